@@ -1,0 +1,1 @@
+"""The untrusted app server: accounts, cloaked visits, noised profiles, ties and events."""

@@ -1,0 +1,1 @@
+"""What the three parties must agree on. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Plumbing that both servers share. Nothing here knows the domain."""
