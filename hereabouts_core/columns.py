@@ -83,8 +83,8 @@ class _Row:
 
 def find_layout(lines: Sequence[str], columns: Sequence[Column], hints: Hints) -> Layout:
     """Find the separator, the header and the wanted columns in a file's first `HEAD_LINES` lines."""
-    if any("\0" in line for line in lines):
-        raise TableError("this is not UTF-8 text; save it as CSV UTF-8")
+    if binary := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):
+        raise TableError(f"line {binary} holds a NUL byte, so this is not UTF-8 text; save it as CSV UTF-8")
     declared = re.fullmatch(r'"?sep=(.)"?[\r\n]*', lines[0]) if lines else None
     tables = {mark: list(_rows(lines, mark, bool(declared))) for mark in (declared[1] if declared else _SEPARATORS)}
     if not any(tables.values()):

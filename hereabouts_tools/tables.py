@@ -185,12 +185,12 @@ def _read_odd_cells(
     faults = []
     for column, cells in odd.items():
         values, fault = _read_until_fault(cells, column, spelling)
-        cell = pl.col(_ODD + column.name)
+        written = frame[_ODD + column.name]
         if fault:
-            faults.append((frame.filter(cell == cells[len(values)])[_ROW][0], fault))
+            faults.append((frame[_ROW].filter(written == cells[len(values)])[0], fault))
         elif values:
-            mended = cell.replace_strict(cells, pl.Series(values, dtype=_TYPES[column.kind]), default=None)
-            frame = frame.with_columns(pl.col(column.name).fill_null(mended))
+            mended = written.replace_strict(cells, values, default=None, return_dtype=_TYPES[column.kind])
+            frame = frame.with_columns(frame[column.name].fill_null(mended))
     if faults:
         row, fault = min(faults, key=lambda found: found[0])
         raise TableError(f"line {_line_of(row, path, layout)}: {fault}")

@@ -1,0 +1,195 @@
+from datetime import datetime
+
+import pytest
+
+from hereabouts_core.columns import (
+    LAT,
+    LON,
+    TIME,
+    USER_ID,
+    Column,
+    Hints,
+    TableError,
+    data_rows,
+    find_layout,
+    is_filler,
+)
+from hereabouts_core.spellings import find_spelling, read_value
+
+CHECKINS = (USER_ID, TIME, LAT, LON)
+NAMED = Hints(columns=("user_id", "time", "lat", "lon"))
+ROW = "ann,1704164645,1.5,2.5\n"
+AMOUNT = Column("amount", "number")
+COUNT = Column("count", "integer")
+
+
+def layout_of(text, hints=None, columns=CHECKINS):
+    return find_layout(text.splitlines(keepends=True), columns, hints or Hints())
+
+
+def values_of(column, *cells, **hints):
+    times, numbers = (cells, ()) if column.kind == "time" else ((), cells)
+    spelling = find_spelling(times, numbers, Hints(**hints))
+    return [read_value(cell, column, spelling) for cell in cells]
+
+
+def utc(text):
+    return int(datetime.fromisoformat(text + "Z").timestamp())
+
+
+def test_finds_a_header_under_a_title_whatever_its_case_and_separator():
+    layout = layout_of("Check-ins, by time\n\n Longitude ;LAT (deg);User-ID;Time Stamp;;\n")
+    assert (layout.separator, layout.skip_lines, layout.width) == (";", 3, 4)
+    assert layout.positions == {"user_id": (2,), "time": (3,), "lat": (1,), "lon": (0,)}
+
+
+def test_the_exact_name_beats_an_alias():
+    assert layout_of("user,user_id,time,lat,lon\n").positions["user_id"] == (1,)
+
+
+def test_a_date_is_joined_to_a_clock_but_not_to_a_full_time():
+    assert layout_of("user,time,date,lat,lon\na,10:30,2024-01-02,1,2\n").positions["time"] == (2, 1)
+    assert layout_of("user,timestamp,date,lat,lon\na,1704164645,2024-01-02,1,2\n").positions["time"] == (1,)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n \n", "empty"),
+        ("user,time,lat,lng,long\n", "line 1: 'lng' .* and 'long' .* could each be lon"),
+        ("Title\nuser,time,lat,x\n", "line 2: no column is named lon"),
+        (ROW, "--columns"),
+        (ROW + "user,time,lat,lon\n", "line 1: data lie above the header"),
+    ],
+)
+def test_says_what_is_wrong_with_a_header(text, message):
+    with pytest.raises(TableError, match=message):
+        layout_of(text)
+
+
+@pytest.mark.parametrize(
+    ("top", "skipped"),
+    [
+        ("", 0),
+        ("# made by hand\n", 1),
+        ("wer,wann,Breite,Länge\n", 1),
+        ("Title\nwer,wann,Breite,Länge\n", 2),
+        ("bob,n/a,null,none\n", 0),
+        ("bob,unknown,unknown,unknown\n", 0),
+        ("bob,Jan 2 2024,north,east\n", 0),
+    ],
+)
+def test_named_columns_skip_only_what_cannot_be_data(top, skipped):
+    assert layout_of(top + ROW, NAMED).skip_lines == skipped
+
+
+def test_columns_named_for_another_kind_of_file_leave_a_good_header_alone():
+    friends = (Column("user_a", "text"), Column("user_b", "text"))
+    assert layout_of("user_b,user_a\n1,2\n", NAMED, friends).positions == {"user_a": (1,), "user_b": (0,)}
+    with pytest.raises(TableError, match="--columns lacks user_a, user_b"):
+        layout_of("1,2\n", NAMED, friends)
+
+
+def test_rows_come_with_their_line_numbers():
+    text = 'user,time,lat,lon\n"a\nb",1,2,3\n\n# note\nuser,time,lat,lon\n#7,1,2\n'
+    layout = layout_of(text)
+    rows = [row for row in data_rows(iter(text.splitlines(keepends=True)), layout) if not is_filler(row[1], layout)]
+    assert rows == [(2, ["a\nb", "1", "2", "3"]), (7, ["#7", "1", "2", ""])]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31T18:30:00Z",
+        "2024-01-31 18:30",
+        "2024-01-31t18:30:00,999z",
+        "2024-01-31T20:00:00+01:30",
+        "2024-01-31 13:30:00 -0500",
+        "2024-01-31 19:30 UTC+1",
+        "2024-01-31T18:29:60Z",
+        "2024/1/31 18:30",
+        "31.01.2024, 18:30:00",
+        "1/31/24 6:30 PM",
+        "1/31/2024 6:30:00\u202fp.m.",
+        "31-Jan-24 18:30",
+        "January 31st, 2024 at 6:30pm",
+        "Wed, 31 Jan 2024 18:30:00 GMT",
+        "Wed Jan 31 18:30:00 +0000 2024",
+        "20240131T183000Z",
+        "202401311830",
+        "1706725800",
+        "1706725800.9",
+        "1,706,725,800",
+        "1706725800999",
+        "1706725800999999999",
+    ],
+)
+def test_spellings_of_one_time(cell):
+    assert values_of(TIME, cell) == [utc("2024-01-31T18:30")]
+
+
+def test_twelve_am_is_midnight():
+    assert values_of(TIME, "2024-01-31 12:05 AM", "2024-01-31 12:05 PM", "2024-01-31") == [
+        utc("2024-01-31T00:05"),
+        utc("2024-01-31T12:05"),
+        utc("2024-01-31T00:00"),
+    ]
+
+
+def test_one_value_or_a_hint_settles_the_order_of_day_and_month():
+    assert values_of(TIME, "01/02/2024", "13/02/2024")[0] == utc("2024-02-01T00:00")
+    assert values_of(TIME, "01/02/2024", "02/13/2024")[0] == utc("2024-01-02T00:00")
+    assert values_of(TIME, "01/02/2024", day_first=False) == [utc("2024-01-02T00:00")]
+    assert values_of(TIME, "02/02/2024") == [utc("2024-02-02T00:00")]
+
+
+def test_summer_time_gaps_and_repeats_take_the_earlier_offset():
+    cells = ("2024-03-31 02:30", "2024-10-27 02:30", "2024-07-01 12:00Z")
+    assert values_of(TIME, *cells, timezone="Europe/Berlin") == [
+        utc("2024-03-31T01:30"),
+        utc("2024-10-27T00:30"),
+        utc("2024-07-01T12:00"),
+    ]
+    with pytest.raises(TableError, match="--timezone 'Berlin'"):
+        values_of(TIME, timezone="Berlin")
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "values"),
+    [
+        (LAT, ["40,729", "\u221233.5", "4e1", "12.5°"], [40.729, -33.5, 40, 12.5]),
+        (AMOUNT, ["1,234", "2,5"], [1.234, 2.5]),
+        (AMOUNT, ["1,234.5", "1.234,5", "1 234,5"], [1234.5] * 3),
+        (COUNT, ["5.0", "1,234"], [5, 1234]),
+        (Column("k", "integer", required=False), ["", "N/A"], [None, None]),
+        (USER_ID, [" 001 ", "NA"], ["001", "NA"]),
+    ],
+)
+def test_spellings_of_other_values(column, cells, values):
+    assert values_of(column, *cells) == values
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "message"),
+    [
+        (TIME, ["01/02/2024"], "time '01/02/2024' could be 2024-02-01 or 2024-01-02; pass --day-first"),
+        (TIME, ["13/01/2024", "01/13/2024"], "'01/13/2024' has the month first"),
+        (TIME, ["2024-01-31 18:30 EST"], "--timezone"),
+        (TIME, ["45322.77"], "day number"),
+        (TIME, ["1.70673E+12"], "not a date"),
+        (TIME, ["24-01-31 18:30"], "not a date"),
+        (TIME, ["2024-02-30 18:30"], "not a date"),
+        (TIME, ["2024-01-31 25:30"], "not a date"),
+        (TIME, ["18:30"], "not a date"),
+        (TIME, ["0001-01-01T00:00:00Z"], "1900"),
+        (AMOUNT, ["1,234"], "could be 1.234 or 1234"),
+        (AMOUNT, ["1e999"], "finite"),
+        (AMOUNT, ["1_0"], "not a number"),
+        (COUNT, ["5.5"], "whole number"),
+        (LAT, ["91"], "at least -90 and at most 90"),
+        (LAT, ["NaN"], "missing"),
+    ],
+)
+def test_refuses_what_is_wrong_or_could_mean_two_things(column, cells, message):
+    with pytest.raises(TableError, match=message):
+        values_of(column, *cells)
