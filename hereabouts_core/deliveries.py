@@ -1,0 +1,84 @@
+"""What the anonymizer says to the app. No field here can hold a position or an exact time."""
+
+import base64
+import hmac
+import secrets
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, HOUR, MIN_K
+from hereabouts_core.wire import Answer, Body, Time, refusal
+
+Pseudonym = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+
+
+class Cloak(Body):
+    """A Web Mercator tile, and a window of whole hours."""
+
+    zoom: int = Field(ge=AREA_ZOOM, le=FINEST_ZOOM)
+    x: int = Field(ge=0)
+    y: int = Field(ge=0)
+    start: Time
+    end: Time
+
+    @model_validator(mode="after")
+    def _is_on_the_grid(self) -> Self:
+        if max(self.x, self.y) >> self.zoom:
+            raise refusal("x and y should be below 2 to the power of zoom")
+        if self.start >= self.end or self.start.timestamp() % HOUR or self.end.timestamp() % HOUR:
+            raise refusal("start and end should be whole hours, in that order")
+        return self
+
+
+class Crowd(Cloak):
+    """One cloak with everyone released under it."""
+
+    members: list[Pseudonym]
+
+    @model_validator(mode="after")
+    def _is_a_crowd(self) -> Self:
+        if len(set(self.members)) < MIN_K:
+            raise refusal(f"members should name at least {MIN_K} different pseudonyms")
+        return self
+
+
+class Delivery(Body):
+    crowds: list[Crowd]
+
+
+class DeliveryReceipt(Answer):
+    erased: list[str]
+    """Pseudonyms whose accounts were erased. Their visits were discarded, and the anonymizer erases them too."""
+
+
+@dataclass(frozen=True)
+class LinkCode:
+    """The anonymizer's signed word that its bearer owns a pseudonym.
+
+    The app checks it without calling the anonymizer, so it needs no credential there. `secret` is the delivery key's
+    hash, the one thing that both servers know.
+    """
+
+    pseudonym: str
+    nonce: str
+    expires_at: int
+
+    @classmethod
+    def draw(cls, pseudonym: str, expires_at: int) -> Self:
+        return cls(pseudonym, secrets.token_hex(12), expires_at)
+
+    def sign(self, secret: str) -> str:
+        message = bytes.fromhex(self.pseudonym + self.nonce) + self.expires_at.to_bytes(4)
+        tag = hmac.digest(secret.encode(), b"link code" + message, "sha256")[:16]
+        return "link_" + base64.urlsafe_b64encode(message + tag).decode()
+
+    @classmethod
+    def verify(cls, text: str, secret: str) -> Self | None:
+        try:
+            raw = base64.urlsafe_b64decode(text.removeprefix("link_"))
+        except ValueError:
+            return None
+        code = cls(raw[:16].hex(), raw[16:28].hex(), int.from_bytes(raw[28:32]))
+        return code if hmac.compare_digest(code.sign(secret).encode(), text.encode()) else None

@@ -1,0 +1,113 @@
+"""Local differential privacy over a field of `size` values, sampled exactly from integer weights.
+
+A channel turns a person's true values (indices into the field's values) into a reported set of indices. Its cost is
+the logarithm of the largest ratio between two people's chances of the same report, taken from the very weights that it
+samples with.
+"""
+
+import math
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+RandBelow = Callable[[int], int]
+"""Draws a uniform integer from 0 up to, but not including, its argument."""
+
+MISS = 1_000_000
+
+
+def hit_weight(epsilon: float | Decimal) -> int:
+    """The largest whole weight that is at most e^ε times `MISS`. Decimal arithmetic is the same on every machine."""
+    return int(Decimal(str(epsilon)).exp() * MISS)
+
+
+def choose(weights: Sequence[int], randbelow: RandBelow) -> int:
+    """Draw an index with chances in proportion to `weights`."""
+    mark = randbelow(sum(weights))
+    for index, weight in enumerate(weights):
+        mark -= weight
+        if mark < 0:
+            return index
+    raise ValueError("the random number is out of range")
+
+
+@dataclass(frozen=True)
+class SubsetSelection:
+    """Report `picks` values; a set that holds the true value is `hit / MISS` times as likely as one that does not.
+
+    Ye and Barg's mechanism. With one pick it is k-ary randomised response.
+    """
+
+    size: int
+    picks: int
+    hit: int
+
+    @classmethod
+    def at(cls, epsilon: float, size: int) -> "SubsetSelection":
+        """Take the number of picks nearest to size / (e^ε + 1), which gives the least variance."""
+        hit = hit_weight(epsilon)
+        return cls(size, max(1, (2 * size * MISS + hit + MISS) // (2 * (hit + MISS))), hit)
+
+    @property
+    def ratio(self) -> Fraction:
+        return Fraction(max(self.hit, MISS), min(self.hit, MISS))
+
+    @property
+    def weights(self) -> tuple[int, int]:
+        """The weights of including the true value, and of leaving it out."""
+        return self.picks * self.hit, (self.size - self.picks) * MISS
+
+    def sample(self, truth: Sequence[int], randbelow: RandBelow = secrets.randbelow) -> list[int]:
+        others = [value for value in range(self.size) if value != truth[0]]
+        report = [truth[0]] if choose(self.weights, randbelow) == 0 else []
+        while len(report) < self.picks:
+            report.append(others.pop(randbelow(len(others))))
+        return sorted(report)
+
+    def allows(self, report: Sequence[int]) -> bool:
+        return len(report) == self.picks
+
+
+@dataclass(frozen=True)
+class SeveralValues:
+    """Randomised response for a field in which a person holds up to `most` values.
+
+    Each value held weighs `hit` and every other `MISS`. The empty report takes up the slack, so that the total is the
+    same however many values a person holds.
+    """
+
+    size: int
+    most: int
+    hit: int
+
+    def weights(self, truth: Sequence[int]) -> list[int]:
+        """One weight for each value, then the empty report's."""
+        held = set(truth[: self.most])
+        slack = (self.most - len(held)) * self.hit + len(held) * MISS
+        return [*(self.hit if value in held else MISS for value in range(self.size)), slack]
+
+    @property
+    def ratio(self) -> Fraction:
+        return largest_ratio([self.weights([]), self.weights(range(self.most))])
+
+    def sample(self, truth: Sequence[int], randbelow: RandBelow = secrets.randbelow) -> list[int]:
+        drawn = choose(self.weights(truth), randbelow)
+        return [drawn] if drawn < self.size else []
+
+    def allows(self, report: Sequence[int]) -> bool:
+        return len(report) <= 1
+
+
+Channel = SubsetSelection | SeveralValues
+
+
+def largest_ratio(rows: Sequence[Sequence[int]]) -> Fraction:
+    """The largest ratio between two rows' chances of the same column."""
+    chances = [[Fraction(weight, total) for weight in row] for row in rows for total in [sum(row)]]
+    return Fraction(max(max(column) / min(column) for column in zip(*chances, strict=True)))
+
+
+def cost(channel: Channel) -> float:
+    return math.log(channel.ratio)

@@ -1,0 +1,150 @@
+"""The profile schema, and the noised report that a device makes under it."""
+
+import hashlib
+import json
+import math
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from hereabouts_core import noise
+from hereabouts_core.wire import Body, Label, refusal
+
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Value = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_+-]{0,39}$")]
+Values = Mapping[str, Sequence[str]]
+"""Values by field name: a true profile, a report's fields, or the values that a requirement allows."""
+
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\+))?", re.ASCII)
+
+
+class SchemaError(ValueError):
+    """A field or value is not in the schema. The message never quotes the value, which may be a true one."""
+
+
+def parse_range(text: str) -> tuple[int, float] | None:
+    """Read `20-29`, `70+` or `34` as its first and last whole number."""
+    if not (match := _RANGE.fullmatch(text)):
+        return None
+    return int(match[1]), math.inf if match[3] else int(match[2] or match[1])
+
+
+class ProfileField(Body):
+    values: list[Value] = Field(min_length=2, max_length=48)
+    """Numeric bands are written `20-24`, and an open last band `70+`."""
+    ordered: bool = False
+    most: int = Field(default=1, ge=1, le=8)
+    """How many of the values one person can hold."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if len(set(self.values)) < len(self.values) or self.most > len(self.values):
+            raise refusal("values should all differ, and be at least as many as `most`")
+        bands = self.bands or []
+        if any(low > high for low, high in bands) or any(a[1] + 1 != b[0] for a, b in pairwise(bands)):
+            raise refusal("bands should follow one another with no gap or overlap")
+        return self
+
+    @cached_property
+    def bands(self) -> list[tuple[int, float]] | None:
+        """The first and last number of each value, if the values are numeric bands."""
+        ranges = [band for value in self.values if (band := parse_range(value))]
+        return ranges if len(ranges) == len(self.values) else None
+
+
+class Noise(Body):
+    epsilon: float = Field(ge=0.01, le=10)
+
+    def channel(self, field: ProfileField) -> noise.Channel:
+        if field.most > 1:
+            return noise.SeveralValues(len(field.values), field.most, noise.hit_weight(self.epsilon))
+        return noise.SubsetSelection.at(self.epsilon, len(field.values))
+
+
+class Report(Body):
+    """A noised profile. A field that is left out is withheld."""
+
+    fields: dict[Name, Annotated[list[Value], Field(max_length=48)]] = Field(max_length=16)
+    preset: Name = "balanced"
+    schema_id: Label | None = None
+    """The schema under which the noise was drawn. Left out, it is the server's current one."""
+
+
+class ProfileSchema(Body):
+    fields: dict[Name, ProfileField] = Field(min_length=1, max_length=16)
+    presets: dict[Name, dict[Name, Noise]] = Field(min_length=1, max_length=8)
+    """The noise that each preset adds to each field. The one named `balanced` is the default."""
+
+    @model_validator(mode="after")
+    def _covers_its_fields(self) -> Self:
+        if "balanced" not in self.presets:
+            raise refusal("presets should include one named balanced")
+        if any(preset.keys() != self.fields.keys() for preset in self.presets.values()):
+            raise refusal("each preset should name exactly the schema's fields")
+        return self
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the content, so that two different schemas cannot pass for one another."""
+        content = json.dumps(self.model_dump(mode="json"), sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+    @cached_property
+    def _channels(self) -> dict[str, dict[str, noise.Channel]]:
+        return {
+            preset: {name: each.channel(self.fields[name]) for name, each in by_field.items()}
+            for preset, by_field in self.presets.items()
+        }
+
+    def channel(self, preset: str, name: str) -> noise.Channel:
+        if preset not in self.presets:
+            raise SchemaError(f"preset: should be one of {', '.join(self.presets)}")
+        self.field(name)
+        return self._channels[preset][name]
+
+    def field(self, name: str) -> ProfileField:
+        if name not in self.fields:
+            raise SchemaError(f"{name}: not a profile field; the fields are {', '.join(self.fields)}")
+        return self.fields[name]
+
+    def indices(self, name: str, values: Sequence[str]) -> list[int]:
+        known = self.field(name).values
+        if not set(values) <= set(known):
+            raise SchemaError(f"{name}: should be among {', '.join(known)}")
+        return [known.index(value) for value in dict.fromkeys(values)]
+
+    def value_of(self, name: str, given: str | int) -> str:
+        """Spell a true value as the schema does: in lower case, and a number as its band."""
+        field, text = self.field(name), str(given).strip().lower().replace(" ", "_")
+        if field.bands and text.isdecimal():
+            held = (
+                value for value, (low, high) in zip(field.values, field.bands, strict=True) if low <= int(text) <= high
+            )
+            text = next(held, text)
+        return field.values[self.indices(name, [text])[0]]
+
+    def cost(self, preset: str, names: Sequence[str]) -> float:
+        """A report's ε: the sum over its fields, by sequential composition."""
+        return sum(noise.cost(self.channel(preset, name)) for name in names)
+
+    def perturb(self, truth: Values, preset: str, randbelow: noise.RandBelow = secrets.randbelow) -> Report:
+        fields = {}
+        for name in sorted(truth):
+            field, held = self.field(name), self.indices(name, truth[name])
+            if field.most == 1 and len(held) != 1:
+                raise SchemaError(f"{name}: should be exactly one value")
+            fields[name] = [field.values[index] for index in self.channel(preset, name).sample(held, randbelow)]
+        return Report(fields=fields, preset=preset, schema_id=self.id)
+
+    def check(self, report: Report) -> None:
+        """Refuse a report that no device could have drawn under this schema."""
+        self.channel(report.preset, next(iter(self.fields)))
+        for name, values in report.fields.items():
+            indices = self.indices(name, values)
+            if len(indices) < len(values) or not self.channel(report.preset, name).allows(indices):
+                raise SchemaError(f"{name}: the {report.preset} preset cannot report that number of values")

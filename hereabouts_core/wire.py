@@ -1,0 +1,90 @@
+"""The building blocks of every JSON body."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from hereabouts_core.limits import EARLIEST_TIME, LATEST_TIME
+
+Item = TypeVar("Item")
+
+_NO_CONTROL_CHARACTERS = r"^[^\x00-\x1f\x7f]*$"
+
+
+def refusal(reason: str) -> PydanticCustomError:
+    """A validation error whose message is exactly `reason`."""
+    return PydanticCustomError("refused", "{reason}", {"reason": reason})
+
+
+def _addressable(user_id: str) -> str:
+    if user_id in (".", ".."):
+        raise refusal("Input should not be '.' or '..', which a URL cannot hold")
+    return user_id
+
+
+def _plausible(time: datetime) -> datetime:
+    if not EARLIEST_TIME <= time.timestamp() < LATEST_TIME:
+        raise refusal("Input should be a time from 1981 to 2079")
+    return time
+
+
+Label = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=_NO_CONTROL_CHARACTERS)]
+UserId = Annotated[Label, AfterValidator(_addressable)]
+Latitude = Annotated[float, Field(ge=-90, le=90, strict=True, allow_inf_nan=False)]
+Longitude = Annotated[float, Field(ge=-180, le=180, strict=True, allow_inf_nan=False)]
+Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
+
+
+class Body(BaseModel):
+    """What a caller sends. An unknown field is refused, and an error never quotes the input."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+
+
+class Answer(BaseModel):
+    """What a server sends. An unknown field is ignored, so that a client outlives additions."""
+
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Page(Answer, Generic[Item]):
+    items: list[Item]
+    next: str | None = None
+    """Pass it as `after` to get the following page. Null on the last one."""
+
+
+class Rejection(Answer):
+    index: int
+    reason: str
+
+
+class Receipt(Answer):
+    accepted: int
+    """Includes items that an earlier upload already brought."""
+    rejected: list[Rejection]
+
+
+def field_of(error: ErrorDetails) -> str:
+    """Spell out where a validation error lies. A key that could be data rather than a name is left out."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" if _is_name(part) else ".?" for part in error["loc"])
+    return "".join(parts).removeprefix(".")
+
+
+def explain(error: ValidationError) -> str:
+    return "; ".join(f"{field_of(each)}: {each['msg']}".removeprefix(": ") for each in error.errors()[:10])
+
+
+def _is_name(key: str) -> bool:
+    return len(key) <= 40 and key.isascii() and key.replace("-", "_").isidentifier()
+
+
+def to_time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def to_seconds(time: datetime) -> int:
+    return int(time.timestamp())
