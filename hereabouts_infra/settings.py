@@ -1,0 +1,34 @@
+"""The settings that both servers have. Each server adds its own, under its own prefix."""
+
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+Key = Annotated[SecretStr, Field(min_length=32)]
+
+
+class SetupError(Exception):
+    """A server cannot start as it is set up."""
+
+
+class ServerSettings(BaseSettings):
+    model_config = SettingsConfigDict(frozen=True, hide_input_in_errors=True, env_ignore_empty=True)
+
+    database_url: SecretStr
+    host: str = "127.0.0.1"
+    port: int
+    max_body_bytes: int = Field(default=4 << 20, ge=1024)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+Settings = TypeVar("Settings", bound=ServerSettings)
+
+
+def from_environment(kind: type[Settings]) -> Settings:
+    try:
+        return kind()
+    except ValidationError as error:
+        prefix = kind.model_config["env_prefix"]
+        faults = (f"{prefix}{'_'.join(map(str, each['loc']))}".upper() + f": {each['msg']}" for each in error.errors())
+        raise SetupError("; ".join(faults)) from None
