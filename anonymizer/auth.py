@@ -1,0 +1,34 @@
+"""Who may call the anonymizer. Nothing that the app issues or sees is accepted here."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from anonymizer import devices
+from anonymizer.context import Anonymizer
+from hereabouts_infra.api import Bearer
+from hereabouts_infra.tokens import is_key
+
+
+async def _server(request: Request) -> Anonymizer:
+    server: Anonymizer = request.app.state.server
+    return server
+
+
+class _DeviceToken(Bearer):
+    async def __call__(self, request: Request) -> devices.Device:
+        if not (device := devices.find(await _server(request), self.token(request))):
+            raise self.refusal()
+        return device
+
+
+class _Key(Bearer):
+    async def __call__(self, request: Request) -> None:
+        if not is_key(self.token(request), getattr((await _server(request)).settings, self.scheme_name)):
+            raise self.refusal()
+
+
+Server = Annotated[Anonymizer, Depends(_server)]
+Device = Annotated[devices.Device, Depends(_DeviceToken("device_token", "a device's token"))]
+enrolment_key = Depends(_Key("enrolment_key", "the enrolment key"))
+operator_key = Depends(_Key("operator_key", "the operator key"))

@@ -1,0 +1,23 @@
+"""What the anonymizer's routes and jobs work with."""
+
+import httpx
+
+from anonymizer.settings import AnonymizerSettings
+from hereabouts_infra.clock import Clock, system_clock
+from hereabouts_infra.database import Database
+
+
+class Anonymizer:
+    def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
+        self.settings, self.clock = settings, clock
+        self.database = Database(settings.database_url.get_secret_value())
+        headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
+        timeout = httpx.Timeout(60, connect=3)
+        # No proxy from the environment: the key goes to the app and nowhere else.
+        self.app = httpx.Client(
+            base_url=str(settings.app_url), headers=headers, timeout=timeout, transport=httpx.HTTPTransport()
+        )
+
+    def close(self) -> None:
+        self.app.close()
+        self.database.close()

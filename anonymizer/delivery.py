@@ -1,0 +1,79 @@
+"""The outbox, and its delivery to the app: whole crowds, at least once."""
+
+import httpx
+import numpy as np
+import sqlalchemy as sa
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from anonymizer import devices
+from anonymizer.cloaking import Cloaks
+from anonymizer.context import Anonymizer
+from anonymizer.tables import outbox, people
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Ints, batches, run_starts
+from hereabouts_core.deliveries import DeliveryReceipt
+from hereabouts_core.wire import to_time
+from hereabouts_infra.database import among
+
+_MEMBERS_A_PARCEL = 20_000
+
+
+class Undeliverable(Exception):
+    """The app did not take a parcel, which stays in the outbox."""
+
+
+def post(connection: sa.Connection, person: Ints, cloaks: Cloaks, now: int) -> int:
+    """Put the cloaks' crowds in the outbox, and return how many there are.
+
+    Crowds are sorted by cloak and members by pseudonym, each once, so nothing shows who came first or how often.
+    """
+    query = sa.select(people.c.pseudonym, people.c.id).where(among(connection, people.c.id, np.unique(person).tolist()))
+    known = sorted((pseudonym, number) for pseudonym, number in connection.execute(query))
+    rank = {number: index for index, (_, number) in enumerate(known)}
+    member = np.array([rank[each] for each in person.tolist()], dtype=np.int64)
+    order = np.lexsort((member, cloaks.end, cloaks.start, cloaks.tile))
+    order = order[run_starts(member[order], cloaks.end[order], cloaks.start[order], cloaks.tile[order])]
+    names = [known[each][0] for each in member[order].tolist()]
+
+    firsts = np.flatnonzero(run_starts(cloaks.end[order], cloaks.start[order], cloaks.tile[order]))
+    sizes, leads = np.diff(firsts, append=len(order)), order[firsts]
+    columns = np.stack([*tiles.unpack(cloaks.tile[leads]), cloaks.start[leads], cloaks.end[leads], firsts, sizes], 1)
+    crowds = [
+        {"zoom": zoom, "x": x, "y": y, "start": to_time(start), "end": to_time(end), "members": names[at : at + size]}
+        for zoom, x, y, start, end, at, size in columns.tolist()
+    ]
+    for batch in batches(sizes, _MEMBERS_A_PARCEL):
+        body = to_json({"crowds": crowds[batch]})
+        connection.execute(outbox.insert().values(crowds=len(crowds[batch]), body=body, released_at=now))
+    return len(crowds)
+
+
+def deliver(server: Anonymizer) -> int:
+    """Empty the outbox, and return the number of crowds delivered."""
+    delivered = 0
+    while True:
+        with server.database.read() as connection:
+            parcel = connection.execute(sa.select(outbox).order_by(outbox.c.id).limit(1)).first()
+        if parcel is None:
+            return delivered
+        receipt = _send(server, parcel.body)
+        if receipt.erased:
+            devices.erase(server, receipt.erased)
+        with server.database.write() as connection:
+            connection.execute(outbox.delete().where(outbox.c.id == parcel.id))
+        delivered += parcel.crowds
+
+
+def undelivered(connection: sa.Connection) -> int:
+    return int(connection.scalar(sa.select(sa.func.sum(outbox.c.crowds))) or 0)
+
+
+def _send(server: Anonymizer, body: bytes) -> DeliveryReceipt:
+    try:
+        response = server.app.post("/v1/deliveries", content=body)
+        return DeliveryReceipt.model_validate_json(response.raise_for_status().content)
+    except httpx.HTTPStatusError as error:
+        raise Undeliverable(f"the app answered {error.response.status_code}") from None
+    except (httpx.HTTPError, ValidationError) as error:
+        raise Undeliverable(f"the app gave no usable answer ({type(error).__name__})") from None

@@ -1,0 +1,35 @@
+"""The anonymizer's settings. It refuses to start with any that would weaken the privacy rules."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, HttpUrl
+from pydantic_settings import SettingsConfigDict
+
+from hereabouts_core import ladder as ladders
+from hereabouts_core.limits import AREA_ZOOM, DAY, DEFAULT_K, FINEST_ZOOM, HOUR, MAX_K, MIN_K
+from hereabouts_infra.settings import Key, ServerSettings
+
+RETENTION = 14 * DAY
+LINK_CODE_LIFE = DAY
+
+
+class AnonymizerSettings(ServerSettings):
+    model_config = SettingsConfigDict(env_prefix="HEREABOUTS_ANONYMIZER_")
+
+    port: int = Field(default=8001, ge=0, le=65535)
+    app_url: HttpUrl
+    enrolment_key: Key
+    operator_key: Key
+    delivery_key: Key
+    secret: Key
+    """Keys the hashes that recognise a retried stay. It stays out of the database, and must never change."""
+
+    min_k: int = Field(default=MIN_K, ge=MIN_K, le=MAX_K)
+    default_k: int = Field(default=DEFAULT_K, ge=MIN_K, le=MAX_K)
+    finest_zoom: int = Field(default=FINEST_ZOOM, ge=AREA_ZOOM, le=FINEST_ZOOM)
+    ladder: Annotated[tuple[ladders.Rung, ...], AfterValidator(ladders.check)] = tuple(ladders.LADDER)
+    release_delay_hours: int = Field(default=24, ge=1, le=96)
+
+    @property
+    def delay(self) -> int:
+        return self.release_delay_hours * HOUR

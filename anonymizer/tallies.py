@@ -1,0 +1,37 @@
+"""The counts by which a person learns what became of everything they sent."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import sqlalchemy as sa
+
+from anonymizer.tables import stays, tallies
+from hereabouts_core.arrays import Ints
+from hereabouts_infra.database import insert_columns
+
+_ADD_UP = "(person, outcome, reason) DO UPDATE SET count = tallies.count + excluded.count"
+
+
+def add_for_people(connection: sa.Connection, people: Ints, outcome: str, reason: str) -> None:
+    """Count one for each entry of `people`. Rows are written in order, so two writers cannot deadlock."""
+    person, count = np.unique(people, return_counts=True)
+    insert_columns(
+        connection, tallies, {"person": person, "count": count, "outcome": outcome, "reason": reason}, _ADD_UP
+    )
+
+
+def add_for_person(connection: sa.Connection, person: int, outcome: str, counts: Mapping[str, int]) -> None:
+    reasons = sorted(reason for reason, count in counts.items() if count)
+    columns = {"reason": reasons, "count": [counts[reason] for reason in reasons], "person": person, "outcome": outcome}
+    insert_columns(connection, tallies, columns, _ADD_UP)
+
+
+def read(connection: sa.Connection, person: int) -> dict[str, dict[str, int]]:
+    """Counts by outcome and reason."""
+    counts: dict[str, dict[str, int]] = {"waiting": {}, "released": {}, "dropped": {}, "refused": {}}
+    for row in connection.execute(sa.select(tallies).where(tallies.c.person == person)).mappings():
+        counts.setdefault(row["outcome"], {})[row["reason"]] = row["count"]
+    query = sa.select(sa.func.count(), sa.func.count(stays.c.due_at)).where(stays.c.person == person)
+    waiting, climbing = connection.execute(query).one()
+    counts["waiting"] = {why: n for why, n in (("not_due", climbing), ("no_crowd_yet", waiting - climbing)) if n}
+    return counts
