@@ -1,0 +1,90 @@
+"""Who is calling, and for whom they may act. The backend key acts for anyone, a user's token for that user only."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Depends, Path, Request
+from pydantic import BeforeValidator
+
+from app.context import App
+from app.users import store
+from app.users.store import User
+from hereabouts_core.wire import UserId
+from hereabouts_infra.api import Bearer
+from hereabouts_infra.errors import Forbidden
+from hereabouts_infra.tokens import digest, is_key
+
+
+def id_in_path(example: str) -> object:
+    return Path(description="A user's id, percent-encoded.", openapi_examples={example: {"value": example}})
+
+
+UserInPath = Annotated[UserId, BeforeValidator(unquote), id_in_path("ada")]
+OtherInPath = Annotated[UserId, BeforeValidator(unquote), id_in_path("ben")]
+
+
+@dataclass(frozen=True)
+class Call:
+    server: App
+    user: User | None
+    """Whose token it is, or None for the backend key."""
+
+    @property
+    def is_backend(self) -> bool:
+        return self.user is None
+
+    def may_act_for(self, member: int) -> bool:
+        return self.user is None or self.user.member == member
+
+    def acting_for(self, user_id: str, field: str = "user_id") -> User:
+        if self.user is None:
+            with self.server.database.read() as connection:
+                return store.get(connection, user_id, field)
+        # The same refusal whether or not that user exists.
+        if self.user.id != user_id:
+            raise Forbidden(f"{field}: a user's token acts for that user only")
+        return self.user
+
+
+async def _server(request: Request) -> App:
+    server: App = request.app.state.server
+    return server
+
+
+class _Token(Bearer):
+    async def __call__(self, request: Request) -> Call:
+        server, token = await _server(request), self.token(request)
+        if is_key(token, server.settings.backend_key):
+            return Call(server, None)
+        with server.database.read() as connection:
+            if not (user := store.by_token(connection, token)):
+                raise self.refusal()
+        return Call(server, user)
+
+
+class _DeliveryKey(Bearer):
+    async def __call__(self, request: Request) -> App:
+        server = await _server(request)
+        if not is_delivery_key(server, self.token(request)):
+            raise self.refusal()
+        return server
+
+
+def is_delivery_key(server: App, token: str) -> bool:
+    return hmac.compare_digest(digest(token), server.settings.delivery_key_sha256)
+
+
+Caller = Annotated[Call, Depends(_Token("token", "the backend key or a user's token"))]
+
+
+async def _backend(call: Caller) -> App:
+    if not call.is_backend:
+        raise Forbidden("this route takes the backend key")
+    return call.server
+
+
+Anyone = Annotated[App, Depends(_server)]
+Backend = Annotated[App, Depends(_backend)]
+Anonymizer = Annotated[App, Depends(_DeliveryKey("delivery_key", "the anonymizer's delivery key"))]

@@ -1,0 +1,1 @@
+"""Events, and whom to invite to them."""

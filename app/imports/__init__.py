@@ -1,0 +1,1 @@
+"""Batch routes, for moving an existing app's users and history in."""

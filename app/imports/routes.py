@@ -1,0 +1,86 @@
+"""Each of these can be repeated safely, which is what makes an import resumable."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+import sqlalchemy as sa
+from fastapi import APIRouter
+
+from app import counters
+from app.auth import Backend
+from app.imports.schemas import Friendships, Pair, Reports, UserCloak, UserReport, Users, Visits
+from app.profiles import store as profiles
+from app.users import friends
+from app.users import store as users
+from app.users.schemas import NewUser
+from app.visits import store as visits
+from hereabouts_core.arrays import Ints
+from hereabouts_core.profiles import SchemaError
+from hereabouts_core.wire import Body, Receipt
+from hereabouts_infra.api import example, problems
+from hereabouts_infra.batches import sift_or_refuse
+
+router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
+
+_A_VISIT = {"user_id": "ada", **visits.EXAMPLE_CLOAK}
+_A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
+
+
+@router.post("/users")
+def import_users(
+    server: Backend, body: Annotated[Users, example({"users": [{"id": "ada"}, {"id": "ben"}]})]
+) -> Receipt:
+    """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/token`."""
+    batch = sift_or_refuse(NewUser, body.users, "users")
+    with server.database.write() as connection:
+        counters.touch(connection, users.create_missing(connection, batch.items, server.clock()))
+    return batch.receipt()
+
+
+@router.post("/friendships")
+def import_friendships(
+    server: Backend, body: Annotated[Friendships, example({"friendships": [{"user_a": "ada", "user_b": "ben"}]})]
+) -> Receipt:
+    batch = sift_or_refuse(Pair, body.friendships, "friendships")
+    with server.database.write() as connection:
+        (a, b), refused = _members(connection, batch.items, "user_a", "user_b")
+        known = (a > 0) & (b > 0)
+        friends.befriend(connection, a[known], b[known])
+    return batch.receipt(refused.items())
+
+
+@router.post("/visits")
+def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_A_VISIT]})]) -> Receipt:
+    """Cloaks that `hereabouts cloak` made on the trusted side. Only map tiles and whole hours are taken."""
+    batch = sift_or_refuse(UserCloak, body.visits, "visits")
+    tile, start, end = visits.as_arrays(batch.items)
+    with server.database.write() as connection:
+        (member,), refused = _members(connection, batch.items, "user_id")
+        known = member > 0
+        visits.add(connection, member[known], tile[known], start[known], end[known])
+    return batch.receipt(refused.items())
+
+
+@router.post("/reports")
+def import_reports(server: Backend, body: Annotated[Reports, example({"reports": [_A_REPORT]})]) -> Receipt:
+    """The lines that `hereabouts perturb` wrote on the trusted side. Each replaces that user's earlier report."""
+    batch, encoded, faults = sift_or_refuse(UserReport, body.reports, "reports"), {}, {}
+    for position, item in enumerate(batch.items):
+        try:
+            encoded[position] = server.kept(profiles.Schemas).checked(item.report)
+        except SchemaError as error:
+            faults[position] = str(error)
+    with server.database.write() as connection:
+        (member,), refused = _members(connection, batch.items, "user_id")
+        profiles.save(connection, {int(member[at]): each for at, each in encoded.items() if at not in refused})
+    return batch.receipt((faults | refused).items())
+
+
+def _members(connection: sa.Connection, items: Sequence[Body], *fields: str) -> tuple[list[Ints], dict[int, str]]:
+    """The member number in each of the items' id fields, or 0, and a reason for each item with an unknown user."""
+    ids = [[getattr(item, field) for item in items] for field in fields]
+    known = users.members_by_id(connection, (each for column in ids for each in column))
+    columns = [np.array([known.get(each, 0) for each in column], dtype=np.int64) for column in ids]
+    unknown = zip(fields, (np.flatnonzero(column == 0).tolist() for column in columns), strict=True)
+    return columns, {position: f"{field}: no such user" for field, positions in unknown for position in positions}

@@ -1,0 +1,45 @@
+from typing import Self
+
+from pydantic import model_validator
+
+from app.users.schemas import NewUser
+from hereabouts_core.deliveries import Cloak
+from hereabouts_core.profiles import Report
+from hereabouts_core.wire import Body, UserId, refusal
+from hereabouts_infra.batches import Unchecked
+
+
+class Pair(Body):
+    user_a: UserId
+    user_b: UserId
+
+    @model_validator(mode="after")
+    def _are_two(self) -> Self:
+        if self.user_a == self.user_b:
+            raise refusal("user_b: should be someone else")
+        return self
+
+
+class UserCloak(Cloak):
+    user_id: UserId
+
+
+class UserReport(Body):
+    user_id: UserId
+    report: Report
+
+
+class Users(Body):
+    users: Unchecked[NewUser]
+
+
+class Friendships(Body):
+    friendships: Unchecked[Pair]
+
+
+class Visits(Body):
+    visits: Unchecked[UserCloak]
+
+
+class Reports(Body):
+    reports: Unchecked[UserReport]

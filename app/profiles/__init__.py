@@ -1,0 +1,1 @@
+"""Noised profiles, and the statistics drawn from them."""

@@ -1,0 +1,116 @@
+"""Many reports as arrays.
+
+A field of a report is a code: one bit for each value named, plus `PRESENT`. Few codes occur, so each distinct one is a
+numbered pattern, the mathematics runs once for each pattern, and a person is a row of pattern numbers.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hereabouts_core.arrays import Bools, Floats, Ints
+from hereabouts_core.noise import Channel
+from hereabouts_core.profiles import ProfileField, ProfileSchema, Report
+
+PRESENT = 1 << 62
+WITHHELD = 0
+"""The code, and the pattern number, of a field that a report leaves out."""
+
+
+def encode(schema: ProfileSchema, report: Report) -> bytes:
+    """One code for each of the schema's fields, in the order of their names."""
+    codes = [
+        PRESENT | sum(1 << index for index in schema.indices(name, report.fields[name])) if name in report.fields else 0
+        for name in sorted(schema.fields)
+    ]
+    return np.array(codes, dtype="<i8").tobytes()
+
+
+def decode(schema: ProfileSchema, preset: str, packed: bytes) -> Report:
+    codes = dict(zip(sorted(schema.fields), np.frombuffer(packed, dtype="<i8").tolist(), strict=True))
+    fields = {
+        name: [value for index, value in enumerate(schema.fields[name].values) if code >> index & 1]
+        for name, code in codes.items()
+        if code
+    }
+    return Report(fields=fields, preset=preset, schema_id=schema.id)
+
+
+class Source(NamedTuple):
+    """What fixes how a report was noised."""
+
+    schema_id: str
+    preset: str
+
+
+class Group(NamedTuple):
+    """The patterns of one field that came from one source."""
+
+    patterns: Ints
+    field: ProfileField
+    channel: Channel
+    reported: Bools
+
+
+@dataclass
+class Reports:
+    schemas: Callable[[str], ProfileSchema]
+    size: int = 0
+    rows: dict[str, NDArray[np.int32]] = field(default_factory=dict)
+    """For each field, each person's pattern."""
+    patterns: dict[str, dict[Source, dict[int, int]]] = field(default_factory=dict)
+    """For each field and source, the pattern number of each code."""
+
+    def grow(self, size: int) -> None:
+        if size > self.size:
+            self.rows = {name: np.pad(column, (0, size - self.size)) for name, column in self.rows.items()}
+            self.size = size
+
+    def clear(self, people: Ints) -> None:
+        for column in self.rows.values():
+            column[people] = WITHHELD
+
+    def assign(self, people: Ints, source: Source, packed: bytes) -> None:
+        """Take in the encoded reports of `people`, laid end to end."""
+        names = sorted(self.schemas(source.schema_id).fields)
+        codes = np.frombuffer(packed, dtype="<i8").reshape(len(people), len(names))
+        for name, column in zip(names, codes.T, strict=True):
+            distinct, inverse = np.unique(column, return_inverse=True)
+            known, count = self.patterns.setdefault(name, {}).setdefault(source, {}), self.pattern_count(name)
+            new = [code for code in distinct.tolist() if code and code not in known]
+            known.update(zip(new, range(count, count + len(new)), strict=True))
+            numbers = np.array([known.get(code, WITHHELD) for code in distinct.tolist()], dtype=np.int32)
+            self.rows.setdefault(name, np.zeros(self.size, dtype=np.int32))[people] = numbers[inverse]
+
+    def column(self, name: str) -> NDArray[np.int32]:
+        return self.rows[name] if name in self.rows else np.zeros(self.size, dtype=np.int32)
+
+    def pattern_count(self, name: str) -> int:
+        return 1 + sum(map(len, self.patterns.get(name, {}).values()))
+
+    def groups(self, name: str) -> Iterator[Group]:
+        by_source: Mapping[Source, dict[int, int]] = self.patterns.get(name, {})
+        for source, known in by_source.items():
+            schema = self.schemas(source.schema_id)
+            codes, numbers = np.array(list(known.items()), dtype=np.int64).reshape(-1, 2).T
+            reported = (codes[:, None] >> np.arange(len(schema.fields[name].values)) & 1).astype(bool)
+            yield Group(numbers, schema.fields[name], schema.channel(source.preset, name), reported)
+
+
+def translation(old: ProfileField, new: ProfileField) -> Floats:
+    """A matrix from an earlier schema's values to the present one's.
+
+    A present value that is an old one, or a run of old bands, gets ones. The old reports cannot tell about any other,
+    and its column is NaN.
+    """
+    if old.bands and new.bands:
+        (low, high), (first, last) = np.array(old.bands).T, np.array(new.bands).T
+        matrix = (low[:, None] >= first) & (high[:, None] <= last)
+        known = np.isin(first, low) & np.isin(last, high)
+    else:
+        matrix = np.array(old.values)[:, None] == np.array(new.values)
+        known = matrix.any(axis=0)
+    return np.where(known, matrix, np.nan)

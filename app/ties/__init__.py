@@ -1,0 +1,1 @@
+"""Who probably knows whom."""

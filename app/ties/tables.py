@@ -1,0 +1,22 @@
+import sqlalchemy as sa
+
+from app.counters import metadata
+from app.users.tables import member_column
+from hereabouts_infra.database import Id
+
+# A rebuild fills a new generation bit by bit. Readers use the newest that has a `computed_at`.
+generations = sa.Table(
+    "tie_generations",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("computed_at", sa.BigInteger),
+    sqlite_autoincrement=True,
+)
+
+tie_lists = sa.Table(
+    "tie_lists",
+    metadata,
+    sa.Column("generation", sa.BigInteger, primary_key=True),
+    member_column(primary_key=True, index=True),
+    sa.Column("entries", sa.LargeBinary, nullable=False),
+)

@@ -1,0 +1,40 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import StrictBool
+
+from hereabouts_core.wire import Answer, Body, Label, UserId
+
+
+class NewUser(Body):
+    id: UserId
+    """The backend's own id for this user."""
+    discoverable: StrictBool = False
+    """Whether the user is suggested to others, and gets suggestions."""
+    community: Label | None = None
+    """A city or club, by which statistics can be limited."""
+
+
+class UserChange(Body):
+    discoverable: StrictBool = False
+    community: Label | None = None
+
+
+class UserToken(Answer):
+    id: str
+    token: str
+    """Acts for this user only. It is shown once."""
+
+
+class UserView(Answer):
+    id: str
+    discoverable: bool
+    community: str | None
+    linked: bool
+    """Whether the account is tied to a pseudonym, and so receives visits."""
+    created_at: datetime
+
+
+class Friendship(Answer):
+    user_id: str
+    status: Literal["friends", "requested"]

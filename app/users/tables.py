@@ -1,0 +1,42 @@
+"""A user's `id` is the backend's own string. All other tables use `member`, a number that is never reused."""
+
+import sqlalchemy as sa
+
+from app.counters import metadata
+from hereabouts_infra.database import Id
+
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("member", Id, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("token_hash", sa.Text, unique=True),
+    sa.Column("discoverable", sa.Boolean, nullable=False),
+    sa.Column("community", sa.Text),
+    sa.Column("pseudonym", sa.Text, unique=True),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+
+def member_column(name: str = "member", *, primary_key: bool = False, index: bool = False) -> sa.Column[int]:
+    """A column whose rows are erased with the user."""
+    user = sa.ForeignKey("users.member", ondelete="CASCADE")
+    return sa.Column(name, sa.BigInteger, user, nullable=False, primary_key=primary_key, index=index)
+
+
+# Each friendship is stored in both directions, so the one foreign key covers both friends.
+friendships = sa.Table(
+    "friendships",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("friend", sa.BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+friend_requests = sa.Table(
+    "friend_requests",
+    metadata,
+    member_column(primary_key=True),
+    member_column("other", primary_key=True, index=True),
+)

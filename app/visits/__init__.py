@@ -1,0 +1,1 @@
+"""Cloaked visits, as the anonymizer delivers them."""

@@ -1,0 +1,63 @@
+"""Visits: each (person, cloak) once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.users.tables import users
+from app.visits.links import LINKS
+from app.visits.tables import tombstones, unclaimed_visits, visits
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Ints
+from hereabouts_core.deliveries import Cloak, Crowd
+from hereabouts_core.social import Visit
+from hereabouts_core.wire import Page, to_seconds, to_time
+from hereabouts_infra.database import among, insert_columns, lock
+from hereabouts_infra.pages import PageRequest
+from hereabouts_infra.tokens import digest
+
+EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
+
+
+def as_arrays(cloaks: Sequence[Cloak]) -> tuple[Ints, Ints, Ints]:
+    """The cloaks' tiles, starts and ends."""
+    table = np.array([(c.zoom, c.x, c.y, to_seconds(c.start), to_seconds(c.end)) for c in cloaks], dtype=np.int64)
+    zoom, x, y, start, end = table.reshape(-1, 5).T
+    return tiles.pack(zoom, x, y), start, end
+
+
+def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd]) -> list[str]:
+    """Store the crowds' visits, and return the erased pseudonyms among them."""
+    lock(connection, LINKS, shared=True)
+    names = [name for crowd in crowds for name in crowd.members]
+    by_hash = {digest(name): name for name in set(names)}
+    linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, by_hash.values()))
+    buried = connection.scalars(sa.select(tombstones.c.hash).where(among(connection, tombstones.c.hash, by_hash)))
+    erased = sorted(by_hash[each] for each in buried)
+    owners = dict(connection.execute(linked).all()) | dict.fromkeys(erased, -1)
+
+    member = np.array([owners.get(name, 0) for name in names], dtype=np.int64)
+    tile, start, end = np.repeat(as_arrays(crowds), [len(crowd.members) for crowd in crowds], axis=1)
+    claimed, waiting = member > 0, np.flatnonzero(member == 0)
+    add(connection, member[claimed], tile[claimed], start[claimed], end[claimed])
+    cloaks = {"tile": tile[waiting], "start": start[waiting], "end": end[waiting]}
+    insert_columns(connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, "DO NOTHING")
+    return erased
+
+
+def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: Ints) -> None:
+    order = np.lexsort((tile, end, start, member))
+    columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
+    insert_columns(connection, visits, columns, "DO NOTHING")
+
+
+def page(connection: sa.Connection, member: int, paging: PageRequest) -> Page[Visit]:
+    cloak = visits.c["start", "end", "tile"]
+    rows, cursor = paging.fetch(connection, sa.select(*cloak).where(visits.c.member == member), *cloak, newest=True)
+    boxes = np.stack(tiles.bounds(np.array([row.tile for row in rows], dtype=np.int64)), axis=1).tolist()
+    items = [
+        Visit(start=to_time(row.start), end=to_time(row.end), south=south, west=west, north=north, east=east, place=[])
+        for row, (south, west, north, east) in zip(rows, boxes, strict=True)
+    ]
+    return Page(items=items, next=cursor)

@@ -1,0 +1,26 @@
+import sqlalchemy as sa
+
+from app.counters import metadata
+from app.users.tables import member_column
+
+
+def _cloak() -> list[sa.Column[int]]:
+    return [sa.Column(name, sa.BigInteger, primary_key=True) for name in ("start", "end", "tile")]
+
+
+visits = sa.Table("visits", metadata, member_column(primary_key=True), *_cloak(), sqlite_with_rowid=False)
+
+# Visits that were delivered before an account was linked to their pseudonym.
+unclaimed_visits = sa.Table(
+    "unclaimed_visits", metadata, sa.Column("pseudonym", sa.Text, primary_key=True), *_cloak(), sqlite_with_rowid=False
+)
+
+used_link_codes = sa.Table(
+    "used_link_codes",
+    metadata,
+    sa.Column("nonce", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+)
+
+# The hashes of erased pseudonyms, so that a delivery still on its way cannot bring their visits back.
+tombstones = sa.Table("tombstones", metadata, sa.Column("hash", sa.Text, primary_key=True))
