@@ -1,0 +1,33 @@
+class HereaboutsError(Exception):
+    """Anything that the SDK raises."""
+
+
+class UsageError(HereaboutsError):
+    """The call cannot work as it was made."""
+
+
+class ProfileError(UsageError):
+    """A profile value is not one that the schema knows."""
+
+
+class BudgetError(HereaboutsError):
+    """Going on would pass this device's own privacy limits. Nothing was drawn or sent."""
+
+
+class StateError(HereaboutsError):
+    """The state file cannot be used."""
+
+
+class NetworkError(HereaboutsError):
+    """A server could not be reached, or its answer could not be read. Trying again is safe."""
+
+
+class ApiError(HereaboutsError):
+    """A server refused the request."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(status, detail)
+        self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.detail}"
