@@ -1,0 +1,3 @@
+from hereabouts_tools.cli import main
+
+main()

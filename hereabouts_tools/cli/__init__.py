@@ -1,0 +1,44 @@
+"""The `hereabouts` command. Each subcommand imports its machinery only when it runs, which keeps `--help` quick."""
+
+import sys
+
+import typer
+
+from hereabouts_tools.cli import files, servers
+from hereabouts_tools.terminal import Failure, say
+
+cli = typer.Typer(
+    help="Ties, invitations and member statistics, with no GPS fix or true profile on the app server.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+cli.add_typer(servers.commands)
+cli.add_typer(files.commands)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="hereabouts")
+    except Exception as error:
+        if (message := _explanation(error)) is None:
+            raise
+        say(f"hereabouts: {message}")
+        sys.exit(1)
+
+
+def _explanation(error: Exception) -> str | None:
+    """One line for what a user can mend. Anything else is a fault of ours, and keeps its traceback."""
+    from sqlalchemy.exc import DBAPIError
+
+    from client_sdk import HereaboutsError
+    from hereabouts_core.columns import TableError
+    from hereabouts_core.profiles import SchemaError
+    from hereabouts_infra.settings import SetupError
+
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if isinstance(error, DBAPIError):
+        return f"cannot use the database: {str(error.orig).splitlines()[0]}"
+    return str(error) if isinstance(error, Failure | TableError | SchemaError | SetupError | HereaboutsError) else None

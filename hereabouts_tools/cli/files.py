@@ -1,0 +1,53 @@
+"""Commands that turn one file into another."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
+from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Out, Timezone, hints
+from hereabouts_tools.terminal import summarise
+
+commands = typer.Typer()
+
+
+@commands.command()
+def cloak(
+    checkins: Annotated[Path, typer.Argument(help="user_id,time,lat,lon, and optionally left and k.")],
+    out: Out,
+    k: Annotated[int, typer.Option(min=MIN_K, max=MAX_K, help="The smallest crowd, for rows with no k.")] = DEFAULT_K,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cloak check-ins as the anonymizer would.
+
+    Writes user_id,start,end,south,west,north,east: one row for each person under each cloak.
+    """
+    from hereabouts_tools.cloak_file import cloak_file
+
+    counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone))
+    summarise(counts.facts(), counts.sentence(), as_json)
+
+
+@commands.command()
+def ties(
+    cloaks: Annotated[Path, typer.Argument(help="The output of `hereabouts cloak`.")],
+    out: Out,
+    friends: Friends = None,
+    top: Annotated[int, typer.Option(min=1, help="How many ties to keep for each user.")] = 50,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score who probably knows whom.
+
+    Writes user_id,other_id,score: each user's best ties among those who are not yet friends.
+    """
+    from hereabouts_tools.ties_file import ties_file
+
+    counts = ties_file(cloaks, friends, out, top, hints(columns, day_first, timezone))
+    summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)

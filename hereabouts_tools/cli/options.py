@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from hereabouts_core.columns import Hints
+
+Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result; gzipped if it ends in .gz.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Write the summary to standard output, as JSON.")]
+Friends = Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user_a,user_b.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed of the simulation. Privacy noise is never seeded.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="The columns of a file with no header, in order: user_id,time,lat,lon."),
+]
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")]
+Timezone = Annotated[
+    str | None,
+    typer.Option(metavar="ZONE", help="The zone of times that name none, such as Europe/Paris. Default: UTC."),
+]
+
+
+def hints(columns: str | None, day_first: bool | None, timezone: str | None) -> "Hints":
+    from hereabouts_core.columns import Hints
+
+    return Hints(tuple(columns.split(",")) if columns else None, day_first, timezone)

@@ -1,0 +1,1 @@
+"""`hereabouts demo`: the whole path, over real HTTP."""

@@ -1,0 +1,62 @@
+"""What happens in the demo, in order."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hereabouts_core.limits import BATCH_ITEMS
+from hereabouts_tools.demo import findings
+from hereabouts_tools.demo.cast import Cast
+from hereabouts_tools.demo.phones import Phones, SharedTransport
+from hereabouts_tools.remote import Remote
+from hereabouts_tools.stack import Stack
+from hereabouts_tools.terminal import heading, progress, step
+
+
+def run(cast: Cast, serve: bool) -> None:
+    with TemporaryDirectory(prefix="hereabouts-demo-") as folder, ExitStack() as running:
+        with step("Starting the anonymizer and the app server"):
+            stack = running.enter_context(Stack(Path(folder)))
+        backend = running.enter_context(Remote(stack.credentials.app_url, stack.credentials.backend_key))
+        transport = running.enter_context(SharedTransport())
+        phones = Phones(Path(folder, "phones"), stack.credentials, backend, transport)
+        outcomes = _send(cast, phones)
+
+        heading(cast.description)
+        findings.accounting(cast, outcomes)
+        person = findings.someone_with_much_to_show(cast, backend)
+        findings.true_day_beside_cloaks(cast, person, phones)
+        findings.top_ties(cast, person, backend)
+        findings.counts(cast, backend)
+        findings.event(cast, phones)
+        if serve:
+            heading(stack.addresses())
+            stack.wait()
+
+
+def _send(cast: Cast, phones: Phones) -> Counter[str]:
+    backend, credentials, count = phones.backend, phones.credentials, len(cast.people)
+    outcomes: Counter[str] = Counter()
+    with ThreadPoolExecutor(3) as pool:
+        signed_up = pool.map(phones.sign_up, range(count), cast.people)
+        outcomes["accepted"] = sum(progress(signed_up, f"{count:,} phones enrol, report and upload", count))
+    with step(f"The backend declares {len(cast.declared):,} friendships"):
+        pairs = [{"user_a": a, "user_b": b} for a, b in sorted(cast.declared)]
+        for first in range(0, len(pairs), BATCH_ITEMS):
+            backend.call("POST", "imports/friendships", {"friendships": pairs[first : first + BATCH_ITEMS]})
+    with (
+        step("The anonymizer releases crowds"),
+        Remote(credentials.anonymizer_url, credentials.operator_key) as operator,
+    ):
+        operator.call("POST", "releases")
+    with step("The app scores ties and publishes its figures"):
+        backend.rebuild_ties()
+        backend.call("POST", "stats/snapshots")
+    for person in progress(cast.people, "Each phone asks what became of its stays", count):
+        with phones.of(person.id) as phone:
+            status = phone.status()
+        outcomes.update(released=status.released, waiting=status.waiting)
+        outcomes.update({f"refused: {reason}": number for reason, number in status.why["refused"].items()})
+    return outcomes

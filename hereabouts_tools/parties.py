@@ -1,0 +1,87 @@
+"""Start one server, or its worker, from the environment. A process loads the code of its own party only."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hereabouts_infra import logs, migrations
+from hereabouts_infra.database import Database
+from hereabouts_infra.jobs import Worker
+from hereabouts_infra.settings import ServerSettings, SetupError, from_environment
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+
+@dataclass(frozen=True)
+class _Party:
+    settings: ServerSettings
+    database: Database
+    api: "Callable[[], FastAPI]"
+    worker: Callable[[], Worker]
+
+
+def serve(name: str, supervised: bool) -> None:
+    from hereabouts_infra import process
+
+    party = _start(name, supervised)
+    with closing(party.database):
+        process.serve(party.api(), party.settings.host, party.settings.port)
+
+
+def work(name: str, supervised: bool) -> None:
+    from hereabouts_infra import process
+
+    party = _start(name, supervised)
+    with closing(party.database):
+        process.work(party.worker())
+
+
+def migrate(name: str, url: str) -> None:
+    with closing(Database(url)) as database:
+        migrations.migrate(database, name)
+
+
+def database_url(name: str) -> str:
+    variable = f"HEREABOUTS_{name.upper()}_DATABASE_URL"
+    if not os.environ.get(variable):
+        raise SetupError(f"{variable} is not set")
+    return os.environ[variable]
+
+
+def _start(name: str, supervised: bool) -> _Party:
+    if supervised:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    party = _app() if name == "app" else _anonymizer()
+    logs.configure(party.settings.log_level)
+    migrations.require_current(party.database, name)
+    return party
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends, even by SIGKILL, so no server is left behind."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _app() -> _Party:
+    from app.context import App
+    from app.service import build_api, build_worker
+    from app.settings import AppSettings
+
+    server = App(from_environment(AppSettings))
+    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))
+
+
+def _anonymizer() -> _Party:
+    from anonymizer.context import Anonymizer
+    from anonymizer.service import build_api, build_worker
+    from anonymizer.settings import AnonymizerSettings
+
+    server = Anonymizer(from_environment(AnonymizerSettings))
+    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))

@@ -1,0 +1,62 @@
+"""How commands talk: results on standard output, progress and errors on standard error."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+class Failure(Exception):
+    """A command cannot go on. The message is one line that says why."""
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def summarise(facts: Mapping[str, object], sentence: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        say(sentence)
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    """Show a spinner while something runs, then how long it took."""
+    from rich.console import Console
+
+    began = time.perf_counter()
+    with Console(stderr=True).status(title):
+        yield
+    say(f"{title} ({time.perf_counter() - began:.1f} s)")
+
+
+def progress(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+    """Show a bar while the items are used up, then how long it took."""
+    from rich.console import Console
+    from rich.progress import track
+
+    began, console = time.perf_counter(), Console(stderr=True)
+    yield from track(items, title, total, console=console, transient=True, disable=not console.is_terminal)
+    say(f"{title} ({time.perf_counter() - began:.1f} s)")
+
+
+def heading(text: str) -> None:
+    print(f"\n{text}\n")
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        drawn.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(drawn)
