@@ -1,0 +1,42 @@
+import logging
+
+import pytest
+
+from anonymizer import intake
+from hereabouts_infra.logs import JsonLines
+from tests.world import CAFE, NOON, stay
+
+
+def test_json_from_curl_needs_no_content_type(sqlite_world):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert sqlite_world.backend.raw("POST", "users", content='{"id": "ada"}', headers=form).status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (lambda: b'{"stays": [{"lat": 51.51234', 422),
+        (lambda: b"", 422),
+        (lambda: b"\xff\xfe\xfd", 400),
+        (lambda: b"[" * 100_000, 400),
+        (lambda: b" " * (5 << 20), 413),
+        (lambda: (b" " * (1 << 20) for _ in range(5)), 413),
+    ],
+)
+def test_a_body_that_cannot_be_used_gets_a_problem_that_says_so(sqlite_world, body, status):
+    response = sqlite_world.person("ada").device.raw("POST", "stays", content=body())
+    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
+    assert response.json()["detail"].startswith("body: ")
+    assert "51234" not in response.text
+
+
+def test_a_crash_is_logged_and_answered_without_its_message(sqlite_world, monkeypatch, caplog):
+    def crash(_server, _person, upload, _malformed):
+        raise RuntimeError(upload.lat[0])
+
+    monkeypatch.setattr(intake, "take_stays", crash)
+    caplog.set_level(logging.INFO, "hereabouts")
+    answer = sqlite_world.person("ada").device("POST", "stays", {"stays": [stay(NOON)]}, status=500)
+    logged = "".join(map(JsonLines().format, caplog.records))
+    assert "RuntimeError" in logged
+    assert str(CAFE[0]) not in logged + str(answer)

@@ -1,0 +1,186 @@
+"""Both servers in this process, behind real sockets, with a clock that tests move."""
+
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import httpx
+import sqlalchemy as sa
+
+from anonymizer import service as anonymizer_service
+from anonymizer.context import Anonymizer
+from anonymizer.settings import AnonymizerSettings
+from app import service as app_service
+from app.context import App
+from app.settings import AppSettings
+from client_sdk import Client
+from hereabouts_core.limits import DAY, HOUR, WEEK
+from hereabouts_infra.process import http_server
+from hereabouts_tools.keys import new_keys
+
+# A Wednesday at noon UTC. In London, where the tests' people live, days start at 04:00 and weeks on Monday.
+NOON = int(datetime(2026, 6, 3, 12, tzinfo=UTC).timestamp())
+CAFE, PARK, FAR_AWAY = (51.51234, -0.12345), (51.53111, -0.15722), (48.85837, 2.29448)
+
+
+def rfc3339(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+
+
+def seconds(text):
+    return int(datetime.fromisoformat(text).timestamp())
+
+
+def stay(arrived, place=CAFE, left=None):
+    return {"arrived": rfc3339(arrived), "lat": place[0], "lon": place[1]} | ({"left": rfc3339(left)} if left else {})
+
+
+def command(*arguments, check=True, **options):
+    """Run `hereabouts` as a user would."""
+    line = [sys.executable, "-P", "-m", "hereabouts_tools", *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=240, **options)
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def wait_for(condition, patience=30):
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.005)
+    return result
+
+
+class Caller:
+    """One credential at one server. A call returns the JSON, and fails the test on a status it does not expect."""
+
+    def __init__(self, http, url, token):
+        self.http, self.url, self.token = http, url, token
+
+    def raw(self, method, path, json=None, headers=None, **options):
+        headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | (headers or {})
+        return self.http.request(method, f"{self.url}/v1/{path}", json=json, headers=headers, **options)
+
+    def __call__(self, method, path, json=None, status=None, **params):
+        response = self.raw(method, path, json, params=params or None)
+        assert response.status_code == status if status else response.is_success, (response.status_code, response.text)
+        return response.json() if response.content else None
+
+    def items(self, path, **params):
+        page = self("GET", path, **params)
+        return page["items"] + (self.items(path, **params | {"after": page["next"]}) if page["next"] else [])
+
+
+@dataclass
+class Person:
+    id: str
+    app: Caller
+    device: Caller
+    enrolment: dict
+
+    def upload(self, *stays):
+        return self.device("POST", "stays", {"stays": stays}, status=202)
+
+    def status(self):
+        return self.device("GET", "devices/me")
+
+    def visits(self):
+        return self.app.items(f"users/{self.id}/visits")
+
+    def ties(self):
+        return {tie["user_id"]: tie["score"] for tie in self.app.items(f"users/{self.id}/ties")}
+
+    def invitations(self):
+        return self.app.items(f"users/{self.id}/invitations")
+
+
+class World:
+    def __init__(self, urls, app=None, anonymizer=None):
+        self.now, self.urls, self.keys, self._running = NOON, urls, new_keys(), ExitStack()
+        self.http = self._running.enter_context(httpx.Client(trust_env=False, timeout=60, verify=False))
+        self.app, self.app_url = self.app_replica(**app or {})
+        settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}
+        self.anonymizer = Anonymizer(AnonymizerSettings(**settings | (anonymizer or {})), lambda: self.now)
+        self._running.enter_context(closing(self.anonymizer))
+        self.anonymizer_url = self.host(anonymizer_service.build_api(self.anonymizer))
+        self.backend, self.anyone = self.at_app(self.keys["app"]["backend_key"]), self.at_app(None)
+        self.enroller = self.at_anonymizer(settings["enrolment_key"])
+        self.operator = self.at_anonymizer(settings["operator_key"])
+        self.courier = self.at_app(settings["delivery_key"])
+
+    def app_replica(self, **settings):
+        app = App(AppSettings(**self.keys["app"], database_url=self.urls["app"], **settings), lambda: self.now)
+        self._running.enter_context(closing(app))
+        return app, self.host(app_service.build_api(app))
+
+    def host(self, api):
+        listener = self._running.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, server = f"http://127.0.0.1:{listener.getsockname()[1]}", http_server(api, "127.0.0.1", 0)
+        thread = threading.Thread(target=server.run, args=([listener.dup()],), daemon=True)
+        thread.start()
+        wait_for(lambda: server.started)
+        self._running.callback(thread.join)
+        self._running.callback(setattr, server, "should_exit", True)
+        return url
+
+    def at_app(self, token):
+        return Caller(self.http, self.app_url, token)
+
+    def at_anonymizer(self, token):
+        return Caller(self.http, self.anonymizer_url, token)
+
+    def user(self, user_id, **fields):
+        body = {"id": user_id, "discoverable": True} | fields
+        return self.at_app(self.backend("POST", "users", body, status=201)["token"])
+
+    def person(self, user_id, k=3, link=True, **fields):
+        account, enrolment = self.user(user_id, **fields), self.enroller("POST", "devices", {"k": k}, status=201)
+        if link:
+            account("PUT", f"users/{user_id}/link", {"link_code": enrolment["link_code"]})
+        return Person(user_id, account, self.at_anonymizer(enrolment["device_token"]), enrolment)
+
+    def people(self, count, k=3):
+        return [self.person(f"p{number}", k) for number in range(count)]
+
+    def phone(self, state, user_id, token=None, **options):
+        urls = {"app_url": self.app_url, "anonymizer_url": self.anonymizer_url}
+        client = Client(state, user_id=user_id, user_token=token or self.user(user_id).token, **urls | options)
+        return self._running.enter_context(client)
+
+    def befriend(self, pairs):
+        body = {"friendships": [{"user_a": a, "user_b": b} for a, b in pairs]}
+        assert self.backend("POST", "imports/friendships", body)["rejected"] == []
+
+    def meet_twice(self, people, places=(CAFE, PARK)):
+        """Share cloaks in two weeks and two tiles."""
+        for person in people:
+            person.upload(stay(NOON - 2 * WEEK, places[0]), stay(NOON - WEEK, places[1]))
+
+    def release(self):
+        return self.operator("POST", "releases", status=200)
+
+    def wait(self, hours=0, days=0):
+        """Let time pass, then let both workers do what is due."""
+        self.now += int(hours * HOUR + days * DAY)
+        anonymizer_service.build_worker(self.anonymizer).run_due()
+        app_service.build_worker(self.app).run_due()
+
+    def rebuild(self, **body):
+        job = self.backend("POST", "ties/rebuilds", body or None, status=202)
+        app_service.build_worker(self.app).run_due()
+        assert self.backend("GET", f"ties/rebuilds/{job['id']}")["status"] == "done"
+
+    def rows(self, party):
+        """Every row of every table in one party's database."""
+        with getattr(self, party).database.read() as connection:
+            names = sa.inspect(connection).get_table_names()
+            return {name: connection.exec_driver_sql(f"SELECT * FROM {name}").all() for name in names}
+
+    def close(self):
+        self._running.close()
