@@ -20,14 +20,23 @@ def rungs(step: int, finest: int, coarsest: int) -> list[Rung]:
     return [Rung(zoom, step) for zoom in range(finest, coarsest - 1, -1)]
 
 
-LADDER: Ladder = (*rungs(HOUR, 17, 15), *rungs(3 * HOUR, 17, 15), *rungs(DAY, 17, 14), *rungs(WEEK, 17, 8))
+LADDER: Ladder = (
+    *rungs(HOUR, 17, 15),
+    *rungs(2 * HOUR, 17, 15),
+    *rungs(DAY, 17, 14),
+    # One venue over a week says more about who knows whom than one town on one day, so it is tried first.
+    *rungs(WEEK, 17, 15),
+    *rungs(DAY, 13, 12),
+    Rung(11, 8 * HOUR),
+    *rungs(WEEK, 14, 8),
+)
 
 
 def check(ladder: Ladder) -> Ladder:
     """Refuse a ladder that the privacy rules do not allow."""
     if not ladder or any(not AREA_ZOOM <= rung.zoom <= FINEST_ZOOM for rung in ladder):
         raise ValueError(f"the ladder needs rungs, with zooms from {AREA_ZOOM} to {FINEST_ZOOM}")
-    steps = [HOUR, *(rung.step for rung in ladder), WEEK]
+    steps = [HOUR, *sorted(rung.step for rung in ladder), WEEK]
     if any(shorter <= 0 or longer % shorter for shorter, longer in pairwise(steps)):
-        raise ValueError("each rung's step must be a multiple of the one before, from an hour up to a week")
+        raise ValueError("the rungs' steps must be multiples of one another, from an hour up to a week")
     return ladder

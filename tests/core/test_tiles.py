@@ -29,7 +29,7 @@ def test_a_position_lies_in_its_tile_at_every_zoom(lat, lon, zoom):
 @given(latitudes, longitudes, st.integers(NOON, NOON + WEEK), st.integers(0, 2 * DAY))
 def test_windows_cover_the_stay_and_nest(lat, lon, arrived, length):
     origin, inner = grid.origin(tiles.locate([lat], [lon])), (arrived, arrived + length)
-    for rung in ladder.LADDER:
+    for rung in sorted(ladder.LADDER, key=lambda rung: rung.step):
         start, end = grid.window(origin, np.array([arrived]), np.array([arrived + length]), rung.step)
         assert start <= inner[0] <= inner[1] <= end
         assert start % HOUR == end % HOUR == 0
@@ -45,7 +45,7 @@ def test_a_week_starts_early_on_monday_local_time(place, begins):
 
 
 @pytest.mark.parametrize(
-    "rungs", [[], [(18, HOUR)], [(7, HOUR)], [(17, 60)], [(17, 2 * WEEK)], [(17, DAY), (16, HOUR)]]
+    "rungs", [[], [(18, HOUR)], [(7, HOUR)], [(17, 60)], [(17, 2 * WEEK)], [(17, DAY), (16, 84 * HOUR)]]
 )
 def test_an_unsafe_ladder_is_refused(rungs):
     with pytest.raises(ValueError, match=r"ladder|step"):

@@ -1,0 +1,1 @@
+"""`hereabouts evaluate`: the papers' experiments and ours, beside their baselines."""

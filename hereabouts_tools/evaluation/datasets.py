@@ -1,0 +1,55 @@
+"""Check-ins with friendships, prepared as Tian §V prepares them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from anonymizer.cloaking import Stays
+from hereabouts_core.arrays import Ints
+from hereabouts_core.columns import Hints
+from hereabouts_core.limits import DEFAULT_K
+from hereabouts_core.stays import as_fixes, find_stays
+from hereabouts_tools import city, formats
+from hereabouts_tools.cloak_file import admit
+from hereabouts_tools.formats import Checkins
+
+_CITY_TIME = 1_780_000_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    checkins: Checkins
+    friends: Ints
+    """Two rows, with each friendship once."""
+
+    @property
+    def people(self) -> int:
+        return len(self.checkins.ids)
+
+    def stays(self, seed: int, k: int | None = None) -> Stays:
+        """Each person has the given k, or else one drawn from 3 to 10."""
+        ks = np.full(self.people, k) if k else np.random.default_rng(seed).integers(3, 11, self.people)
+        return admit(replace(self.checkins, k=ks[self.checkins.person]))[0]
+
+
+def from_files(checkins: Path, friends: Path | None, hints: Hints) -> Dataset:
+    table, named = formats.read_checkins(checkins, hints, DEFAULT_K), formats.read_friends(friends, hints)
+    pairs = np.sort([formats.numbers(named[side], table.ids) for side in named.columns], axis=0)
+    return Dataset(f"{checkins.parent.name}/{checkins.name}", table, np.unique(pairs[:, pairs[0] >= 0], axis=1))
+
+
+def from_city(seed: int, people: int = 500) -> Dataset:
+    """The stays that the anonymizer finds in four weeks of a simulated city's noisy tracks."""
+    rng = np.random.default_rng(seed)
+    town = city.simulate(people, 4, _CITY_TIME, rng)
+    found = [find_stays(as_fixes(*city.track(days, rng))) for days in town.days]
+    person = np.repeat(np.arange(people), [len(each.lat) for each in found])
+    arrived, left, lat, lon = (
+        np.concatenate([getattr(f, name) for f in found]) for name in ("arrived", "left", "lat", "lon")
+    )
+    ids = pl.Series([f"{number:05}" for number in range(people)])
+    checkins = Checkins(ids, person, arrived, left, lat, lon, np.full(len(person), DEFAULT_K))
+    return Dataset("a simulated city", checkins, np.array(sorted(town.friendships)).T)
