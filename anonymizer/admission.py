@@ -8,6 +8,8 @@ import numpy as np
 from hereabouts_core.arrays import Bools, Floats, Ints, rank_in_run, run_starts
 from hereabouts_core.limits import DAY, EARLIEST_TIME, LONGEST_STAY, MAX_LATITUDE, STAYS_PER_DAY
 
+WORST_ACCURACY_M = 200
+
 
 class Verdict(IntEnum):
     ADMITTED = 0
@@ -20,6 +22,7 @@ class Verdict(IntEnum):
     TOO_LONG = 7
     OVERLAPS = 8
     TOO_MANY_THAT_DAY = 9
+    INACCURATE = 10
 
 
 REASONS = {
@@ -31,6 +34,7 @@ REASONS = {
     Verdict.TOO_LONG: f"left: more than {LONGEST_STAY // DAY} days after arrived",
     Verdict.OVERLAPS: "{time}: overlaps another of this person's stays",
     Verdict.TOO_MANY_THAT_DAY: f"{{time}}: this person already has {STAYS_PER_DAY} stays that day",
+    Verdict.INACCURATE: f"accuracy: worse than {WORST_ACCURACY_M} m",
 }
 
 
@@ -38,8 +42,8 @@ def refusals(verdicts: Ints) -> Counter[str]:
     return Counter(Verdict(each).name.lower() for each in verdicts[verdicts > Verdict.REPEATED].tolist())
 
 
-def judge_each(arrived: Ints, left: Ints, lat: Floats, lon: Floats, latest: int) -> Ints:
-    """Give each stay a verdict on its own."""
+def judge_each(arrived: Ints, left: Ints, lat: Floats, lon: Floats, latest: int, accuracy: Floats | float = 0) -> Ints:
+    """Give each stay a verdict on its own. A fix is judged as a stay of no length."""
     faults = {
         Verdict.NO_POSITION: (lat == 0) & (lon == 0),
         Verdict.POLAR: np.abs(lat) > MAX_LATITUDE,
@@ -47,6 +51,7 @@ def judge_each(arrived: Ints, left: Ints, lat: Floats, lon: Floats, latest: int)
         Verdict.LEFT_BEFORE_ARRIVING: left < arrived,
         Verdict.IN_THE_FUTURE: left > latest,
         Verdict.TOO_LONG: left - arrived > LONGEST_STAY,
+        Verdict.INACCURATE: np.greater(accuracy, WORST_ACCURACY_M),
     }
     return np.select(list(faults.values()), list(faults), Verdict.ADMITTED).astype(np.int64)
 

@@ -22,6 +22,13 @@ class _DeviceToken(Bearer):
         return device
 
 
+class _EnrolmentCredential(Bearer):
+    async def __call__(self, request: Request) -> str:
+        if not devices.may_enrol(await _server(request), token := self.token(request)):
+            raise self.refusal()
+        return token
+
+
 class _Key(Bearer):
     async def __call__(self, request: Request) -> None:
         if not is_key(self.token(request), getattr((await _server(request)).settings, self.scheme_name)):
@@ -30,5 +37,8 @@ class _Key(Bearer):
 
 Server = Annotated[Anonymizer, Depends(_server)]
 Device = Annotated[devices.Device, Depends(_DeviceToken("device_token", "a device's token"))]
+Enrolling = Annotated[
+    str, Depends(_EnrolmentCredential("enrolment_key", "the enrolment key, an unused ticket or a recovery code"))
+]
 enrolment_key = Depends(_Key("enrolment_key", "the enrolment key"))
 operator_key = Depends(_Key("operator_key", "the operator key"))

@@ -1,6 +1,9 @@
 """What the anonymizer's routes and jobs work with."""
 
+import hmac
+
 import httpx
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from anonymizer.settings import AnonymizerSettings
 from hereabouts_infra.clock import Clock, system_clock
@@ -11,6 +14,7 @@ class Anonymizer:
     def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
         self.settings, self.clock = settings, clock
         self.database = Database(settings.database_url.get_secret_value())
+        self.sealer = AESGCM(hmac.digest(settings.secret.get_secret_value().encode(), b"fixes", "sha256"))
         headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
         timeout = httpx.Timeout(60, connect=3)
         # No proxy from the environment: the key goes to the app and nowhere else.

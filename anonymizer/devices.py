@@ -8,15 +8,15 @@ import sqlalchemy as sa
 
 from anonymizer import tallies
 from anonymizer.context import Anonymizer
-from anonymizer.settings import LINK_CODE_LIFE
-from anonymizer.tables import devices, people, stays
+from anonymizer.settings import LINK_CODE_LIFE, MOST_DEVICES, TICKET_LIFE
+from anonymizer.tables import devices, fix_batches, people, stays, tickets
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_core.devices import DeviceStatus, Enrolment
+from hereabouts_core.devices import DeviceStatus, DeviceView, Enrolment, FreshLinkCode, Terms
 from hereabouts_core.limits import FINEST_ZOOM
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among, lock
-from hereabouts_infra.errors import Invalid, Unauthorized
-from hereabouts_infra.tokens import digest, new_token
+from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
+from hereabouts_infra.tokens import digest, is_key, new_token
 
 EVERYONE = "everyone"
 """Releasers share this lock. Whatever changes a waiting stay's terms, or removes it, takes it alone."""
@@ -56,35 +56,97 @@ def hold(connection: sa.Connection, person: int) -> Person:
     return load(connection, person)
 
 
-def enrol(server: Anonymizer, k: int | None) -> Enrolment:
-    pseudonym, recovery_code, token = secrets.token_hex(16), new_token("recovery"), new_token("device")
-    k = _allowed(server, k) if k else max(server.settings.default_k, server.settings.min_k)
+def issue_ticket(server: Anonymizer) -> tuple[str, int]:
+    ticket, expires_at = new_token("ticket"), server.clock() + TICKET_LIFE
     with server.database.write() as connection:
-        row = {"pseudonym": pseudonym, "recovery_hash": digest(recovery_code), "k": k, "finest_zoom": FINEST_ZOOM}
-        person = connection.execute(people.insert().values(row).returning(people.c.id)).scalar_one()
-        connection.execute(devices.insert().values(person=person, token_hash=digest(token), enrolled_at=server.clock()))
-    code = LinkCode.draw(pseudonym, server.clock() + LINK_CODE_LIFE)
-    return Enrolment(
-        device_token=token,
-        link_code=code.sign(digest(server.settings.delivery_key.get_secret_value())),
-        link_code_expires_at=to_time(code.expires_at),
-        recovery_code=recovery_code,
-    )
+        connection.execute(tickets.insert().values(hash=digest(ticket), expires_at=expires_at))
+    return ticket, expires_at
+
+
+def may_enrol(server: Anonymizer, token: str) -> bool:
+    """Whether a token is the enrolment key, a ticket or a recovery code. `enrol` decides for good."""
+    known = sa.exists().where(_is_ticket(server, token)) | sa.exists().where(people.c.recovery_hash == digest(token))
+    with server.database.read() as connection:
+        return is_key(token, server.settings.enrolment_key) or bool(connection.scalar(sa.select(known)))
+
+
+def enrol(server: Anonymizer, credential: str, terms: Terms, name: str | None) -> Enrolment:
+    """Add a device: to a new person for the enrolment key or a ticket, or to the owner of a recovery code."""
+    token, recovery_code = new_token("device"), credential
+    with server.database.write() as connection:
+        if person := connection.scalar(sa.select(people.c.id).where(people.c.recovery_hash == digest(credential))):
+            _change(server, connection, person, terms)
+        else:
+            by_key = is_key(credential, server.settings.enrolment_key)
+            if not by_key and not connection.execute(tickets.delete().where(_is_ticket(server, credential))).rowcount:
+                raise Unauthorized("the ticket has been used")
+            recovery_code = new_token("recovery")
+            person = _new_person(server, connection, terms, recovery_code)
+        if len(of_person(connection, Device(0, person))) >= MOST_DEVICES:
+            raise Conflict(f"a person can have {MOST_DEVICES} devices; revoke one first")
+        row = {"person": person, "token_hash": digest(token), "name": name, "enrolled_at": server.clock()}
+        device = connection.execute(devices.insert().values(row).returning(devices.c.id)).scalar_one()
+        link = link_code(server, connection, person)
+    return Enrolment(device_id=device, device_token=token, recovery_code=recovery_code, **link.model_dump())
+
+
+def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
+    return (tickets.c.hash == digest(token)) & (tickets.c.expires_at > server.clock())
+
+
+def _new_person(server: Anonymizer, connection: sa.Connection, terms: Terms, recovery_code: str) -> int:
+    row = {"k": max(server.settings.default_k, server.settings.min_k), "finest_zoom": FINEST_ZOOM}
+    secret = {"pseudonym": secrets.token_hex(16), "recovery_hash": digest(recovery_code)}
+    statement = people.insert().values(**row | _allowed(server, terms), **secret)
+    return int(connection.execute(statement.returning(people.c.id)).scalar_one())
+
+
+def link_code(server: Anonymizer, connection: sa.Connection, person: int) -> FreshLinkCode:
+    code = LinkCode.draw(load(connection, person).pseudonym, server.clock() + LINK_CODE_LIFE)
+    signed = code.sign(digest(server.settings.delivery_key.get_secret_value()))
+    return FreshLinkCode(link_code=signed, link_code_expires_at=to_time(code.expires_at))
+
+
+def replace_recovery_code(server: Anonymizer, person: int) -> str:
+    code = new_token("recovery")
+    with server.database.write() as connection:
+        connection.execute(people.update().where(people.c.id == person).values(recovery_hash=digest(code)))
+    return code
+
+
+def of_person(connection: sa.Connection, asking: Device) -> list[DeviceView]:
+    rows = connection.execute(sa.select(devices).where(devices.c.person == asking.person).order_by(devices.c.id))
+    return [
+        DeviceView(id=r.id, name=r.name, enrolled_at=to_time(r.enrolled_at), is_this_one=r.id == asking.id)
+        for r in rows
+    ]
+
+
+def revoke(server: Anonymizer, person: int, device: int) -> None:
+    with server.database.write() as connection:
+        if not connection.execute(devices.delete().where(devices.c.person == person, devices.c.id == device)).rowcount:
+            raise NotFound("device_id: this person has no such device")
 
 
 def status(server: Anonymizer, person: int) -> DeviceStatus:
     with server.database.snapshot() as connection:
-        k, counts = load(connection, person).k, tallies.read(connection, person)
+        terms, counts = load(connection, person), tallies.read(connection, person)
+        fixes = connection.scalar(sa.select(sa.func.sum(fix_batches.c["count"])).where(fix_batches.c.person == person))
     totals = {outcome: sum(counts[outcome].values()) for outcome in ("waiting", "released", "dropped")}
     del counts["released"]
-    return DeviceStatus(k=k, why=counts, **totals)
+    return DeviceStatus(k=terms.k, finest_zoom=terms.finest_zoom, fixes_waiting=fixes or 0, why=counts, **totals)
 
 
-def change(server: Anonymizer, person: int, k: int) -> None:
+def change(server: Anonymizer, person: int, terms: Terms) -> None:
     with server.database.write() as connection:
-        lock(connection, EVERYONE)
-        hold(connection, person)
-        connection.execute(people.update().where(people.c.id == person).values(k=_allowed(server, k)))
+        _change(server, connection, person, terms)
+
+
+def _change(server: Anonymizer, connection: sa.Connection, person: int, terms: Terms) -> None:
+    lock(connection, EVERYONE)
+    hold(connection, person)
+    if values := _allowed(server, terms):
+        connection.execute(people.update().where(people.c.id == person).values(values))
         # On easier terms, a stay at the top of the ladder may have a crowd after all.
         at_the_top = stays.update().where(stays.c.person == person, stays.c.due_at.is_(None))
         connection.execute(at_the_top.values(due_at=stays.c.ready_at))
@@ -101,7 +163,7 @@ def erase(server: Anonymizer, pseudonyms: Sequence[str]) -> None:
     server.database.scrub()
 
 
-def _allowed(server: Anonymizer, k: int) -> int:
-    if k < server.settings.min_k:
+def _allowed(server: Anonymizer, terms: Terms) -> dict[str, int]:
+    if terms.k is not None and terms.k < server.settings.min_k:
         raise Invalid(("k", f"this service needs at least {server.settings.min_k}"))
-    return k
+    return terms.model_dump(include=set(Terms.model_fields), exclude_none=True)

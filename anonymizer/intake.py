@@ -55,9 +55,18 @@ def take_stays(server: Anonymizer, person_id: int, upload: Upload, malformed: in
 
 def _ready_at(server: Anonymizer, upload: Upload, now: int) -> Ints:
     """A stay that comes after its first rung fell due waits the whole delay, so no upload causes a release."""
-    delay, tile = server.settings.delay, tiles.locate(upload.lat, upload.lon)
-    first_due = next_window_end(tile, upload.arrived, upload.left, server.settings.ladder, 0) + delay
-    return np.where(first_due > now, first_due, -(-(now + delay) // HOUR) * HOUR)
+    due = first_due(server, upload)
+    return np.where(due > now, due, after_the_delay(server, now))
+
+
+def first_due(server: Anonymizer, upload: Upload) -> Ints:
+    tile = tiles.locate(upload.lat, upload.lon)
+    return next_window_end(tile, upload.arrived, upload.left, server.settings.ladder, 0) + server.settings.delay
+
+
+def after_the_delay(server: Anonymizer, now: int) -> int:
+    """On the hour, so that histories uploaded at about the same time meet in one release."""
+    return -(-(now + server.settings.delay) // HOUR) * HOUR
 
 
 def admit(

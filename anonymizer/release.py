@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import delivery, tallies
+from anonymizer import delivery, fixes, tallies
 from anonymizer.cloaking import Stays, climb, next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.devices import EVERYONE
@@ -22,6 +22,7 @@ _CELLS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand
 def release(server: Anonymizer, *, everything: bool = False) -> Counter[str]:
     """Release what is due or, for the operator, everything that has a crowd."""
     now, counts = server.clock(), Counter(released=0, crowds=0, areas_skipped=0)
+    counts["stays_found"] = fixes.find_all_stays(server, everything=everything)
     for cells in _work(server, now, everything):
         with server.database.write() as connection:
             lock(connection, EVERYONE, shared=True)
@@ -29,7 +30,7 @@ def release(server: Anonymizer, *, everything: bool = False) -> Counter[str]:
             ours = try_locks(connection, "area", areas.tolist())
             counts.update(_release(server, connection, cells[np.isin(cells >> WEEK_BITS, ours)], now, everything))
             counts["areas_skipped"] += len(areas) - len(ours)
-    if counts["released"]:
+    if counts["released"] or everything:
         server.database.scrub()
     return counts
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from anonymizer import tallies
 from anonymizer.context import Anonymizer
 from anonymizer.devices import EVERYONE
-from anonymizer.tables import marks, stays, tickets
+from anonymizer.tables import fix_batches, marks, spans, stays, tickets
 from hereabouts_infra.database import among, fetch_columns, lock
 
 _ROWS_A_TRANSACTION = 20_000
@@ -16,10 +16,15 @@ def expire(server: Anonymizer) -> dict[str, int]:
     while count := _drop_some(server, now):
         dropped += count
     with server.database.write() as connection:
-        for table in (marks, tickets):
+        for table in (marks, spans, tickets):
             connection.execute(table.delete().where(table.c.expires_at <= now))
     server.database.scrub()
     return {"dropped": dropped}
+
+
+def compact(server: Anonymizer) -> None:
+    """Rewrite the tables that have held positions, so that no copy of a deleted row lingers in their files."""
+    server.database.rewrite([stays, fix_batches])
 
 
 def _drop_some(server: Anonymizer, now: int) -> int:

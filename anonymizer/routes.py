@@ -1,17 +1,18 @@
 """The anonymizer's own routes. None of them returns a position."""
 
+from datetime import datetime
 from typing import Annotated
 
 import numpy as np
 import sqlalchemy as sa
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 
-from anonymizer import auth, delivery, devices, intake, release
+from anonymizer import auth, delivery, devices, fixes, intake, release
 from anonymizer.admission import REASONS, Verdict
 from anonymizer.tables import stays
 from hereabouts_core.arrays import Ints
-from hereabouts_core.devices import DeviceStatus, Enrolment, K, Stay
-from hereabouts_core.wire import Answer, Body, Receipt
+from hereabouts_core.devices import DeviceStatus, DeviceView, Enrolment, Fix, FreshLinkCode, RecoveryCode, Stay, Terms
+from hereabouts_core.wire import Answer, Body, Label, Page, Receipt, to_time
 from hereabouts_infra.api import example, problems
 from hereabouts_infra.batches import Unchecked, sift_or_refuse
 
@@ -20,13 +21,23 @@ router = APIRouter(prefix="/v1", responses=problems(401))
 _A_STAY = {"arrived": "2026-06-06T18:05:00Z", "left": "2026-06-06T18:50:00Z", "lat": 30.2672, "lon": -97.7431}
 
 
-class NewDevice(Body):
-    k: K | None = None
-    """The smallest crowd in which this person's stays may be released. 5 unless the operator says otherwise."""
+_FIXES = [
+    {"time": f"2026-06-07T09:{minute}:00Z", "lat": 30.2672, "lon": -97.7431, "accuracy": 12} for minute in (10, 40)
+]
 
 
-class DeviceChange(Body):
-    k: K
+class NewDevice(Terms):
+    name: Label | None = None
+    """To tell this device from the person's others."""
+
+
+class Ticket(Answer):
+    ticket: str
+    expires_at: datetime
+
+
+class FixBatch(Body):
+    fixes: Unchecked[Fix]
 
 
 class StayBatch(Body):
@@ -34,6 +45,8 @@ class StayBatch(Body):
 
 
 class Release(Answer):
+    stays_found: int
+    """In fixes that were waiting. A stay that was still open ends at its last fix."""
     released: int
     """Stays that found a crowd."""
     crowds: int
@@ -45,10 +58,25 @@ class Release(Answer):
     delivery_error: str | None
 
 
-@router.post("/devices", status_code=201, dependencies=[auth.enrolment_key], tags=["devices"])
-def enrol_device(server: auth.Server, body: Annotated[NewDevice | None, example({"k": 5})] = None) -> Enrolment:
-    """Start a new pseudonym, with its first device."""
-    return devices.enrol(server, body.k if body else None)
+@router.post("/tickets", status_code=201, dependencies=[auth.enrolment_key], tags=["operator"])
+def issue_ticket(server: auth.Server) -> Ticket:
+    """A ticket enrols one person, once, within a day. Give one to each real person, and never to the app server."""
+    ticket, expires_at = devices.issue_ticket(server)
+    return Ticket(ticket=ticket, expires_at=to_time(expires_at))
+
+
+@router.post("/devices", status_code=201, tags=["devices"], responses=problems(409))
+def enrol_device(
+    server: auth.Server, credential: auth.Enrolling, body: Annotated[NewDevice | None, example({"k": 5})] = None
+) -> Enrolment:
+    """With the enrolment key or a ticket, start a new pseudonym. With a recovery code, join its owner's."""
+    return devices.enrol(server, credential, body or Terms(), body.name if body else None)
+
+
+@router.get("/devices", tags=["devices"])
+def list_devices(server: auth.Server, device: auth.Device) -> Page[DeviceView]:
+    with server.database.read() as connection:
+        return Page(items=devices.of_person(connection, device))
 
 
 @router.get("/devices/me", tags=["devices"])
@@ -58,11 +86,9 @@ def get_status(server: auth.Server, device: auth.Device) -> DeviceStatus:
 
 
 @router.patch("/devices/me", tags=["devices"])
-def change_terms(
-    server: auth.Server, device: auth.Device, body: Annotated[DeviceChange, example({"k": 5})]
-) -> DeviceStatus:
-    """A waiting stay is held to the larger of k at its upload and k now."""
-    devices.change(server, device.person, body.k)
+def change_terms(server: auth.Server, device: auth.Device, body: Annotated[Terms, example({"k": 5})]) -> DeviceStatus:
+    """A waiting stay is held to the stricter of the terms at its upload and the terms now."""
+    devices.change(server, device.person, body)
     return devices.status(server, device.person)
 
 
@@ -72,6 +98,33 @@ def erase_person(server: auth.Server, device: auth.Device) -> None:
     with server.database.read() as connection:
         pseudonym = devices.load(connection, device.person).pseudonym
     devices.erase(server, [pseudonym])
+
+
+@router.delete("/devices/{device_id}", status_code=204, tags=["devices"], responses=problems(404))
+def revoke_device(server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=2**53)]) -> None:
+    """Shut out a lost device. If it held the recovery code, replace that too."""
+    devices.revoke(server, device.person, device_id)
+
+
+@router.post("/devices/me/link-codes", status_code=201, tags=["devices"])
+def issue_link_code(server: auth.Server, device: auth.Device) -> FreshLinkCode:
+    with server.database.read() as connection:
+        return devices.link_code(server, connection, device.person)
+
+
+@router.post("/devices/me/recovery-codes", status_code=201, tags=["devices"])
+def replace_recovery_code(server: auth.Server, device: auth.Device) -> RecoveryCode:
+    """The earlier code stops working."""
+    return RecoveryCode(recovery_code=devices.replace_recovery_code(server, device.person))
+
+
+@router.post("/fixes", status_code=202, tags=["uploads"])
+def upload_fixes(
+    server: auth.Server, device: auth.Device, body: Annotated[FixBatch, example({"fixes": _FIXES})]
+) -> Receipt:
+    """Raw GPS, in any batches and any order. Only the stays in it are ever released. A retry is safe."""
+    batch = sift_or_refuse(Fix, body.fixes, "fixes")
+    return batch.receipt(_reasons(fixes.take_fixes(server, device.person, batch.items, len(batch.malformed)), "time"))
 
 
 @router.post("/stays", status_code=202, tags=["uploads"])

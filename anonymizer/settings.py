@@ -10,7 +10,8 @@ from hereabouts_core.limits import AREA_ZOOM, DAY, DEFAULT_K, FINEST_ZOOM, HOUR,
 from hereabouts_infra.settings import Key, ServerSettings
 
 RETENTION = 14 * DAY
-LINK_CODE_LIFE = DAY
+LINK_CODE_LIFE = TICKET_LIFE = DAY
+MOST_DEVICES = 20
 
 
 class AnonymizerSettings(ServerSettings):
@@ -22,14 +23,20 @@ class AnonymizerSettings(ServerSettings):
     operator_key: Key
     delivery_key: Key
     secret: Key
-    """Keys the hashes that recognise a retried stay. It stays out of the database, and must never change."""
+    """Seals waiting fixes and keys the marks of stays. It stays out of the database, and must never change."""
 
     min_k: int = Field(default=MIN_K, ge=MIN_K, le=MAX_K)
     default_k: int = Field(default=DEFAULT_K, ge=MIN_K, le=MAX_K)
     finest_zoom: int = Field(default=FINEST_ZOOM, ge=AREA_ZOOM, le=FINEST_ZOOM)
     ladder: Annotated[tuple[ladders.Rung, ...], AfterValidator(ladders.check)] = tuple(ladders.LADDER)
-    release_delay_hours: int = Field(default=24, ge=1, le=96)
+    release_delay_hours: int = Field(default=24, ge=2, le=96)
+    compact_hours: int = Field(default=1, ge=1, le=168)
 
     @property
     def delay(self) -> int:
         return self.release_delay_hours * HOUR
+
+    @property
+    def fix_wait(self) -> int:
+        """How long fixes wait for stragglers. In the last hour a stay is found, in time for its first rung."""
+        return self.delay - HOUR

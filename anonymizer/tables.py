@@ -70,6 +70,28 @@ marks = sa.Table(
     sqlite_with_rowid=False,
 )
 
+fix_batches = sa.Table(
+    "fix_batches",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _owner(),
+    sa.Column("kind", sa.Text, nullable=False),  # on_time, backdated, or the tail of an open visit
+    sa.Column("count", sa.Integer, nullable=False),
+    sa.Column("ready_at", sa.BigInteger, nullable=False, index=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
+# The stretches of time whose fixes have been read for stays, shifted as marks are.
+spans = sa.Table(
+    "spans",
+    metadata,
+    _owner(primary_key=True),
+    sa.Column("begins", sa.BigInteger, primary_key=True),
+    sa.Column("ends", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)
+
 tallies = sa.Table(
     "tallies",
     metadata,

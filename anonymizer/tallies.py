@@ -28,7 +28,13 @@ def add_for_person(connection: sa.Connection, person: int, outcome: str, counts:
 
 def read(connection: sa.Connection, person: int) -> dict[str, dict[str, int]]:
     """Counts by outcome and reason."""
-    counts: dict[str, dict[str, int]] = {"waiting": {}, "released": {}, "dropped": {}, "refused": {}}
+    counts: dict[str, dict[str, int]] = {
+        "waiting": {},
+        "released": {},
+        "dropped": {},
+        "refused": {},
+        "refused_fixes": {},
+    }
     for row in connection.execute(sa.select(tallies).where(tallies.c.person == person)).mappings():
         counts.setdefault(row["outcome"], {})[row["reason"]] = row["count"]
     query = sa.select(sa.func.count(), sa.func.count(stays.c.due_at)).where(stays.c.person == person)

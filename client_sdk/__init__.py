@@ -15,7 +15,7 @@ from client_sdk._errors import (
 )
 from client_sdk._ledger import Budget
 from client_sdk._profile import Profile
-from hereabouts_core.devices import DeviceStatus, Stay
+from hereabouts_core.devices import DeviceStatus, Fix, Stay
 from hereabouts_core.profiles import Report
 from hereabouts_core.social import Event, Invitation, Tie, Visit
 from hereabouts_core.wire import Receipt, Rejection
@@ -27,6 +27,7 @@ __all__ = [
     "Client",
     "DeviceStatus",
     "Event",
+    "Fix",
     "HereaboutsError",
     "Invitation",
     "NetworkError",

@@ -16,7 +16,7 @@ from client_sdk._ledger import Budget
 from client_sdk._profile import Profile
 from client_sdk._state import State
 from hereabouts_core import matching
-from hereabouts_core.devices import DeviceStatus, Enrolment, Stay
+from hereabouts_core.devices import DeviceStatus, Enrolment, Fix, Stay
 from hereabouts_core.limits import BATCH_ITEMS
 from hereabouts_core.profiles import ProfileSchema, Report
 from hereabouts_core.social import Invitation, Tie, Visit
@@ -58,13 +58,19 @@ class Client:
         return self._anonymizer.ask(DeviceStatus, "GET", "devices/me", self._device_token())
 
     def upload_stays(self, stays: Iterable[Stay]) -> Receipt:
-        remaining, accepted, rejected = iter(stays), 0, list[Rejection]()
+        return self._upload("stays", stays)
+
+    def _upload(self, kind: str, items: Iterable[Stay | Fix]) -> Receipt:
+        remaining, accepted, rejected = iter(items), 0, list[Rejection]()
         while batch := list(islice(remaining, BATCH_ITEMS)):
-            receipt = self._anonymizer.ask(Receipt, "POST", "stays", self._device_token(), {"stays": batch})
+            receipt = self._anonymizer.ask(Receipt, "POST", kind, self._device_token(), {kind: batch})
             first = accepted + len(rejected)
             rejected += [Rejection(index=first + each.index, reason=each.reason) for each in receipt.rejected]
             accepted += receipt.accepted
         return Receipt(accepted=accepted, rejected=rejected)
+
+    def upload_fixes(self, fixes: Iterable[Fix]) -> Receipt:
+        return self._upload("fixes", fixes)
 
     def set_profile(self, profile: Profile) -> None:
         """Keep the true profile on the device. Nothing is sent."""

@@ -5,10 +5,23 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field, StrictBool
 
-from hereabouts_core.limits import MAX_K, MIN_K
+from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, MAX_K, MIN_K
 from hereabouts_core.wire import Answer, Body, Latitude, Longitude
 
 K = Annotated[int, Field(ge=MIN_K, le=MAX_K, strict=True)]
+
+
+Zoom = Annotated[int, Field(ge=AREA_ZOOM, le=FINEST_ZOOM, strict=True)]
+
+
+class Fix(Body):
+    """One reading of a position."""
+
+    time: AwareDatetime = Field(repr=False)
+    lat: Latitude = Field(repr=False)
+    lon: Longitude = Field(repr=False)
+    accuracy: float | None = Field(default=None, ge=0, strict=True, allow_inf_nan=False)
+    """The radius of its error, in metres."""
 
 
 class Stay(Body):
@@ -22,20 +35,46 @@ class Stay(Body):
     """Never use a tile finer than zoom 14, as for the two ends of a workout."""
 
 
-class Enrolment(Answer):
-    device_token: str = Field(repr=False)
-    """Keep it on the device. The app server must never see it."""
+class Terms(Body):
+    """What a person asks of their cloaks. A field that is left out stays as it is."""
+
+    k: K | None = None
+    """The smallest crowd in which a stay may be released. It starts at 5, unless the operator says otherwise."""
+    finest_zoom: Zoom | None = None
+    """The smallest tile allowed: 17 is about 300 m wide, and each step down doubles that."""
+
+
+class FreshLinkCode(Answer):
     link_code: str = Field(repr=False)
     """Hand it to the app server, once, to tie an account to this pseudonym."""
     link_code_expires_at: datetime
+
+
+class RecoveryCode(Answer):
     recovery_code: str = Field(repr=False)
-    """The person keeps it. The app server must never see it."""
+    """Adds another device to this pseudonym. The person keeps it, and the app server must never see it."""
+
+
+class Enrolment(FreshLinkCode, RecoveryCode):
+    device_id: int
+    device_token: str = Field(repr=False)
+    """Keep it on the device. The app server must never see it."""
+
+
+class DeviceView(Answer):
+    id: int
+    name: str | None
+    enrolled_at: datetime
+    is_this_one: bool
 
 
 class DeviceStatus(Answer):
     k: int
+    finest_zoom: int
     waiting: int
     released: int
     dropped: int
+    fixes_waiting: int
+    """Fixes whose stays have not been found yet."""
     why: dict[str, dict[str, int]]
-    """Counts by reason, for stays that are `waiting`, were `dropped`, or were `refused` on upload."""
+    """Counts by reason: of stays that are `waiting`, `dropped` or `refused`, and of `refused_fixes`."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Body, FastAPI, Request
-from fastapi.openapi.models import HTTPBearer
+from fastapi.openapi.models import HTTPBase
 from fastapi.security.base import SecurityBase
 from fastapi_offline import FastAPIOffline
 
@@ -19,8 +19,8 @@ from hereabouts_infra.gate import BodyLimit, Gate
 class Bearer(SecurityBase):
     """A credential as the explorer's Authorize button lists it."""
 
-    def __init__(self, name: str, description: str) -> None:
-        self.scheme_name, self.model = name, HTTPBearer(description=description)
+    def __init__(self, name: str, description: str, scheme: str = "bearer") -> None:
+        self.scheme_name, self.model = name, HTTPBase(scheme=scheme, description=description)
 
     def token(self, request: Request) -> str:
         if not (token := bearer_token(request.headers.get("authorization", ""))):

@@ -69,6 +69,20 @@ class Database:
             with self._one_writer, self.read() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
 
+    def rewrite(self, tables: Sequence[sa.Table]) -> None:
+        """Copy the live rows to fresh pages and let go of the old ones. Writers wait meanwhile."""
+        with self._one_writer, self.read() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("VACUUM")
+            else:
+                # Give up rather than hold everyone in a queue behind a long transaction; the job tries again.
+                connection.exec_driver_sql("SET lock_timeout = '3s'")
+                try:
+                    connection.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in tables)}")
+                finally:
+                    connection.exec_driver_sql("RESET lock_timeout")
+        self.scrub()
+
     def close(self) -> None:
         self.engine.dispose()
 

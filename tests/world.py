@@ -86,6 +86,10 @@ class Person:
     def upload(self, *stays):
         return self.device("POST", "stays", {"stays": stays}, status=202)
 
+    def send(self, fixes):
+        rows = [{"time": rfc3339(int(time)), "lat": lat, "lon": lon} for time, lat, lon in fixes]
+        return self.device("POST", "fixes", {"fixes": rows}, status=202)
+
     def status(self):
         return self.device("GET", "devices/me")
 

@@ -68,6 +68,21 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_devices_person"), ["person"], unique=False)
 
     op.create_table(
+        "fix_batches",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("person", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("ready_at", sa.BigInteger(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["person"], ["people.id"], name=op.f("fk_fix_batches_person"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_fix_batches")),
+    )
+    with op.batch_alter_table("fix_batches", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_fix_batches_person"), ["person"], unique=False)
+        batch_op.create_index(batch_op.f("ix_fix_batches_ready_at"), ["ready_at"], unique=False)
+
+    op.create_table(
         "marks",
         sa.Column("person", sa.BigInteger(), nullable=False),
         sa.Column("begins", sa.BigInteger(), nullable=False),
@@ -80,6 +95,19 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("marks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_marks_expires_at"), ["expires_at"], unique=False)
+
+    op.create_table(
+        "spans",
+        sa.Column("person", sa.BigInteger(), nullable=False),
+        sa.Column("begins", sa.BigInteger(), nullable=False),
+        sa.Column("ends", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["person"], ["people.id"], name=op.f("fk_spans_person"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("person", "begins", name=op.f("pk_spans")),
+        sqlite_with_rowid=False,
+    )
+    with op.batch_alter_table("spans", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_spans_expires_at"), ["expires_at"], unique=False)
 
     op.create_table(
         "stays",
@@ -123,10 +151,19 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_stays_cell"))
 
     op.drop_table("stays")
+    with op.batch_alter_table("spans", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_spans_expires_at"))
+
+    op.drop_table("spans")
     with op.batch_alter_table("marks", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_marks_expires_at"))
 
     op.drop_table("marks")
+    with op.batch_alter_table("fix_batches", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_fix_batches_ready_at"))
+        batch_op.drop_index(batch_op.f("ix_fix_batches_person"))
+
+    op.drop_table("fix_batches")
     with op.batch_alter_table("devices", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_devices_person"))
 

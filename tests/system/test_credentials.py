@@ -15,7 +15,9 @@ ALLOWED = {
         (r".*", {"backend", "owner"}),
     ],
     "anonymizer": [
-        (r"POST devices", {"enrolment"}),
+        (r"POST devices", {"enrolment", "recovery code"}),
+        (r"POST tickets", {"enrolment"}),
+        (r"POST owntracks|\w+ osmand", set()),  # these take the device's token another way
         (r"POST releases", {"operator"}),
         (r".*", {"device"}),
     ],

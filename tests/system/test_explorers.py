@@ -22,10 +22,13 @@ def test_the_anonymizers_examples_work_as_they_stand(sqlite_world):
     sqlite_world.now += 30 * 86_400
     device = sqlite_world.person("ada").device
     for method, path, body in operations(sqlite_world, sqlite_world.anonymizer_url):
-        if body is not None:
-            answer = (sqlite_world.enroller if path == "devices" else device)(method, path, body)
-            assert answer.get("rejected", []) == []
-    assert device("GET", "devices/me")["waiting"] == 1
+        if path == "owntracks":
+            assert device.raw(method, path, body, auth=("me", device.token)).json() == []
+        elif body is not None:
+            (sqlite_world.enroller if path == "devices" else device)(method, path, body)
+    status = device("GET", "devices/me")
+    assert (status["waiting"], status["fixes_waiting"]) == (1, 4)
+    assert status["why"]["refused"] == status["why"]["refused_fixes"] == {}
 
 
 @pytest.mark.parametrize(
