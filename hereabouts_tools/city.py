@@ -127,8 +127,3 @@ def track(stays: list[TrueStay], rng: Generator) -> tuple[Ints, Floats, Floats]:
     error = np.where(rng.random((len(times), 1)) < 0.01, 40 * _GPS_ERROR_M, _GPS_ERROR_M)
     lat, lon = to_degrees(metres + rng.normal(0, error, metres.shape)).T
     return times, lat, lon
-
-
-def measured(stay: TrueStay, rng: Generator) -> Floats:
-    """A stay's position as a phone would give it."""
-    return to_degrees(stay.place.metres + rng.normal(0, _GPS_ERROR_M, 2))

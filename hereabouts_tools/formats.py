@@ -1,10 +1,12 @@
 """The tables that the commands read and write, as arrays. People are numbered in the order of their ids."""
 
+import gzip
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from pydantic_core import from_json
 
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, run_starts
@@ -102,3 +104,18 @@ def write_visits(visits: Visits, path: Path) -> int:
     sides = {name: side[tile[order]] for name, side in tiles.bounds(distinct)._asdict().items()}
     write_table(pl.DataFrame({"user_id": visits.ids.gather(visits.person[order]), **times, **sides}), path)
     return len(order)
+
+
+def read_reports(path: Path) -> pl.DataFrame:
+    """JSON Lines of `{user_id, report}`, as each user's id beside the line itself."""
+    ids, lines = [], []
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            for line in filter(str.strip, file):
+                ids.append(str(from_json(line)["user_id"]))
+                lines.append(line)
+    except (ValueError, KeyError, TypeError, EOFError):
+        raise Failure(
+            f"{path.name}: report {len(lines) + 1} is not JSON with a user_id; use `hereabouts perturb`"
+        ) from None
+    return pl.DataFrame({"user_id": ids, "line": lines}, dict.fromkeys(("user_id", "line"), pl.String))

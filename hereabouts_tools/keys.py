@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hereabouts_infra.tokens import digest, new_token
+from hereabouts_tools.terminal import Failure
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,11 @@ def write_private(path: Path, content: Mapping[str, object]) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def read_credentials(data: Path) -> Credentials:
+    path = data / "credentials.json"
+    try:
+        return Credentials(**json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise Failure(f"{path} is damaged; restart `hereabouts up` to write it again") from None

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from hereabouts_infra import logs, migrations
 from hereabouts_infra.database import Database
@@ -47,10 +49,15 @@ def migrate(name: str, url: str) -> None:
         migrations.migrate(database, name)
 
 
-def database_url(name: str) -> str:
+def database_url(name: str, data: Path | None = None) -> str:
+    """The database in a folder of `hereabouts up`, or else the one that the environment names."""
+    if data:
+        if not (data / name).is_dir():
+            raise SetupError(f"{data} is not a folder of `hereabouts up`")
+        return f"sqlite:///{quote(str(data.resolve() / name / name))}.sqlite"
     variable = f"HEREABOUTS_{name.upper()}_DATABASE_URL"
     if not os.environ.get(variable):
-        raise SetupError(f"{variable} is not set")
+        raise SetupError(f"give --data DIR, or set {variable}")
     return os.environ[variable]
 
 

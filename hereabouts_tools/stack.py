@@ -12,7 +12,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote
 
 import httpx
 from filelock import FileLock, Timeout
@@ -34,9 +33,7 @@ class Stack:
     ) -> None:
         self.data = data.resolve()
         self._ports = {"app": app_port, "anonymizer": anonymizer_port}
-        self._database_urls = database_urls or {
-            party: f"sqlite:///{quote(str(self.data / party / party))}.sqlite" for party in _PARTIES
-        }
+        self._database_urls = database_urls or {}
         self._processes: dict[Path, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
 
@@ -76,8 +73,9 @@ class Stack:
         urls = {party: f"http://127.0.0.1:{port}" for party, port in ports.items()}
         self._cleanup.callback(self._stop)
         for party in _PARTIES:
-            parties.migrate(party, self._database_urls[party])
-            where = {"database_url": self._database_urls[party], "host": "127.0.0.1", "port": ports[party]}
+            database_url = self._database_urls.get(party) or parties.database_url(party, self.data)
+            parties.migrate(party, database_url)
+            where = {"database_url": database_url, "host": "127.0.0.1", "port": ports[party]}
             settings = {**secrets[party], **where, **({"app_url": urls["app"]} if party == "anonymizer" else {})}
             for role in ("serve", "worker"):
                 self._spawn(party, role, settings)

@@ -9,8 +9,7 @@ from app.ties import store
 from app.ties.evidence import Evidence
 from app.ties.scoring import scored_pairs
 from app.users.tables import friendships, users
-from app.visits.tables import visits
-from hereabouts_core.arrays import Bools
+from app.visits.tables import unclaimed_visits, visits
 from hereabouts_infra.database import fetch_columns
 
 LIST_LENGTH = 100
@@ -21,7 +20,9 @@ def rebuild(server: App) -> dict[str, int]:
     with server.database.write() as connection:
         generation = store.begin_generation(connection)
     with server.database.snapshot() as connection:
-        evidence, discoverable = _load(connection)
+        evidence = load_evidence(connection)
+        discoverable = np.zeros(evidence.people, dtype=bool)
+        discoverable[fetch_columns(connection, sa.select(users.c.member).where(users.c.discoverable))[0]] = True
     for pairs in scored_pairs(evidence):
         pairs = pairs.where(discoverable[pairs.person] & discoverable[pairs.other])
         pairs = pairs.where(evidence.have_met(pairs.person, pairs.other)).top(LIST_LENGTH)
@@ -32,10 +33,14 @@ def rebuild(server: App) -> dict[str, int]:
     return {"ties": count}
 
 
-def _load(connection: sa.Connection) -> tuple[Evidence, Bools]:
-    member, flag = fetch_columns(connection, sa.select(users.c.member, sa.cast(users.c.discoverable, sa.Integer)))
-    discoverable = np.zeros(member.max(initial=0) + 1, dtype=bool)
-    discoverable[member] = flag
+def load_evidence(connection: sa.Connection, *, with_unclaimed: bool = False) -> Evidence:
+    """People are numbered as members. Pseudonyms with no account, if asked for, come after them."""
+    size = (connection.scalar(sa.select(sa.func.max(users.c.member))) or 0) + 1
+    table = fetch_columns(connection, sa.select(visits))
+    if with_unclaimed:
+        number = sa.func.dense_rank().over(order_by=unclaimed_visits.c.pseudonym) + size
+        others = fetch_columns(connection, sa.select(number, *unclaimed_visits.c["start", "end", "tile"]))
+        table, size = np.concatenate([table, others], axis=1), int(others[0].max(initial=size)) + 1
+    person, start, end, tile = table
     a, b = fetch_columns(connection, sa.select(friendships).where(friendships.c.member < friendships.c.friend))
-    person, start, end, tile = fetch_columns(connection, sa.select(visits))
-    return Evidence.of(person, tile, start, end, graphs.undirected(a, b, len(discoverable))), discoverable
+    return Evidence.of(person, tile, start, end, graphs.undirected(a, b, size))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hereabouts_tools.cli import files, servers
+from hereabouts_tools.cli import evaluate, files, operating, servers
 from hereabouts_tools.terminal import Failure, say
 
 cli = typer.Typer(
@@ -16,6 +16,8 @@ cli = typer.Typer(
 )
 cli.add_typer(servers.commands)
 cli.add_typer(files.commands)
+cli.add_typer(operating.commands)
+cli.add_typer(evaluate.commands, name="evaluate")
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result; gzipped if it ends in .gz.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the summary to standard output, as JSON.")]
 Friends = Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user_a,user_b.")]
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a `hereabouts up`.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the simulation. Privacy noise is never seeded.")]
 Columns = Annotated[
     str | None,

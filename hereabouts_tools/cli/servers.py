@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hereabouts_tools.cli.options import Columns, DayFirst, Friends, Seed, Timezone, hints
+from hereabouts_tools.cli.options import Columns, Data, DayFirst, Friends, Seed, Timezone, hints
 from hereabouts_tools.terminal import say
 
 commands = typer.Typer()
@@ -75,9 +75,9 @@ def worker(party: Party, supervised: Supervised = False) -> None:
 
 
 @commands.command()
-def migrate(party: Party) -> None:
+def migrate(party: Party, data: Data = None) -> None:
     """Bring a server's database up to this release."""
     from hereabouts_tools import parties
 
-    parties.migrate(party, parties.database_url(party))
+    parties.migrate(party, parties.database_url(party, data))
     say(f"The {party}'s database is up to date.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from client_sdk import Profile
+from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K
 from hereabouts_tools import city, formats
@@ -31,6 +32,8 @@ class Person:
     k: int
     profile: Profile
     moments: list[Moment]
+    track: tuple[Ints, Floats, Floats] | None = None
+    """The fixes that the phone uploads. Without them it uploads the moments themselves."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,10 @@ def from_city(count: int, seed: int) -> Cast:
         people = []
         for number, stays in enumerate(town.days):
             moments = [
-                Moment(s.arrived, s.left, lat, lon, s.place.kind)
-                for s in stays
-                for lat, lon in [city.measured(s, rng).tolist()]
+                Moment(s.arrived, s.left, lat, lon, s.place.kind) for s in stays for lat, lon in [s.position.tolist()]
             ]
-            people.append(Person(ids[number], int(rng.integers(3, 7)), profiles.profile(number, now.year), moments))
+            k, profile = int(rng.integers(3, 7)), profiles.profile(number, now.year)
+            people.append(Person(ids[number], k, profile, moments, city.track(stays, rng)))
     friendships = [(ids[a], ids[b]) for a, b in sorted(town.friendships)]
     declared = {pair for pair in friendships if rng.random() < _DECLARED_SHARE}
     description = f"Three weeks in a simulated city. The app is told {_DECLARED_SHARE:.0%} of the friendships."

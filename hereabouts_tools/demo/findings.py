@@ -15,11 +15,16 @@ from hereabouts_tools.terminal import heading, table
 
 
 def accounting(cast: Cast, outcomes: Counter[str]) -> None:
-    sent = sum(len(person.moments) for person in cast.people)
     rows = {"released under a cloak": outcomes["released"], "waiting for a crowd": outcomes["waiting"]}
-    rows["refused: repeats an earlier one"] = outcomes["accepted"] - sum(rows.values())
+    if cast.people[0].track:
+        print(
+            f"The phones sent {outcomes['accepted']:,} noisy GPS fixes, and the anonymizer found the stays in them.\n"
+        )
+    else:
+        rows["refused: repeats an earlier one"] = outcomes["accepted"] - sum(rows.values())
     rows |= {name.replace("_", " "): count for name, count in outcomes.items() if name.startswith("refused")}
-    table([f"Of {sent:,} sent", "count", "share"], ((k, f"{n:,}", f"{n / sent:.1%}") for k, n in rows.items() if n))
+    total, kind = sum(rows.values()), "stays" if cast.people[0].track else "check-ins"
+    table([f"Of {total:,} {kind}", "count", "share"], ((k, f"{n:,}", f"{n / total:.1%}") for k, n in rows.items() if n))
 
 
 def someone_with_much_to_show(cast: Cast, backend: Remote) -> Person:
@@ -43,8 +48,18 @@ def fullest_day(cast: Cast, person: Person, visits: list[Visit]) -> list[tuple[M
 
 
 def _covers(visit: Visit, moment: Moment) -> bool:
-    inside = visit.south <= moment.lat <= visit.north and visit.west <= moment.lon <= visit.east
-    return inside and to_seconds(visit.start) <= moment.arrived and moment.left <= to_seconds(visit.end)
+    """A stay found in noisy fixes is a few metres and minutes off the true one."""
+    slack = 2e-4 if moment.left > moment.arrived else 0
+    inside = (
+        visit.south - slack <= moment.lat <= visit.north + slack
+        and visit.west - slack <= moment.lon <= visit.east + slack
+    )
+    quarter = (moment.left - moment.arrived) // 4
+    return (
+        inside
+        and to_seconds(visit.start) <= moment.arrived + quarter
+        and moment.left - quarter <= to_seconds(visit.end)
+    )
 
 
 def true_day_beside_cloaks(cast: Cast, person: Person, phones: Phones) -> None:

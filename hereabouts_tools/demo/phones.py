@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from client_sdk import Client, Stay
+from client_sdk import Client, Fix, Stay
 from hereabouts_core.wire import to_time
 from hereabouts_tools.demo.cast import Person
 from hereabouts_tools.keys import Credentials
@@ -38,6 +38,9 @@ class Phones:
             phone.enrol(self.credentials.enrolment_key, k=person.k)
             phone.set_profile(person.profile)
             phone.send_report()
+            if person.track:
+                rows = zip(*(column.tolist() for column in person.track), strict=True)
+                return phone.upload_fixes(Fix(time=to_time(time), lat=lat, lon=lon) for time, lat, lon in rows).accepted
             return phone.upload_stays(stays).accepted
 
     @contextmanager

@@ -1,0 +1,89 @@
+"""Commands that work on a deployment."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hereabouts_tools.cli.options import AsJson, Columns, Data, DayFirst, Friends, Timezone, hints
+from hereabouts_tools.terminal import Failure, summarise
+
+if TYPE_CHECKING:
+    from hereabouts_tools.remote import Remote
+
+commands = typer.Typer()
+
+AppUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The app server, with its key in HEREABOUTS_APP_BACKEND_KEY.")
+]
+
+
+def app_server(data: Path | None, url: str | None) -> "Remote":
+    from hereabouts_tools.keys import read_credentials
+    from hereabouts_tools.remote import Remote
+
+    if data:
+        credentials = read_credentials(data)
+        return Remote(credentials.app_url, credentials.backend_key)
+    if not url or not (key := os.environ.get("HEREABOUTS_APP_BACKEND_KEY")):
+        raise Failure("give --data DIR, or --app-url with the key in HEREABOUTS_APP_BACKEND_KEY")
+    return Remote(url, key)
+
+
+@commands.command("import")
+def import_files(
+    cloaks: Annotated[Path | None, typer.Argument(help="The output of `hereabouts cloak`.")] = None,
+    users: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="user_id, and optionally discoverable and community.")
+    ] = None,
+    friends: Friends = None,
+    reports: Annotated[Path | None, typer.Option(metavar="FILE", help="The output of `hereabouts perturb`.")] = None,
+    data: Data = None,
+    app_url: AppUrl = None,
+    checkpoint: Annotated[Path, typer.Option(metavar="FILE", help="Where progress is noted.")] = Path(
+        ".hereabouts-import.json"
+    ),
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load users, friendships and history into the app server.
+
+    Anyone whom the files mention is created, not discoverable unless --users says so. If it is interrupted, run it
+    again.
+    """
+    from hereabouts_tools import importing
+
+    if not (cloaks or users or friends or reports):
+        raise Failure("nothing to import; give a file of cloaks, --users, --friends or --reports")
+    with app_server(data, app_url) as app:
+        sources = importing.Sources(users, friends, cloaks, reports)
+        counts = importing.send(importing.read_sources(sources, hints(columns, day_first, timezone)), app, checkpoint)
+    parts = [f"{each['accepted']:,} {kind}" for kind, each in counts.items()]
+    summarise(counts, f"Imported {', '.join(parts)}.", as_json)
+    if rejected := sum(each["rejected"] for each in counts.values()):
+        raise Failure(f"the server rejected {rejected:,} rows and kept the rest")
+
+
+@commands.command()
+def audit(
+    cloaks: Annotated[Path | None, typer.Argument(help="A file of cloaks. Without it, the app's database.")] = None,
+    data: Data = None,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure what the visits give away: crowds, tiles, windows, and who is singled out."""
+    from app.visits.audit import audit as measure
+    from hereabouts_tools import audit_report
+
+    found = measure(audit_report.find_visits(cloaks, data, hints(columns, day_first, timezone)))
+    if as_json:
+        print(json.dumps(asdict(found), indent=2))
+    else:
+        audit_report.show(found)
