@@ -1,0 +1,1 @@
+"""Named places, from polygons that the operator loads."""

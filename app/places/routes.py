@@ -1,0 +1,47 @@
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query
+
+from app.auth import Caller
+from app.places.schemas import Place
+from app.places.store import Atlas, Loaded
+from app.places.tree import NOWHERE
+from hereabouts_core.wire import Page
+from hereabouts_infra.api import problems
+from hereabouts_infra.errors import NotFound
+from hereabouts_infra.pages import Paging
+
+router = APIRouter(prefix="/v1/places", tags=["places"], responses=problems(401, 404))
+
+
+@router.get("")
+def list_places(
+    call: Caller,
+    paging: Paging,
+    parent: Annotated[int | None, Query(ge=1, lt=2**53, description="A place's id.")] = None,
+) -> Page[Place]:
+    """Browse the tree of places: the children of `parent`, or the widest places."""
+    with call.server.database.read() as connection:
+        atlas = call.server.kept(Loaded).atlas(connection)
+    above = [NOWHERE] if parent is None else np.flatnonzero(atlas.ids == parent).tolist()
+    if not above:
+        raise NotFound("parent: no such place")
+    (after,) = paging.key(1) or (0,)
+    children = np.flatnonzero((atlas.tree.parent == above[0]) & (atlas.ids > after)).tolist()
+    shown, cursor = paging.cut(children, lambda place: [atlas.ids[place]])
+    return Page(items=[_view(atlas, place) for place in shown], next=cursor)
+
+
+def _view(atlas: Atlas, place: int) -> Place:
+    tree = atlas.tree
+    box = dict(zip(("west", "south", "east", "north"), tree.shapes[place].bounds, strict=True))
+    children = int((tree.parent == place).sum())
+    return Place(
+        id=atlas.ids[place],
+        name=tree.names[place],
+        layer=atlas.layers[place],
+        path=tree.path(place),
+        children=children,
+        **box,
+    )

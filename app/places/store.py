@@ -1,0 +1,89 @@
+"""The stored places, and each process's copy of their tree."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+import sqlalchemy as sa
+
+from app import counters
+from app.context import App
+from app.places.tables import places
+from app.places.tree import NOWHERE, PlaceTree, nest
+from hereabouts_core.arrays import Ints
+from hereabouts_infra.database import Database, among, insert_columns, lock
+
+Layer = Sequence[tuple[str, shapely.Geometry]]
+
+_TILES_REMEMBERED = 500_000
+
+
+def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
+    """Put layers in place of any with the same names, work out the whole tree again, and return its size."""
+    with database.read() as connection:
+        version, others = counters.value(connection, "places"), sa.select(places).order_by(places.c.id)
+        kept = connection.execute(others.where(~among(connection, places.c.layer, layers))).all()
+    new = [(layer, name, shape) for layer, members in layers.items() for name, shape in members]
+    shapes = [*(shapely.from_wkb(row.shape) for row in kept), *(shape for _, _, shape in new)]
+    # Nesting can take a minute, so it is done before other writers are made to wait.
+    parent = nest(np.array(shapes, dtype=object))
+    with database.write() as connection:
+        lock(connection, "places")
+        if counters.value(connection, "places") == version:
+            first = counters.advance(connection, "place_ids", len(new)) - len(new) + 1
+            ids = [*(row.id for row in kept), *range(first, first + len(new))]
+            connection.execute(places.delete())
+            columns = {
+                "id": ids,
+                "layer": [*(row.layer for row in kept), *(layer for layer, _, _ in new)],
+                "name": [*(row.name for row in kept), *(name for _, name, _ in new)],
+                "parent": [None if each == NOWHERE else ids[each] for each in parent.tolist()],
+                "shape": [shapely.to_wkb(shape) for shape in shapes],
+            }
+            insert_columns(connection, places, columns)
+            counters.advance(connection, "places")
+            return len(ids)
+    return replace_layers(database, layers)
+
+
+@dataclass(frozen=True)
+class Atlas:
+    version: int
+    ids: Ints
+    layers: Sequence[str]
+    tree: PlaceTree
+    _paths: dict[int, list[str]] = field(default_factory=dict)
+    _in_use: threading.Lock = field(default_factory=threading.Lock)  # a prepared shape is not safe across threads
+
+    def paths(self, tile: Sequence[int]) -> list[list[str]]:
+        with self._in_use:
+            if len(self._paths) > _TILES_REMEMBERED:
+                self._paths.clear()
+            if new := list(set(tile).difference(self._paths)):
+                self._paths.update(zip(new, map(self.tree.path, self.tree.region(np.array(new)).tolist()), strict=True))
+            return [self._paths[each] for each in tile]
+
+
+def load(connection: sa.Connection) -> Atlas:
+    version, rows = (
+        counters.value(connection, "places"),
+        connection.execute(sa.select(places).order_by(places.c.id)).all(),
+    )
+    ids = np.array([row.id for row in rows], dtype=np.int64)
+    parent = np.array(
+        [NOWHERE if row.parent is None else np.searchsorted(ids, row.parent) for row in rows], dtype=np.int64
+    )
+    shapes = np.array([shapely.from_wkb(row.shape) for row in rows], dtype=object)
+    return Atlas(version, ids, [row.layer for row in rows], PlaceTree([row.name for row in rows], shapes, parent))
+
+
+class Loaded:
+    def __init__(self, _: App) -> None:
+        self._atlas: Atlas | None = None
+
+    def atlas(self, connection: sa.Connection) -> Atlas:
+        if self._atlas is None or self._atlas.version != counters.value(connection, "places"):
+            self._atlas = load(connection)
+        return self._atlas
