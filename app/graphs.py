@@ -1,14 +1,20 @@
 """Sparse matrices over members, for the features that work on the whole graph."""
 
-from typing import TypeAlias
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hereabouts_core.arrays import Ints, spans
+from hereabouts_core.arrays import Bools, Ints, batches, spans
 
 Matrix: TypeAlias = sparse.csr_array
+Block = TypeVar("Block")
+Result = TypeVar("Result")
 
 
 def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
@@ -38,6 +44,12 @@ def row_numbers(matrix: Matrix) -> Ints:
     return np.repeat(np.arange(matrix.shape[0]), degrees(matrix))
 
 
+def edges(graph: Matrix) -> tuple[Ints, Ints]:
+    """Each edge of an undirected graph once."""
+    a, b = row_numbers(graph), graph.indices.astype(np.int64)
+    return a[a < b], b[a < b]
+
+
 def neighbours(matrix: Matrix, rows: Ints) -> Ints:
     """The columns of all entries in the given rows, with repeats."""
     first = matrix.indptr[rows].astype(np.int64)
@@ -52,3 +64,57 @@ def with_rows_replaced(matrix: Matrix, rows: Ints, replacements: Matrix) -> Matr
     lengths[1 : len(kept) + 1] = degrees(matrix) * kept
     parts = matrix.data[entries], matrix.indices[entries], np.cumsum(lengths, dtype=np.int32)
     return Matrix(sparse.csr_array(parts, shape=replacements.shape) + replacements)
+
+
+def holds(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
+    """Whether the matrix has an entry at each place."""
+    return np.asarray(matrix[rows, columns]).ravel() != 0 if len(rows) else np.zeros(0, dtype=bool)
+
+
+def scaled(matrix: Matrix, by_row: NDArray[Any] | None, by_column: NDArray[Any] | None) -> Matrix:
+    """Multiply rows and columns, and drop what becomes zero."""
+    result: Matrix = matrix.astype(np.float32, copy=True)
+    if by_row is not None:
+        result.data *= np.repeat(by_row.astype(np.float32), degrees(matrix))
+    if by_column is not None:
+        result.data *= by_column.astype(np.float32)[result.indices]
+    result.eliminate_zeros()
+    return result
+
+
+def strongest(matrix: Matrix, count: int | Ints) -> Matrix:
+    """Keep each row's `count` largest entries."""
+    lengths, counts = degrees(matrix), np.broadcast_to(count, matrix.shape[0])
+    keep, starts = np.repeat(lengths <= counts, lengths), matrix.indptr.tolist()
+    for row in np.flatnonzero(lengths > counts).tolist():
+        entries, most = slice(starts[row], starts[row + 1]), counts[row]
+        keep[entries][matrix.data[entries].argpartition(-most)[-most:]] = True
+    bounds = np.concatenate([[0], np.cumsum(np.minimum(lengths, counts))]).astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[keep], matrix.indices[keep], bounds), shape=matrix.shape)
+
+
+def strongest_links(left: Matrix, right: Matrix, count: int) -> Matrix:
+    """Each row's largest entries of `left @ right.T` off the diagonal, without ever holding the whole product."""
+    by_column = Matrix(right.T)
+
+    def links(rows: slice) -> Matrix:
+        product = Matrix(left[rows] @ by_column)
+        product.data[product.indices == row_numbers(product) + rows.start] = 0
+        best = strongest(product, count)
+        best.eliminate_zeros()
+        return best
+
+    blocks = list(in_parallel(links, batches(left.sign() @ degrees(by_column), 2e6)))
+    return Matrix(sparse.vstack(blocks, format="csr")) if blocks else Matrix(left @ by_column)
+
+
+def in_parallel(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
+    """Work on blocks on every core, in order and only a little ahead. SciPy lets go of the interpreter's lock."""
+    with ThreadPoolExecutor(threads := min(os.cpu_count() or 1, 8)) as pool:
+        running: deque[Future[Result]] = deque()
+        for block in blocks:
+            running.append(pool.submit(work, block))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

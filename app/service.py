@@ -8,11 +8,13 @@ from app.context import App
 from app.events import inviting
 from app.events import routes as events
 from app.imports import routes as imports
+from app.places import routes as places
 from app.profiles import routes as profiles
 from app.profiles import snapshots
 from app.profiles.store import Schemas
 from app.ties import routes as ties
 from app.ties.rebuild import rebuild
+from app.users import friend_routes as friends
 from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import HOUR
@@ -37,7 +39,7 @@ def build_api(server: App) -> FastAPI:
         return server.settings.max_body_bytes
 
     server.kept(Schemas).register()
-    routers = [feature.router for feature in (users, visits, ties, profiles, events, imports)]
+    routers = [feature.router for feature in (users, friends, visits, places, ties, profiles, events, imports)]
     api = create_api("Hereabouts app server", _DESCRIPTION, routers, body_limit)
     api.state.server = server
 
@@ -51,7 +53,10 @@ def build_api(server: App) -> FastAPI:
 
 def build_worker(server: App) -> Worker:
     tasks = {
-        "ties": Task(lambda: rebuild(server), every=server.settings.tie_rebuild_hours * HOUR),
+        "ties": Task(
+            lambda method=server.settings.tie_method: rebuild(server, method),
+            every=server.settings.tie_rebuild_hours * HOUR,
+        ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),
         "waves": Task(lambda: inviting.follow_up(server), every=10),
     }

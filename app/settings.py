@@ -1,5 +1,7 @@
 """The app server's settings."""
 
+from typing import Literal
+
 from pydantic import Field
 from pydantic_settings import SettingsConfigDict
 
@@ -15,4 +17,5 @@ class AppSettings(ServerSettings):
     """The hash of the key that only the anonymizer holds."""
 
     tie_rebuild_hours: int = Field(default=6, ge=1)
+    tie_method: Literal["default", "paper"] = "default"
     stats_period_hours: int = Field(default=24, ge=1)

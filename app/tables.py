@@ -2,6 +2,7 @@
 
 from app.counters import metadata
 from app.events import tables as events
+from app.places import tables as places
 from app.profiles import tables as profiles
 from app.ties import tables as ties
 from app.users import tables as users
@@ -10,4 +11,4 @@ from hereabouts_infra.jobs import jobs
 
 jobs.to_metadata(metadata)
 
-__all__ = ["events", "metadata", "profiles", "ties", "users", "visits"]
+__all__ = ["events", "metadata", "places", "profiles", "ties", "users", "visits"]

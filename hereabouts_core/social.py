@@ -25,10 +25,14 @@ class Tie(Answer):
     user_id: str
     score: float
     """The probability that the two know each other. A user's token gets it coarsely."""
+    evidence: list[str] | None = None
+    """For the backend key only: the kinds of evidence behind the score."""
 
 
 class Ties(Page[Tie]):
     computed_at: datetime | None
+    reason: str | None = None
+    """Why the list is empty."""
 
 
 class Event(Answer):

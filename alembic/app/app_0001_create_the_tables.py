@@ -32,6 +32,16 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_kind_run_at"), ["kind", "run_at"], unique=False)
 
     op.create_table(
+        "places",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("layer", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("parent", sa.BigInteger(), nullable=True),
+        sa.Column("shape", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_places")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "profile_schemas",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
@@ -49,6 +59,8 @@ def upgrade() -> None:
         "tie_generations",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("computed_at", sa.BigInteger(), nullable=True),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("weights", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tie_generations")),
         sqlite_autoincrement=True,
     )
@@ -99,6 +111,18 @@ def upgrade() -> None:
         sa.UniqueConstraint("token_hash", name=op.f("uq_users_token_hash")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "avoidances",
+        sa.Column("member", sa.BigInteger(), nullable=False),
+        sa.Column("other", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_avoidances_member"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["other"], ["users.member"], name=op.f("fk_avoidances_other"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("member", "other", "kind", name=op.f("pk_avoidances")),
+    )
+    with op.batch_alter_table("avoidances", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_avoidances_other"), ["other"], unique=False)
+
     op.create_table(
         "events",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -158,6 +182,7 @@ def upgrade() -> None:
         sa.Column("generation", sa.BigInteger(), nullable=False),
         sa.Column("member", sa.BigInteger(), nullable=False),
         sa.Column("entries", sa.LargeBinary(), nullable=False),
+        sa.Column("signature", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_tie_lists_member"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("generation", "member", name=op.f("pk_tie_lists")),
     )
@@ -214,6 +239,10 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_events_next_wave_at"))
 
     op.drop_table("events")
+    with op.batch_alter_table("avoidances", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_avoidances_other"))
+
+    op.drop_table("avoidances")
     op.drop_table("users")
     with op.batch_alter_table("used_link_codes", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_used_link_codes_expires_at"))
@@ -228,6 +257,7 @@ def downgrade() -> None:
     op.drop_table("tie_generations")
     op.drop_table("snapshots")
     op.drop_table("profile_schemas")
+    op.drop_table("places")
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_jobs_kind_run_at"))
 

@@ -45,7 +45,9 @@ def import_friendships(
     batch = sift_or_refuse(Pair, body.friendships, "friendships")
     with server.database.write() as connection:
         (a, b), refused = _members(connection, batch.items, "user_a", "user_b")
-        known = (a > 0) & (b > 0)
+        known, blocked = (a > 0) & (b > 0), set(friends.blocks_of(connection, np.unique(a).tolist()))
+        for position in (at for at in range(len(a) if blocked else 0) if (a[at], b[at]) in blocked):
+            known[position], refused[position] = False, "user_b: a block stands between these users"
         friends.befriend(connection, a[known], b[known])
     return batch.receipt(refused.items())
 

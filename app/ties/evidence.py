@@ -8,8 +8,8 @@ import numpy as np
 from app import graphs
 from app.graphs import Matrix
 from hereabouts_core import grid, tiles
-from hereabouts_core.arrays import Bools, Ints, batches
-from hereabouts_core.limits import HOUR
+from hereabouts_core.arrays import Bools, Ints
+from hereabouts_core.limits import FINEST_ZOOM, HOUR
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,23 @@ class Evidence:
     def crowd(self) -> Ints:
         return np.bincount(self.visits.indices, minlength=len(self.tile))
 
-    def have_met(self, a: Ints, b: Ints) -> Bools:
-        """Whether each pair shared cloaks in two different weeks and in two tiles that do not overlap.
+    @cached_property
+    def _extents(self) -> list[tuple[Ints, Ints]]:
+        """Each cloak's week, and the zoom-17 columns and rows that it covers or touches."""
+        zoom, x, y = tiles.unpack(self.tile)
+        side, week = 1 << FINEST_ZOOM - zoom, grid.week_of(self.tile, self.start)
+        return [(week, week), (x * side, (x + 1) * side), (y * side, (y + 1) * side)]
 
-        Someone who waits at one venue can meet neither condition's second half: all their tiles hold that venue.
+    def have_met(self, shared: Matrix) -> Bools:
+        """Given pairs by their shared cloaks: whether those lie in two different weeks and two separate tiles.
+
+        Tiles that overlap or touch are not separate, so waiting at one venue is never enough, even at a tile's edge.
         """
-        week, (first, last) = grid.week_of(self.tile, self.start), tiles.finest_range(self.tile)
-        met, sizes = np.zeros(len(a), dtype=bool), graphs.degrees(self.visits)
-        for batch in batches(sizes[a] + sizes[b], 5e6):
-            shared = self.visits[a[batch]].multiply(self.visits[b[batch]]).tocsr()
-            some = np.flatnonzero(graphs.degrees(shared))
-            cloaks, starts = shared.indices, shared.indptr[some]
-            weeks = np.maximum.reduceat(week[cloaks], starts) > np.minimum.reduceat(week[cloaks], starts)
-            apart = np.maximum.reduceat(first[cloaks], starts) > np.minimum.reduceat(last[cloaks], starts)
-            met[batch.start + some] = weeks & apart
+        met, some = np.zeros(shared.shape[0], dtype=bool), np.flatnonzero(graphs.degrees(shared))
+        cloaks, starts = shared.indices, shared.indptr[some]
+        weeks, across, down = (
+            np.maximum.reduceat(low[cloaks], starts) > np.minimum.reduceat(high[cloaks], starts)
+            for low, high in self._extents
+        )
+        met[some] = weeks & (across | down)
         return met

@@ -5,32 +5,33 @@ import sqlalchemy as sa
 
 from app import graphs
 from app.context import App
-from app.ties import store
+from app.places import store as places
+from app.ties import signatures, store
 from app.ties.evidence import Evidence
-from app.ties.scoring import scored_pairs
+from app.ties.scoring import Method, Scorer
 from app.users.tables import friendships, users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_infra.database import fetch_columns
 
-LIST_LENGTH = 100
+LIST_LENGTH = 50
 
 
-def rebuild(server: App) -> dict[str, int]:
+def rebuild(server: App, method: Method) -> dict[str, int]:
     now, count = server.clock(), 0
     with server.database.write() as connection:
-        generation = store.begin_generation(connection)
+        generation = store.begin_generation(connection, method)
     with server.database.snapshot() as connection:
-        evidence = load_evidence(connection)
+        evidence, tree = load_evidence(connection), places.load(connection).tree
         discoverable = np.zeros(evidence.people, dtype=bool)
         discoverable[fetch_columns(connection, sa.select(users.c.member).where(users.c.discoverable))[0]] = True
-    for pairs in scored_pairs(evidence):
-        pairs = pairs.where(discoverable[pairs.person] & discoverable[pairs.other])
-        pairs = pairs.where(evidence.have_met(pairs.person, pairs.other)).top(LIST_LENGTH)
+    scorer = Scorer(evidence, tree, method)
+    for people, pairs in scorer.suggestions(discoverable, LIST_LENGTH):
+        records = signatures.pack(scorer.comparer.signatures, people)
         with server.database.write() as connection:
-            store.add_lists(connection, generation, pairs)
+            store.add_lists(connection, generation, people, pairs, records)
         count += len(pairs.person)
-    store.publish(server.database, generation, now)
-    return {"ties": count}
+    store.publish(server.database, generation, now, scorer.weights)
+    return {"people": int(discoverable.sum()), "ties": count, "refitted": scorer.is_refitted}
 
 
 def load_evidence(connection: sa.Connection, *, with_unclaimed: bool = False) -> Evidence:

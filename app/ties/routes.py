@@ -1,45 +1,74 @@
+from bisect import bisect
+from typing import Annotated
+
 import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.auth import Backend, Call, Caller, OtherInPath, UserInPath
-from app.ties import store
-from app.ties.schemas import Rebuild
+from app.ties import on_demand, store
+from app.ties.schemas import NewRebuild, Pair, PairList, PairScores, Rebuild
+from app.users.store import User
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time
-from hereabouts_infra.api import problems
+from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import NotFound
 from hereabouts_infra.jobs import enqueue, jobs
 from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
 
+# A fine score, watched from one rebuild to the next, would tell a user when the other was near.
+_COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
+_COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
+
 
 @router.get("/users/{user_id}/ties")
 async def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Ties:
     """People whom the user probably knows and is not yet friends with, best first."""
     user = call.acting_for(user_id)
-    with call.server.database.read() as connection:
-        found, computed_at = store.suggestions(connection, user)
+    found, computed_at = _suggestions(call, user)
     (after,) = paging.key(1) or (-1,)
-    shown, cursor = paging.cut([each for each in found if each[0] > after], lambda each: each[:1])
-    items = [_tie(call, other, score) for _, other, score in shown]
-    return Ties(items=items, next=cursor, computed_at=to_time(computed_at) if computed_at else None)
+    shown, cursor = paging.cut([each for each in found if each.rank > after], lambda each: [each.rank])
+    return Ties(
+        items=[_tie(call, each) for each in shown],
+        next=cursor,
+        computed_at=to_time(computed_at) if computed_at else None,
+        reason=None if found else _why_none(user, computed_at),
+    )
 
 
 @router.get("/users/{user_id}/ties/{other}")
-async def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
+def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
+    """A user's token gets one of their suggestions. The backend key gets any two discoverable users."""
     user = call.acting_for(user_id)
-    with call.server.database.read() as connection:
-        for _, other_id, score in store.suggestions(connection, user)[0]:
-            if other_id == other:
-                return _tie(call, other, score)
+    if call.is_backend:
+        (found,) = score_pairs(call.server, PairList(pairs=[Pair(user_id=user_id, other_id=other)])).items
+        if found.score is None:
+            raise NotFound(f"other: {found.reason}")
+        return Tie(user_id=other, score=found.score, evidence=found.evidence)
+    for each in _suggestions(call, user)[0]:
+        if each.user_id == other:
+            return _tie(call, each)
     raise NotFound("other: not among this user's suggestions")
 
 
+@router.post("/ties/scores")
+def score_pairs(
+    server: Backend, body: Annotated[PairList, example({"pairs": [{"user_id": "ada", "other_id": "ben"}]})]
+) -> PairScores:
+    """Score up to 1,000 pairs of discoverable users. Show users only their own suggestions, never these."""
+    with server.database.snapshot() as connection:
+        return on_demand.score(connection, body.pairs)
+
+
 @router.post("/ties/rebuilds", status_code=202)
-def start_rebuild(server: Backend) -> Rebuild:
+def start_rebuild(
+    server: Backend, body: Annotated[NewRebuild | None, example({"method": "default"})] = None
+) -> Rebuild:
+    """Work out all ties now. Readers see the old ones until the new ones are complete."""
+    method = (body and body.method) or server.settings.tie_method
     with server.database.write() as connection:
-        return Rebuild(id=enqueue(connection, "ties", server.clock()), status="queued")
+        return Rebuild(id=enqueue(connection, "ties", server.clock(), method=method), status="queued")
 
 
 @router.get("/ties/rebuilds/{rebuild_id}")
@@ -48,8 +77,27 @@ async def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
         job = connection.execute(sa.select(jobs).where(jobs.c.id == rebuild_id, jobs.c.kind == "ties")).first()
     if not job:
         raise NotFound("rebuild_id: no such rebuild")
-    return Rebuild(id=job.id, status=job.status, error=job.error)
+    return Rebuild(id=job.id, status=job.status, result=job.result, error=job.error)
 
 
-def _tie(call: Call, other: str, score: float) -> Tie:
-    return Tie(user_id=other, score=round(score, 6) if call.is_backend else max(round(score, 1), 0.05))
+def _suggestions(call: Call, user: User) -> tuple[list[store.Suggestion], int | None]:
+    if not user.discoverable:
+        return [], None
+    with call.server.database.read() as connection:
+        return store.suggestions(connection, user.member)
+
+
+def _why_none(user: User, computed_at: int | None) -> str:
+    if not user.discoverable:
+        return "this user is not discoverable"
+    if computed_at is None or computed_at < user.created_at:
+        return "ties have not been computed since this user joined"
+    unlinked = "" if user.pseudonym else "; the account is not linked, so it gets no new visits"
+    return f"nobody new has a mutual friend, or shared cloaks in two weeks and two separate tiles{unlinked}"
+
+
+def _tie(call: Call, suggestion: store.Suggestion) -> Tie:
+    _, user_id, entry = suggestion
+    if call.is_backend:
+        return Tie(user_id=user_id, score=round(entry.score, 6), evidence=on_demand.evidence_names(entry.signs))
+    return Tie(user_id=user_id, score=_COARSE_SCORES[bisect(_COARSE_EDGES, entry.score)])

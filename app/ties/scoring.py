@@ -1,45 +1,114 @@
-"""Tie scores from shared cloaks: each is worth 1 / (crowd - 1), over the geometric mean of both people's totals."""
+"""Everyone's best ties, by either method. The service, the file command and the evaluation all come through here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
 
 from app import graphs
+from app.places.tree import PlaceTree
+from app.ties import model, paper, signatures
+from app.ties.candidates import Candidates
 from app.ties.evidence import Evidence
+from app.ties.features import Comparer, Sign
+from app.ties.refit import refit
+from app.ties.semantic_tree import SemanticTree
 from hereabouts_core.arrays import Bools, Floats, Ints, batches, rank_in_run, run_starts
 
-LARGEST_CROWD = 200
-"""A larger crowd says next to nothing about any two of its members, and its pairs would not fit in memory."""
+Method = Literal["default", "paper"]
 
-_INTERCEPT, _SLOPE = 1.0, 0.8
+_ENTRIES_AT_ONCE = 4e6
+_FRIENDSHIPS_FOR_A_THRESHOLD = 100
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Scored pairs, grouped by person, each person's best first."""
-
     person: Ints
     other: Ints
     score: Floats
+    signs: NDArray[np.uint8]
+    met: Bools
+    """Whether they shared cloaks in two weeks and two separate tiles. Worked out for suggestions only."""
 
-    def where(self, keep: Bools) -> "Pairs":
-        return Pairs(self.person[keep], self.other[keep], self.score[keep])
+    def where(self, keep: Bools | Ints) -> "Pairs":
+        return Pairs(*(column[keep] for column in vars(self).values()))
 
     def top(self, count: int) -> "Pairs":
-        return self.where(rank_in_run(run_starts(self.person)) < count)
+        """Each person's best, best first."""
+        # Positive floats sort as their bits do.
+        order = np.argsort(self.person << 32 | 0x7FFFFFFF - self.score.astype(np.float32).view(np.int32), kind="stable")
+        return self.where(order[rank_in_run(run_starts(self.person[order])) < count])
 
 
-def scored_pairs(evidence: Evidence) -> Iterator[Pairs]:
-    """Yield everyone's candidates who are not yet their friends, a block of people at a time."""
-    worth = np.where(evidence.crowd <= LARGEST_CROWD, 1 / np.maximum(evidence.crowd - 1, 1), 0)
-    weighted = (evidence.visits @ sparse.diags_array(worth)).tocsr()
-    totals, members = weighted.sum(axis=1), evidence.visits.T.tocsr()
-    for block in batches(evidence.visits @ (evidence.crowd * (worth > 0)), 2e6):
-        shared = (weighted[block] @ members).tocsr()
-        shared = (shared - shared.multiply(evidence.friends[block])).tocsr()
-        person, other = graphs.row_numbers(shared) + block.start, shared.indices.astype(np.int64)
-        odds = np.exp(_INTERCEPT) * (shared.data / np.sqrt(totals[person] * totals[other])) ** _SLOPE
-        order = np.lexsort((other, -odds, person))
-        yield Pairs(person[order], other[order], (odds / (1 + odds))[order]).where((person != other)[order])
+def score_pairs(comparer: Comparer, weights: Floats, a: Ints, b: Ints, evidence: Evidence | None = None) -> Pairs:
+    """The default method's probability for each pair. Given the evidence, also whether they have met."""
+    score, signs, met = np.zeros(len(a)), np.zeros(len(a), dtype=np.uint8), np.zeros(len(a), dtype=bool)
+    for batch in batches(comparer.cost[a] + comparer.cost[b], _ENTRIES_AT_ONCE):
+        features = comparer.compare(a[batch], b[batch])
+        score[batch], signs[batch] = model.probability(weights, features.values), features.signs
+        if evidence:
+            met[batch] = evidence.have_met(features.shared_cloaks)
+    # The weights come from samples of about a thousand people. Among more, a pair with no evidence is less likely.
+    crowding = max(comparer.signatures.population / 1000, 1)
+    return Pairs(a, b, np.where(signs == 0, score / crowding, score), signs, met)
+
+
+class Scorer:
+    def __init__(self, evidence: Evidence, places: PlaceTree, method: Method) -> None:
+        self.evidence, self.comparer = evidence, Comparer(signatures.build(evidence, places))
+        self.weights, self.is_refitted, self._paper = model.suited_to(evidence), False, None
+        if method == "paper":
+            self._paper = paper.PaperScorer(evidence, SemanticTree.of(evidence.tile, places), paper.Parameters())
+        elif (refitted := refit(self.comparer.signatures, evidence.friends, self.weights)) is not None:
+            self.weights, self.is_refitted = refitted, True
+
+    def best(self, count: int) -> Iterator[Pairs]:
+        """Each person's best ties among those who are not yet their friends, a block of people at a time."""
+        everyone = np.ones(self.evidence.people, dtype=bool)
+        candidates = Candidates(self.comparer.signatures, self.evidence.friends, everyone, _width(count), direct=False)
+        blocks = candidates.blocks(np.flatnonzero(everyone))
+        return graphs.in_parallel(lambda people: self.score(*candidates.of(people)).top(count), blocks)
+
+    def suggestions(self, discoverable: Bools, count: int) -> Iterator[tuple[Ints, Pairs]]:
+        """The same, but only the pairs that may be suggested, with the people of each block."""
+        candidates = Candidates(
+            self.comparer.signatures, self.evidence.friends, discoverable, _width(count), direct=True
+        )
+        threshold = self.threshold()
+
+        def suggest(people: Ints) -> tuple[Ints, Pairs]:
+            pairs = self.score(*candidates.of(people), check_meetings=True)
+            may = pairs.met | (pairs.signs & Sign.MUTUAL_FRIENDS > 0)
+            return people, pairs.where(may & (pairs.score >= threshold)).top(count)
+
+        return graphs.in_parallel(suggest, candidates.blocks(np.flatnonzero(discoverable)))
+
+    def score(self, a: Ints, b: Ints, *, check_meetings: bool = False) -> Pairs:
+        """Score pairs that are grouped by `a`."""
+        pairs = score_pairs(self.comparer, self.weights, a, b, self.evidence if check_meetings else None)
+        if self._paper is None or not len(a):
+            return pairs
+        firsts = np.flatnonzero(run_starts(a))
+        groups = zip(a[firsts].tolist(), np.split(b, firsts[1:]), strict=True)
+        return replace(pairs, score=np.concatenate([self._paper.scores(person, others) for person, others in groups]))
+
+    def threshold(self) -> float:
+        """The paper's δs, from some people's declared friends and their other candidates. 0 for the default method."""
+        friends, rng = self.evidence.friends, np.random.default_rng(0)
+        if self._paper is None or friends.nnz < 2 * _FRIENDSHIPS_FOR_A_THRESHOLD:
+            return 0.0
+        people = np.sort(rng.permutation(np.flatnonzero(graphs.degrees(friends)))[:300])
+        a, b = Candidates(
+            self.comparer.signatures, friends, np.ones(friends.shape[0], dtype=bool), 100, direct=True
+        ).of(people)
+        strangers = self.score(a, b).score
+        known = self.score(np.repeat(people, graphs.degrees(friends)[people]), graphs.neighbours(friends, people)).score
+        return paper.best_threshold(
+            np.concatenate([known, strangers]), np.arange(len(known) + len(strangers)) < len(known)
+        )
+
+
+def _width(count: int) -> int:
+    return max(2 * count, count + 75)

@@ -1,53 +1,115 @@
-"""Each member's list of ties, packed into one row."""
+"""Each discoverable member's ties and signature, packed into one row."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from app.ties.scoring import Pairs
+from app.ties.scoring import Method, Pairs
 from app.ties.tables import generations, tie_lists
-from app.users.store import User
-from app.users.tables import friendships, users
-from hereabouts_core.arrays import run_starts
+from app.users.tables import avoidances, friendships, users
+from hereabouts_core.arrays import Floats, Ints
 from hereabouts_infra.database import Database, among, insert_columns
 
-_ENTRY = np.dtype([("other", "<i8"), ("score", "<f4")])
-_CURRENT = sa.select(generations).where(generations.c.computed_at.is_not(None)).order_by(generations.c.id.desc())
+_ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
+_DELETED_AT_ONCE = 5000
 
 
-def begin_generation(connection: sa.Connection) -> int:
-    return int(connection.execute(generations.insert().returning(generations.c.id)).scalar_one())
+class Entry(NamedTuple):
+    other: int
+    score: float
+    signs: int
+    met: bool
 
 
-def add_lists(connection: sa.Connection, generation: int, pairs: Pairs) -> None:
+class Suggestion(NamedTuple):
+    rank: int
+    user_id: str
+    entry: Entry
+
+
+class Generation(NamedTuple):
+    id: int
+    computed_at: int
+    method: Method
+    weights: list[float]
+
+
+_PUBLISHED = sa.select(sa.func.max(generations.c.id)).where(generations.c.computed_at.is_not(None)).scalar_subquery()
+_CURRENT = sa.select(*generations.c[Generation._fields]).where(generations.c.id == _PUBLISHED)
+_MINE = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == sa.bindparam("member"))
+_LIST = (
+    sa.select(generations.c.computed_at, tie_lists.c.entries)
+    .outerjoin_from(generations, tie_lists, _MINE)
+    .where(generations.c.id == _PUBLISHED)
+)
+
+
+def begin_generation(connection: sa.Connection, method: Method) -> int:
+    return int(connection.execute(generations.insert().values(method=method).returning(generations.c.id)).scalar_one())
+
+
+def add_lists(
+    connection: sa.Connection, generation: int, people: Ints, pairs: Pairs, signatures: Sequence[bytes]
+) -> None:
     entries = np.empty(len(pairs.other), dtype=_ENTRY)
-    entries["other"], entries["score"] = pairs.other, pairs.score
-    firsts = np.flatnonzero(run_starts(pairs.person))
-    lists = dict(zip(pairs.person[firsts].tolist(), np.split(entries, firsts[1:]), strict=False))
-    present = sa.select(users.c.member).where(among(connection, users.c.member, lists))
-    members = connection.scalars(present.with_for_update(read=True, key_share=True)).all()
-    columns = {"generation": generation, "entries": [lists[each].tobytes() for each in members]}
-    insert_columns(connection, tie_lists, {"member": members, **columns})
+    for name in Entry._fields:
+        entries[name] = getattr(pairs, name)
+    lists = np.split(entries, np.searchsorted(pairs.person, people[1:]))
+    present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
+    kept = np.searchsorted(
+        people, connection.scalars(present.with_for_update(read=True, key_share=True)).all()
+    ).tolist()
+    columns = {"entries": [lists[at].tobytes() for at in kept], "signature": [signatures[at] for at in kept]}
+    insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns})
 
 
-def publish(database: Database, generation: int, computed_at: int) -> None:
+def publish(database: Database, generation: int, computed_at: int, weights: Floats) -> None:
+    """Switch readers over in one small transaction, then clear away the older generations bit by bit."""
     with database.write() as connection:
-        connection.execute(generations.update().where(generations.c.id == generation).values(computed_at=computed_at))
+        done = {"computed_at": computed_at, "weights": weights.tolist()}
+        connection.execute(generations.update().where(generations.c.id == generation).values(done))
         connection.execute(generations.delete().where(generations.c.id < generation))
-        connection.execute(tie_lists.delete().where(tie_lists.c.generation < generation))
+    key = tie_lists.c["generation", "member"]
+    stale = sa.tuple_(*key).in_(sa.select(*key).where(tie_lists.c.generation < _PUBLISHED).limit(_DELETED_AT_ONCE))
+    while True:
+        with database.write() as connection:
+            if not connection.execute(tie_lists.delete().where(stale)).rowcount:
+                return
 
 
-def suggestions(connection: sa.Connection, user: User) -> tuple[list[tuple[int, str, float]], int | None]:
-    """The user's ties as (rank, id, score), and when they were computed. An opt-out counts at once."""
-    if not (current := connection.execute(_CURRENT.limit(1)).first()):
-        return [], None
-    mine = (tie_lists.c.generation == current.id) & (tie_lists.c.member == user.member)
-    packed = connection.scalar(sa.select(tie_lists.c.entries).where(mine)) if user.discoverable else None
-    entries = np.frombuffer(packed or b"", dtype=_ENTRY).tolist()
-    already = sa.exists().where(friendships.c.member == user.member, friendships.c.friend == users.c.member)
-    listed = among(connection, users.c.member, (other for other, _ in entries))
-    ids = dict(
-        connection.execute(sa.select(users.c.member, users.c.id).where(listed, users.c.discoverable, ~already)).all()
+def current(connection: sa.Connection) -> Generation | None:
+    row = connection.execute(_CURRENT).first()
+    return Generation(*row) if row else None
+
+
+def stored(connection: sa.Connection, generation: int, members: Iterable[int]) -> dict[int, tuple[list[Entry], bytes]]:
+    query = sa.select(*tie_lists.c["member", "entries", "signature"]).where(tie_lists.c.generation == generation)
+    rows = connection.execute(query.where(among(connection, tie_lists.c.member, members)))
+    return {member: (_entries(entries), signature) for member, entries, signature in rows}
+
+
+def suggestions(connection: sa.Connection, member: int) -> tuple[list[Suggestion], int | None]:
+    """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
+    computed_at, packed = connection.execute(_LIST, {"member": member}).first() or (None, None)
+    if not (entries := _entries(packed or b"")):
+        return [], computed_at
+    other, mine, theirs = users.c.member, friendships.alias(), friendships.alias()
+    mutual = sa.exists().where(theirs.c.member == other, mine.c.member == member, mine.c.friend == theirs.c.friend)
+    query = sa.select(other, users.c.id).where(
+        among(connection, other, (each.other for each in entries)),
+        users.c.discoverable,
+        ~sa.exists().where(friendships.c.member == member, friendships.c.friend == other),
+        ~sa.exists().where(avoidances.c.member == member, avoidances.c.other == other),
+        ~sa.exists().where(avoidances.c.member == other, avoidances.c.other == member),
+        among(connection, other, (each.other for each in entries if each.met)) | mutual,
     )
+    ids = dict(connection.execute(query).all())
     return [
-        (rank, ids[other], score) for rank, (other, score) in enumerate(entries) if other in ids
-    ], current.computed_at
+        Suggestion(rank, ids[each.other], each) for rank, each in enumerate(entries) if each.other in ids
+    ], computed_at
+
+
+def _entries(packed: bytes) -> list[Entry]:
+    return list(map(Entry._make, np.frombuffer(packed, dtype=_ENTRY).tolist()))

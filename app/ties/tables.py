@@ -10,6 +10,8 @@ generations = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     sa.Column("computed_at", sa.BigInteger),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("weights", sa.JSON),
     sqlite_autoincrement=True,
 )
 
@@ -19,4 +21,5 @@ tie_lists = sa.Table(
     sa.Column("generation", sa.BigInteger, primary_key=True),
     member_column(primary_key=True, index=True),
     sa.Column("entries", sa.LargeBinary, nullable=False),
+    sa.Column("signature", sa.LargeBinary, nullable=False),
 )

@@ -1,12 +1,15 @@
 """Friendships. The backend can declare one; two users make one by each asking."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import sqlalchemy as sa
 
 from app import counters
-from app.users.tables import friend_requests, friendships
+from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.database import insert, insert_columns, lock
+from hereabouts_infra.database import among, insert, insert_columns, lock
+from hereabouts_infra.errors import Conflict
 
 
 def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
@@ -19,11 +22,14 @@ def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
 def ask(connection: sa.Connection, member: int, other: int, *, on_behalf_of_both: bool) -> bool:
     """Record that `member` wants the friendship, and return whether it now exists."""
     lock(connection, "friendship", min(member, other))
-    asked_back = (friend_requests.c.member == other) & (friend_requests.c.other == member)
-    if on_behalf_of_both or connection.scalar(sa.select(sa.exists().where(asked_back))):
+    is_blocked = _has_blocked(connection, other, member)
+    if _has_blocked(connection, member, other) or (is_blocked and on_behalf_of_both):
+        raise Conflict("other: a block stands between these users")
+    if not is_blocked and (on_behalf_of_both or _has_asked(connection, other, member)):
         _forget_requests(connection, member, other)
         befriend(connection, np.array([member]), np.array([other]))
         return True
+    # Someone who is blocked is left with what looks like any unanswered request.
     if connection.scalar(sa.select(sa.exists().where(friendships.c.member == member, friendships.c.friend == other))):
         return True
     connection.execute(insert(connection, friend_requests).values(member=member, other=other).on_conflict_do_nothing())
@@ -39,6 +45,25 @@ def part(connection: sa.Connection, member: int, other: int) -> None:
     counters.touch(connection, [member, other])
 
 
+def avoid(connection: sa.Connection, member: int, other: int, kind: str) -> None:
+    connection.execute(
+        insert(connection, avoidances).values(member=member, other=other, kind=kind).on_conflict_do_nothing()
+    )
+    if kind == "block":
+        part(connection, member, other)
+
+
+def stop_avoiding(connection: sa.Connection, member: int, other: int, kind: str) -> None:
+    connection.execute(avoidances.delete().filter_by(member=member, other=other, kind=kind))
+
+
+def blocks_of(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int]]:
+    """Each block that one of these members has made or received, as (that member, the other)."""
+    listed, block, (a, b) = list(members), avoidances.c.kind == "block", avoidances.c["member", "other"]
+    query = sa.union(*(sa.select(x, y).where(block, among(connection, x, listed)) for x, y in ((a, b), (b, a))))
+    return [(member, other) for member, other in connection.execute(query)]
+
+
 def forget(connection: sa.Connection, member: int) -> list[int]:
     """Remove a member from their friends' lists, and return those friends."""
     theirs = sa.select(friendships.c.friend).where(friendships.c.member == member)
@@ -50,4 +75,15 @@ def _forget_requests(connection: sa.Connection, member: int, other: int) -> None
     pair = [member, other]
     connection.execute(
         friend_requests.delete().where(friend_requests.c.member.in_(pair), friend_requests.c.other.in_(pair))
+    )
+
+
+def _has_asked(connection: sa.Connection, member: int, other: int) -> bool:
+    return connection.execute(sa.select(friend_requests).filter_by(member=member, other=other)).first() is not None
+
+
+def _has_blocked(connection: sa.Connection, member: int, other: int) -> bool:
+    return (
+        connection.execute(sa.select(avoidances).filter_by(member=member, other=other, kind="block")).first()
+        is not None
     )

@@ -38,3 +38,7 @@ class UserView(Answer):
 class Friendship(Answer):
     user_id: str
     status: Literal["friends", "requested"]
+
+
+class Other(Answer):
+    user_id: str

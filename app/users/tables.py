@@ -40,3 +40,12 @@ friend_requests = sa.Table(
     member_column(primary_key=True),
     member_column("other", primary_key=True, index=True),
 )
+
+# A block or a dismissal keeps two people from being suggested to one another. A block keeps them apart everywhere.
+avoidances = sa.Table(
+    "avoidances",
+    metadata,
+    member_column(primary_key=True),
+    member_column("other", primary_key=True, index=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter
 
 from app.auth import Anonymizer, Caller, UserInPath
+from app.places.store import Loaded
 from app.users import store as users
 from app.users.schemas import UserView
 from app.visits import links, store
@@ -47,4 +48,4 @@ async def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Page
     """The user's cloaks, newest first."""
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
-        return store.page(connection, member, paging)
+        return store.page(connection, call.server.kept(Loaded).atlas(connection), member, paging)

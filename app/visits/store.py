@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
+from app.places.store import Atlas
 from app.users.tables import users
 from app.visits.links import LINKS
 from app.visits.tables import tombstones, unclaimed_visits, visits
@@ -52,12 +53,16 @@ def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: I
     insert_columns(connection, visits, columns, "DO NOTHING")
 
 
-def page(connection: sa.Connection, member: int, paging: PageRequest) -> Page[Visit]:
+def page(connection: sa.Connection, atlas: Atlas, member: int, paging: PageRequest) -> Page[Visit]:
     cloak = visits.c["start", "end", "tile"]
     rows, cursor = paging.fetch(connection, sa.select(*cloak).where(visits.c.member == member), *cloak, newest=True)
     boxes = np.stack(tiles.bounds(np.array([row.tile for row in rows], dtype=np.int64)), axis=1).tolist()
     items = [
-        Visit(start=to_time(row.start), end=to_time(row.end), south=south, west=west, north=north, east=east, place=[])
-        for row, (south, west, north, east) in zip(rows, boxes, strict=True)
+        Visit(
+            start=to_time(row.start), end=to_time(row.end), south=south, west=west, north=north, east=east, place=place
+        )
+        for row, (south, west, north, east), place in zip(
+            rows, boxes, atlas.paths([row.tile for row in rows]), strict=True
+        )
     ]
     return Page(items=items, next=cursor)

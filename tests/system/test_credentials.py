@@ -11,6 +11,7 @@ ALLOWED = {
     "app": [
         (r"POST deliveries", {"delivery"}),
         (r"POST users|\w+ (imports|ties|stats)/.*", {"backend"}),
+        (r"GET places", {"backend", "owner", "stranger", "invitee"}),
         (r"POST invitations/.*", {"backend", "invitee"}),
         (r".*", {"backend", "owner"}),
     ],

@@ -1,0 +1,130 @@
+"""What the default scorer knows about a pair. Every feature is the same whichever of the two comes first."""
+
+from dataclasses import dataclass
+from enum import IntFlag, auto
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app import graphs
+from app.graphs import Matrix
+from app.ties.signatures import Kind, Signatures, Trait, cloak_worth, rarity
+from hereabouts_core.arrays import Ints
+
+Single = NDArray[np.float32]
+
+MOBILITY = (
+    *("cloaks", "cloak_count", "tiny_cloaks", "middling_cloaks", "short_cloaks", "fine_outings", "day_outings"),
+    *("beside_best_companion", "companions", "companions_cosine"),
+    *("areas_cosine", "towns_cosine", "districts_cosine", "rare_towns", "rare_districts", "rare_venues"),
+    *("most_tiny_cloaks", "most_towns", "most_areas", "most_weeks", "most_share_short", "most_share_fine"),
+)
+GRAPH = (
+    *("mutual_friends", "friends_cosine", "three_steps", "friends_companions"),
+    *("most_friends", "fewest_friends", "friends_product", "hub_and_newcomer", "hub_without_path"),
+)
+NAMES = (*MOBILITY, "activity", *(f"{name}_by_activity" for name in MOBILITY), *GRAPH)
+"""`activity` is how many visits the less active of the two has. An overlap means more between sparse histories."""
+
+
+class Sign(IntFlag):
+    """The kinds of evidence behind a score."""
+
+    SHARED_CLOAKS = auto()
+    SHARED_PLACES = auto()
+    SHARED_COMPANIONS = auto()
+    MUTUAL_FRIENDS = auto()
+    LINKED_CIRCLES = auto()
+
+
+@dataclass(frozen=True)
+class Features:
+    values: Single
+    """Pairs by `NAMES`."""
+    signs: NDArray[np.uint8]
+    shared_cloaks: Matrix
+
+
+@dataclass(frozen=True)
+class Comparer:
+    signatures: Signatures
+
+    @cached_property
+    def cost(self) -> Ints:
+        """How many entries are read for each person of a pair."""
+        return sum(
+            (graphs.degrees(block.rows) for block in self.signatures.blocks), np.full(len(self.signatures.traits), 30)
+        )
+
+    @cached_property
+    def _cloak_weights(self) -> Single:
+        block = self.signatures.cloaks
+        kinds = (Kind.TINY, Kind.MIDDLING, Kind.SHORT, Kind.FINE, Kind.WITHIN_A_DAY)
+        return np.stack([cloak_worth(block) * (block.kind & kind > 0) for kind in kinds] + [cloak_worth(block)], axis=1)
+
+    @cached_property
+    def _place_weights(self) -> tuple[Single, Single]:
+        block = self.signatures.places
+        levels = block.kind[:, None] == np.arange(4)
+        scarcity = 1 / np.maximum(block.popularity, np.float32(1))
+        return rarity(block, self.signatures.population)[:, None] * levels[:, :3], scarcity[:, None] * levels[:, 1:]
+
+    def compare(self, a: Ints, b: Ints) -> Features:
+        rows = [(block.rows[a], block.rows[b]) for block in self.signatures.blocks]
+        cloaks, places, companions, friends = (_both(*pair) for pair in rows[:4])
+        (companions_a, companions_b), (friends_a, friends_b), (circle_a, circle_b) = rows[2:]
+        first, second = (self.signatures.traits[side].T.astype(np.float32) for side in (a, b))
+        most = np.maximum(first, second)
+
+        def per(value: Single, trait: Trait, power: float = 1) -> Single:
+            return np.asarray(value / np.maximum(first[trait] * second[trait], 1e-9) ** power, dtype=np.float32)
+
+        tiny, middling, short, _, _, rare_cloaks = (cloaks.sign() @ self._cloak_weights).T
+        similarity, together = per(rare_cloaks, Trait.CLOAK_WEIGHT, 0.5), _total(companions)
+        cosines, rare_places = (places @ self._place_weights[0]).T, (places.sign() @ self._place_weights[1]).T
+        paths = _total(_both(circle_a, friends_b)) + _total(_both(circle_b, friends_a))
+        introductions = _total(_both(companions_a, friends_b)) + _total(_both(companions_b, friends_a))
+        high, low = np.log1p(most[Trait.FRIENDS]), np.log1p(np.minimum(first[Trait.FRIENDS], second[Trait.FRIENDS]))
+        mobility = [
+            np.log1p(100 * similarity),
+            np.log1p(graphs.degrees(cloaks)),
+            np.log1p(5 * tiny),
+            np.log1p(5 * middling),
+            np.log1p(30 * per(short, Trait.SHORT_CLOAK_WEIGHT, 0.5)),
+            np.log1p(10 * (cloaks @ self._cloak_weights)[:, 3]),
+            np.log1p(20 * (cloaks.power(2) @ self._cloak_weights)[:, 4]),
+            np.minimum(similarity / np.maximum(most[Trait.BEST_COMPANION], 1e-9), 1),
+            np.log1p(300 * together),
+            per(together, Trait.COMPANIONS_LENGTH),
+            *map(per, cosines, (Trait.LENGTH_8, Trait.LENGTH_10, Trait.LENGTH_12)),
+            *np.log1p(10 * rare_places),
+            *np.log1p(most[[Trait.TINY_CLOAKS, Trait.TOWNS, Trait.AREAS, Trait.WEEKS]]),
+            *most[[Trait.SHARE_SHORT, Trait.SHARE_FINE]],
+        ]
+        activity = np.minimum(np.log1p(np.minimum(first[Trait.VISITS], second[Trait.VISITS])), 5) - 3
+        columns = [
+            *mobility,
+            activity,
+            *(activity * each for each in mobility),
+            np.log1p(20 * _total(friends)),
+            per(graphs.degrees(friends).astype(np.float32), Trait.FRIENDS, 0.5),
+            np.log1p(5 * paths),
+            np.log1p(100 * introductions),
+            high,
+            low,
+            high * low,
+            high**2 * np.exp(-low),
+            high / (1 + 5 * paths),
+        ]
+        found = rare_cloaks, rare_places.sum(axis=0), together, graphs.degrees(friends), paths + introductions
+        signs = sum(int(sign) * (amount > 0) for sign, amount in zip(Sign, found, strict=True))
+        return Features(np.array(columns, dtype=np.float32).T, np.asarray(signs, dtype=np.uint8), cloaks)
+
+
+def _both(left: Matrix, right: Matrix) -> Matrix:
+    return Matrix(left.multiply(right))
+
+
+def _total(matrix: Matrix) -> Single:
+    return np.asarray(matrix.sum(axis=1), dtype=np.float32)

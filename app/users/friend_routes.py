@@ -1,0 +1,104 @@
+"""Friends, requests, blocks and dismissals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import sqlalchemy as sa
+from fastapi import APIRouter
+
+from app.auth import Call, Caller, OtherInPath, UserInPath
+from app.users import friends, store
+from app.users.schemas import Friendship, Other
+from app.users.tables import avoidances, friend_requests, friendships, users
+from hereabouts_core.wire import Page
+from hereabouts_infra.api import problems
+from hereabouts_infra.errors import Invalid
+from hereabouts_infra.pages import PageRequest, Paging
+
+router = APIRouter(prefix="/v1/users/{user_id}", tags=["friends"], responses=problems(401, 403, 404))
+
+
+@router.get("/friends")
+async def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
+    return _others(call, paging, friendships.c.friend, friendships.c.member == call.acting_for(user_id).member)
+
+
+@router.put("/friends/{other}", responses=problems(409))
+def add_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> Friendship:
+    """With the backend key, a friendship. With a user's token, a request until both have asked."""
+    with _between(call, user_id, other) as pair:
+        made = friends.ask(*pair, on_behalf_of_both=call.is_backend)
+    return Friendship(user_id=other, status="friends" if made else "requested")
+
+
+@router.delete("/friends/{other}", status_code=204)
+def remove_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
+    """End a friendship, withdraw a request, or turn one down."""
+    with _between(call, user_id, other) as pair:
+        friends.part(*pair)
+
+
+@router.get("/friend-requests")
+async def list_friend_requests(
+    call: Caller, user_id: UserInPath, paging: Paging, direction: Literal["received", "sent"] = "received"
+) -> Page[Other]:
+    member, (asker, asked) = call.acting_for(user_id).member, friend_requests.c
+    if direction == "sent":
+        return _others(call, paging, asked, asker == member)
+    blocked = sa.exists().where(
+        avoidances.c.member == member, avoidances.c.other == asker, avoidances.c.kind == "block"
+    )
+    return _others(call, paging, asker, (asked == member) & ~blocked)
+
+
+@router.get("/blocks")
+async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
+    theirs = (avoidances.c.member == call.acting_for(user_id).member) & (avoidances.c.kind == "block")
+    return _others(call, paging, avoidances.c.other, theirs)
+
+
+@router.put("/blocks/{other}", status_code=204)
+def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
+    """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
+    with _between(call, user_id, other) as pair:
+        friends.avoid(*pair, "block")
+
+
+@router.delete("/blocks/{other}", status_code=204)
+def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
+    with _between(call, user_id, other) as pair:
+        friends.stop_avoiding(*pair, "block")
+
+
+@router.put("/dismissals/{other}", status_code=204)
+def dismiss(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
+    """Stop suggesting the two to each other."""
+    with _between(call, user_id, other) as pair:
+        friends.avoid(*pair, "dismissal")
+
+
+@router.delete("/dismissals/{other}", status_code=204)
+def undo_dismissal(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
+    with _between(call, user_id, other) as pair:
+        friends.stop_avoiding(*pair, "dismissal")
+
+
+@contextmanager
+def _between(call: Call, user_id: str, other: str) -> Iterator[tuple[sa.Connection, int, int]]:
+    """A transaction, and the two users' member numbers."""
+    member = call.acting_for(user_id).member
+    if other == user_id:
+        raise Invalid(("other", "should be someone else"))
+    with call.server.database.write() as connection:
+        found = store.members_by_id(connection, [user_id, other])
+        if len(found) < 2:
+            raise store.no_such_user("other" if user_id in found else "user_id")
+        yield connection, member, found[other]
+
+
+def _others(call: Call, paging: PageRequest, column: sa.Column[int], where: sa.ColumnElement[bool]) -> Page[Other]:
+    query = sa.select(column, users.c.id).where(where, users.c.member == column)
+    with call.server.database.read() as connection:
+        rows, cursor = paging.fetch(connection, query, column)
+    return Page(items=[Other(user_id=row.id) for row in rows], next=cursor)
