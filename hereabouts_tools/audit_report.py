@@ -8,8 +8,6 @@ from app.ties.evidence import Evidence
 from app.ties.rebuild import load_evidence
 from app.visits.audit import KNOWN_CLOAKS, Audit
 from hereabouts_core.columns import Hints
-from hereabouts_infra.database import Database
-from hereabouts_infra.migrations import require_current
 from hereabouts_tools import parties
 from hereabouts_tools.formats import read_friends, read_visits
 from hereabouts_tools.terminal import heading, table
@@ -22,10 +20,8 @@ _EQUATOR_KM = 40_075
 def find_visits(cloaks: Path | None, data: Path | None, hints: Hints) -> Evidence:
     if cloaks:
         return gather(read_visits(cloaks, hints), read_friends(None, hints))[1]
-    with closing(Database(parties.database_url("app", data))) as database:
-        require_current(database, "app")
-        with database.snapshot() as connection:
-            return load_evidence(connection, with_unclaimed=True)
+    with closing(parties.open_database("app", data)) as database, database.snapshot() as connection:
+        return load_evidence(connection, with_unclaimed=True)
 
 
 def show(audit: Audit) -> None:

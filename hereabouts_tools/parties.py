@@ -61,6 +61,16 @@ def database_url(name: str, data: Path | None = None) -> str:
     return os.environ[variable]
 
 
+def open_database(name: str, data: Path | None) -> Database:
+    database = Database(database_url(name, data))
+    try:
+        migrations.require_current(database, name)
+    except SetupError:
+        database.close()
+        raise
+    return database
+
+
 def _start(name: str, supervised: bool) -> _Party:
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -1,15 +1,15 @@
 """`hereabouts ties`: the app's scorer, on files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from app import graphs
 from app.ties.evidence import Evidence
-from app.ties.scoring import scored_pairs
-from hereabouts_core.columns import Hints
-from hereabouts_tools.formats import Visits, numbers, read_friends, read_visits
+from app.ties.scoring import Method, Scorer
+from hereabouts_tools.formats import Visits, numbers
+from hereabouts_tools.place_files import read_tree
 from hereabouts_tools.tables import write_table
 
 
@@ -20,12 +20,13 @@ def gather(visits: Visits, friends: pl.DataFrame) -> tuple[pl.Series, Evidence]:
     return ids, Evidence.of(numbers(visits.ids, ids)[visits.person], visits.tile, visits.start, visits.end, graph)
 
 
-def ties_file(cloaks: Path, friends: Path | None, out: Path, top: int, hints: Hints) -> dict[str, int]:
-    ids, evidence = gather(read_visits(cloaks, hints), read_friends(friends, hints))
-    blocks = [pairs.top(top) for pairs in scored_pairs(evidence)]
-    person, other, score = (
-        np.concatenate([np.zeros(0, dtype=np.int64), *(getattr(block, name) for block in blocks)])
-        for name in ("person", "other", "score")
-    )
-    write_table(pl.DataFrame({"user_id": ids.gather(person), "other_id": ids.gather(other), "score": score}), out)
-    return {"users": len(ids), "ties": len(person)}
+def ties_file(
+    ids: pl.Series, evidence: Evidence, places: Sequence[Path], method: Method, top: int, out: Path
+) -> dict[str, int]:
+    scorer = Scorer(evidence, read_tree(places), method)
+    columns = {"person": pl.Int64, "other": pl.Int64, "score": pl.Float32}
+    blocks = [pl.DataFrame({name: getattr(pairs, name) for name in columns}, columns) for pairs in scorer.best(top)]
+    person, other, score = pl.concat([pl.DataFrame(schema=columns), *blocks])
+    names = ids.cast(pl.Enum(ids))
+    write_table(pl.DataFrame({"user_id": names.gather(person), "other_id": names.gather(other), "score": score}), out)
+    return {"users": len(ids), "ties": len(person), "refitted": scorer.is_refitted}

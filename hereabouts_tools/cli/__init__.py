@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hereabouts_tools.cli import evaluate, files, operating, servers
+from hereabouts_tools.cli import evaluate, files, operating, places, servers
 from hereabouts_tools.terminal import Failure, say
 
 cli = typer.Typer(
@@ -17,6 +17,7 @@ cli = typer.Typer(
 cli.add_typer(servers.commands)
 cli.add_typer(files.commands)
 cli.add_typer(operating.commands)
+cli.add_typer(places.commands, name="places")
 cli.add_typer(evaluate.commands, name="evaluate")
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Seed, Timezone, hints
+from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Places, Seed, Timezone, hints
 from hereabouts_tools.terminal import step
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ commands = typer.Typer(help="Rerun the papers' experiments and ours.", no_args_i
 CheckinsFile = Annotated[
     Path | None, typer.Option("--checkins", metavar="FILE", help="user_id,time,lat,lon. Without it, a simulated city.")
 ]
+Plots = Annotated[Path | None, typer.Option(metavar="DIR", help="Write plots here. Needs the `plots` extra.")]
 
 
 def _dataset(checkins: Path | None, friends: Path | None, reading: "Hints", seed: int) -> "Dataset":
@@ -43,3 +44,57 @@ def cloaking(
     with step("Cloaking"):
         rows = cloaking.evaluate(data, range(seed, seed + draws))
     report.show({"data": data.name, "methods": rows}, as_json)
+
+
+@commands.command()
+def ties(
+    checkins: CheckinsFile = None,
+    friends: Friends = None,
+    places: Places = None,
+    shipped: Annotated[
+        bool, typer.Option("--shipped", help="Use the shipped weights: for data they never saw.")
+    ] = False,
+    sweeps: Annotated[bool, typer.Option(help="Also vary k and the paper's parameters.")] = True,
+    peers: Annotated[bool, typer.Option(help="Also run walk2friends, if the `peers` extra is installed.")] = True,
+    plots: Plots = None,
+    seed: Seed = 0,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Our tie scores beside Tian's and the uncloaked peers'."""
+    from hereabouts_tools.evaluation import report, ties
+    from hereabouts_tools.place_files import read_tree
+
+    if bool(checkins) != bool(friends):
+        raise typer.BadParameter("give both or neither", param_hint="--checkins and --friends")
+    report.require_plotting(plots)
+    reading = hints(columns, day_first, timezone)
+    study = ties.Study(_dataset(checkins, friends, reading, seed), read_tree(places or []), seed, shipped)
+    results = study.compare(ties.venues(study.data, checkins, reading) if peers else None)
+    if sweeps:
+        for name, rows in study.sweep().items():
+            results[f"sweep_{name}"] = rows
+            report.plot(
+                plots, f"ties-{name}", rows, name, ["precision", "recall", "f", "our_f"], "at the chosen threshold"
+            )
+    report.show(results, as_json)
+
+
+@commands.command()
+def fit_ties(
+    folders: Annotated[list[Path], typer.Argument(help="Each holds checkins.csv.gz and friendships.csv.gz.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The shipped weights are in app/ties/weights.json.")],
+    seed: Seed = 0,
+) -> None:
+    """Fit the default tie scorer's weights. The first folder sets their calibration."""
+    from app.ties.model import as_json
+    from hereabouts_tools.evaluation.training import fit_shipped
+
+    sets = [
+        _dataset(each / "checkins.csv.gz", each / "friendships.csv.gz", hints(None, None, None), seed)
+        for each in folders
+    ]
+    with step("Fitting"):
+        out.write_text(as_json(fit_shipped(sets, seed)))

@@ -1,12 +1,12 @@
 """Commands that turn one file into another."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
-from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Out, Timezone, hints
+from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Out, Places, Timezone, hints
 from hereabouts_tools.terminal import summarise
 
 commands = typer.Typer()
@@ -37,6 +37,10 @@ def ties(
     cloaks: Annotated[Path, typer.Argument(help="The output of `hereabouts cloak`.")],
     out: Out,
     friends: Friends = None,
+    method: Annotated[
+        Literal["default", "paper"], typer.Option(help="Ours gives a probability, Tian's a similarity.")
+    ] = "default",
+    places: Places = None,
     top: Annotated[int, typer.Option(min=1, help="How many ties to keep for each user.")] = 50,
     columns: Columns = None,
     day_first: DayFirst = None,
@@ -47,7 +51,10 @@ def ties(
 
     Writes user_id,other_id,score: each user's best ties among those who are not yet friends.
     """
-    from hereabouts_tools.ties_file import ties_file
+    from hereabouts_tools.formats import read_friends, read_visits
+    from hereabouts_tools.ties_file import gather, ties_file
 
-    counts = ties_file(cloaks, friends, out, top, hints(columns, day_first, timezone))
+    reading = hints(columns, day_first, timezone)
+    ids, evidence = gather(read_visits(cloaks, reading), read_friends(friends, reading))
+    counts = ties_file(ids, evidence, places or [], method, top, out)
     summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)

@@ -12,6 +12,9 @@ Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the resu
 AsJson = Annotated[bool, typer.Option("--json", help="Write the summary to standard output, as JSON.")]
 Friends = Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user_a,user_b.")]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a `hereabouts up`.")]
+Places = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Named places, as GeoJSON or .osm.pbf. Repeat it for more.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the simulation. Privacy noise is never seeded.")]
 Columns = Annotated[
     str | None,

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from anonymizer.cloaking import Stays
-from hereabouts_core.arrays import Ints
+from app import graphs
+from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K
 from hereabouts_core.stays import as_fixes, find_stays
@@ -28,6 +29,9 @@ class Dataset:
     @property
     def people(self) -> int:
         return len(self.checkins.ids)
+
+    def graph(self, among: Bools | slice = slice(None)) -> graphs.Matrix:
+        return graphs.undirected(self.friends[0, among], self.friends[1, among], self.people)
 
     def stays(self, seed: int, k: int | None = None) -> Stays:
         """Each person has the given k, or else one drawn from 3 to 10."""
