@@ -67,7 +67,7 @@ def _from_geojson(path: Path, name_property: str | None) -> Iterator[tuple[str, 
     if name_property and not any(name_property in each for each in properties):
         known = ", ".join(dict.fromkeys(key for each in properties for key in each))
         raise Failure(f"{path.name}: no feature has the property {name_property}; it has: {known}")
-    return zip((_name(each, name_property) for each in properties), shapes, strict=True)
+    return zip(_names(properties, name_property), shapes, strict=True)
 
 
 def _require_degrees(path: Path, document: Mapping[str, Any], shapes: Sequence[shapely.Geometry | None]) -> None:
@@ -82,15 +82,16 @@ def _require_degrees(path: Path, document: Mapping[str, Any], shapes: Sequence[s
         )
 
 
-def _name(properties: Mapping[str, Any], chosen: str | None) -> str:
-    if chosen:
-        return str(properties.get(chosen) or "")
-    known = {key.lower(): str(value) for key, value in properties.items() if value is not None and str(value).strip()}
-    like_names = [key for key in known if key.endswith("name") and "street" not in key]
-    if key := next((key for key in (*_NAME_KEYS, *like_names) if key in known), None):
-        return known[key]
+def _names(properties: Sequence[Mapping[str, Any]], chosen: str | None) -> list[str]:
+    """Take a property with a usual name, or else the one ending in `name` that tells most features apart."""
+    rows = [{key.lower(): str(value) for key, value in each.items() if value is not None} for each in properties]
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    like_names = sorted((key for key in keys if key.endswith("name")), key=lambda key: -len({r.get(key) for r in rows}))
+    if key := chosen or next((key for key in (*_NAME_KEYS, *like_names) if key in keys), None):
+        return [row.get(key.lower(), "") for row in rows]
     # A lone property, such as council_district: 5, is the name.
-    return "".join(f"{key.replace('_', ' ').capitalize()} {value}" for key, value in known.items() if len(known) == 1)
+    lone = keys if len(keys) == 1 else []
+    return ["".join(f"{key.replace('_', ' ').capitalize()} {row[key]}" for key in lone if key in row) for row in rows]
 
 
 def _from_osm(path: Path) -> Iterator[tuple[str, shapely.Geometry | None]]:

@@ -46,16 +46,14 @@ def test_a_cloak_belongs_to_the_deepest_place_that_covers_all_its_sample_points(
 
 def test_bad_shapes_are_repaired_and_names_are_found(tmp_path):
     bow_tie = {"type": "Polygon", "coordinates": [[[0, 0], [2, 2], [2, 0], [0, 2], [0, 0]]]}
-    features = [
-        ({"PARK_NAME": "Bow", "STREET_NAME": "High"}, bow_tie),
-        ({"ward": 5}, polygon(0, 0, 1, 1)),
-        (None, polygon(0, 0, 1, 1)),
-    ]
+    features = [({"ward": 5}, bow_tie), (None, polygon(0, 0, 1, 1))]
     read = read_places(
         write(tmp_path / "wards.geojson", *features, ({}, None), ({}, {"type": "Point", "coordinates": [0, 0]}))
     )
-    assert ([name for name, _ in read.places], read.repaired, read.skipped) == (["Bow", "Ward 5", "wards 3"], 1, 2)
+    assert ([name for name, _ in read.places], read.repaired, read.skipped) == (["Ward 5", "wards 2"], 1, 2)
     assert read.places[0][1].area == 2
+    parks = [({"OWNER_NAME": "City", "PARK_NAME": name}, bow_tie) for name in ("Bow", "Tie")]
+    assert [name for name, _ in read_places(write(tmp_path / "parks.json", *parks)).places] == ["Bow", "Tie"]
 
 
 def test_another_projection_is_refused_by_name_but_a_stale_label_is_not(tmp_path):
