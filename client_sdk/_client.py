@@ -1,30 +1,31 @@
 import os
-import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import quote
 
-import httpx
-
-from client_sdk import _ledger
-from client_sdk._errors import UsageError
+from client_sdk import _ledger, _queue, _statement, _transfer
+from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
+from client_sdk._history import History, Track, read_history
 from client_sdk._http import Server, checked_url
 from client_sdk._ledger import Budget
-from client_sdk._profile import Profile
+from client_sdk._profile import Banded, Profile
+from client_sdk._queue import Upload
+from client_sdk._shield import Shield
 from client_sdk._state import State
-from hereabouts_core import matching
-from hereabouts_core.devices import DeviceStatus, Enrolment, Fix, Stay
-from hereabouts_core.limits import BATCH_ITEMS
+from client_sdk._statement import Disclosure, PrivacyStatement
+from hereabouts_core.devices import DeviceStatus, Enrolment, Fix, FreshLinkCode, Stay
 from hereabouts_core.profiles import ProfileSchema, Report
 from hereabouts_core.social import Invitation, Tie, Visit
-from hereabouts_core.wire import Page, Receipt, Rejection
+from hereabouts_core.wire import Page
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class Client:
-    """One person's device. `state` is a private file that keeps its token, profile, report and ledger."""
+    """One person's device. `state` is a private file that keeps its token, profile, report, ledger and queue."""
 
     def __init__(
         self,
@@ -36,59 +37,111 @@ class Client:
         user_token: str,
         budget: Budget | None = None,
         timeout: float = 30,
-        transport: httpx.BaseTransport | None = None,
+        retries: int = 2,
+        transport: "httpx.BaseTransport | None" = None,
     ) -> None:
         app, anonymizer = checked_url(app_url), checked_url(anonymizer_url)
         if app == anonymizer:
             raise UsageError("app_url and anonymizer_url are the same, so the app server would get positions")
         self._state, self._budget = State(Path(state).expanduser()), budget or Budget()
-        self._app, self._anonymizer = Server(app, timeout, transport), Server(anonymizer, timeout, transport)
+        self._app, self._anonymizer = (Server(url, timeout, retries, transport) for url in (app, anonymizer))
         self._me, self._token = f"users/{quote(user_id, safe='')}", user_token
 
-    def enrol(self, ticket: str, *, k: int | None = None) -> str:
-        """Enrol with the anonymizer and link the account. Returns the recovery code, for the person to keep."""
+    def enrol(self, ticket: str, *, k: int | None = None, finest_zoom: int | None = None) -> str | None:
+        """Enrol with a ticket, or with a recovery code on a further device, and link the account.
+
+        Returns the recovery code for the person to keep, once. On a device that is enrolled it does nothing.
+        """
         if not (saved := self._state.get("enrolment")):
-            saved = self._anonymizer.ask(Enrolment, "POST", "devices", ticket, {"k": k}).model_dump(mode="json")
+            terms = {"k": k, "finest_zoom": finest_zoom}
+            enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", ticket, terms, once=True)
+            saved = {**enrolment.model_dump(mode="json"), "joined": enrolment.recovery_code == ticket}
             self._state.put("enrolment", saved)
+        elif "recovery_code" in saved:
+            fresh = self._anonymizer.ask(FreshLinkCode, "POST", "devices/me/link-codes", saved["device_token"])
+            saved["link_code"] = fresh.link_code
+        else:
+            return None
         self._app.send("PUT", f"{self._me}/link", self._token, {"link_code": saved["link_code"]})
+        self._state.put("enrolment", {name: saved[name] for name in ("device_token", "joined")})
         return str(saved["recovery_code"])
 
     def status(self) -> DeviceStatus:
         """What has become of this person's stays."""
         return self._anonymizer.ask(DeviceStatus, "GET", "devices/me", self._device_token())
 
-    def upload_stays(self, stays: Iterable[Stay]) -> Receipt:
-        return self._upload("stays", stays)
+    def change_terms(self, *, k: int | None = None, finest_zoom: int | None = None) -> DeviceStatus:
+        terms = {"k": k, "finest_zoom": finest_zoom}
+        return self._anonymizer.ask(DeviceStatus, "PATCH", "devices/me", self._device_token(), terms)
 
-    def _upload(self, kind: str, items: Iterable[Stay | Fix]) -> Receipt:
-        remaining, accepted, rejected = iter(items), 0, list[Rejection]()
-        while batch := list(islice(remaining, BATCH_ITEMS)):
-            receipt = self._anonymizer.ask(Receipt, "POST", kind, self._device_token(), {kind: batch})
-            first = accepted + len(rejected)
-            rejected += [Rejection(index=first + each.index, reason=each.reason) for each in receipt.rejected]
-            accepted += receipt.accepted
-        return Receipt(accepted=accepted, rejected=rejected)
+    def set_shield(self, shield: Shield) -> None:
+        """Set private zones and blur. They also apply to what is still queued."""
+        self._state.put("shield", shield)
 
-    def upload_fixes(self, fixes: Iterable[Fix]) -> Receipt:
-        return self._upload("fixes", fixes)
+    def upload_fixes(self, fixes: Iterable[Fix]) -> Upload:
+        """Queue raw GPS and send what can be sent. Being offline is no error: see `Upload.queued`."""
+        _queue.put(self._state, "fixes", fixes)
+        return self.flush()
+
+    def upload_stays(self, stays: Iterable[Stay]) -> Upload:
+        _queue.put(self._state, "stays", stays)
+        return self.flush()
+
+    def upload_history(self, history: History) -> Upload:
+        return self.upload_stays(history.stays)
+
+    def upload_activity(self, workout: str | os.PathLike[str] | Iterable[Fix]) -> Upload:
+        """Upload a workout's stops and two ends, from its file or its fixes. The route stays on the device."""
+        if isinstance(workout, str | os.PathLike):
+            return self.upload_history(read_history(workout))
+        return self.upload_stays(Track(workout).stays_and_ends())
+
+    def flush(self) -> Upload:
+        """Send what is queued."""
+        return _queue.flush(self._state, self._anonymizer, self._device_token())
+
+    def profile(self) -> Profile:
+        return Profile.model_validate(self._state.get("profile", {}))
 
     def set_profile(self, profile: Profile) -> None:
         """Keep the true profile on the device. Nothing is sent."""
         self._state.put("profile", profile)
 
-    def send_report(self, *, preset: str = "balanced", fresh: bool = False) -> Report:
-        """Send the noised profile. It is drawn once and then re-sent unchanged, unless the person asks for `fresh`."""
-        schema = self._schema()
+    def send_report(self, *, preset: str = "balanced", fresh: bool | Collection[str] = False) -> Report:
+        """Send the noised profile. It is drawn once, and from then on re-sent unchanged.
+
+        Pass `fresh`, as True or as the fields to draw again, only when the person asks for it: it is charged to their
+        lifetime budget.
+        """
+        schema, withheld = self._schema(), self.profile().withheld
+        if unknown := withheld - schema.fields.keys():
+            raise ProfileError(f"withheld: {min(unknown)} is not one of the fields {', '.join(schema.fields)}")
         with self._state.changing():
             if fresh or not (report := _ledger.saved_report(self._state)):
-                if not (truth := self._truth(schema)):
+                if not fresh and self._state.get("enrolment", {}).get("joined"):
+                    raise UsageError("another device may have reported; import its state, or pass fresh=True")
+                truth = self._banded(schema)
+                wanted = truth.values.keys() if isinstance(fresh, bool) else truth.values.keys() & set(fresh)
+                if not (values := {name: truth.values[name] for name in wanted - withheld}):
                     raise UsageError("there is nothing to report; call set_profile first")
-                report = _ledger.draw(self._state, self._budget, schema, truth, preset, int(time.time()))
-        self._app.send("PUT", f"{self._me}/profile", self._token, report)
+                report = _ledger.draw(self._state, self._budget, schema, values, truth.region, preset)
+        self._app.send("PUT", f"{self._me}/profile", self._token, report := _ledger.without(report, withheld))
         return report
 
-    def epsilon_spent(self) -> float:
-        return _ledger.spent(self._state)
+    def update_schema(self) -> None:
+        """Take the server's present schema in place of the pinned one. The budget holds under any schema."""
+        schema = self._app.ask(ProfileSchema, "GET", "profile-schema", None)
+        self._state.put("schema", _ledger.require_safe(schema))
+
+    def privacy_statement(self) -> PrivacyStatement:
+        """What each server gets, and how much of the budget is left. It calls no server."""
+        state, pinned = self._state, self._state.get("schema")
+        schema, shield = (
+            ProfileSchema.model_validate(pinned) if pinned else None,
+            Shield.model_validate(state.get("shield", {})),
+        )
+        report, replies = _ledger.saved_report(state), state.get("replies", {})
+        return _statement.statement(schema, report, shield, replies, _ledger.spent(state), self._budget.lifetime)
 
     def visits(self) -> list[Visit]:
         """Everything that the app server knows of where this person has been."""
@@ -98,13 +151,52 @@ class Client:
         return list(self._app.pages(Page[Tie], f"{self._me}/ties", self._token))
 
     def invitations(self) -> list[Invitation]:
-        """The invitations whose requirements the person truly meets. The server cannot tell which those are."""
-        received = list(self._app.pages(Page[Invitation], f"{self._me}/invitations", self._token))
-        truth = self._truth(self._schema())
-        return [each for each in received if matching.fits(each.event.requirements, truth)]
+        """The invitations that the person truly fits or has answered. The requests are the same whichever those are."""
+        schema, received = (
+            self._schema(),
+            list(self._app.pages(Page[Invitation], f"{self._me}/invitations", self._token)),
+        )
+        truth, replies = self._banded(schema), self._state.get("replies", {})
+        return [each for each in received if each.id in replies or truth.fits(each.event)]
+
+    def disclosure(self, invitation: Invitation) -> Disclosure:
+        """What answering would tell the app server. Show it before the person answers. It calls no server."""
+        return _statement.disclosure(self._schema(), self._state.get("replies", {}), invitation.event)
 
     def accept(self, invitation: Invitation) -> Invitation:
-        return self._app.ask(Invitation, "POST", f"invitations/{quote(invitation.id, safe='')}/accept", self._token)
+        return self._reply(invitation, "accept")
+
+    def decline(self, invitation: Invitation) -> Invitation:
+        """Declining discloses as much as accepting. Ignoring an invitation discloses nothing."""
+        return self._reply(invitation, "decline")
+
+    def withdraw(self, invitation: Invitation) -> Invitation:
+        """Give up a seat, or leave the waitlist."""
+        return self._reply(invitation, "withdraw")
+
+    def export_state(self) -> bytes:
+        """For `import_state` on a new phone. It holds the true profile and the device's token: keep it from the app."""
+        return _transfer.export_state(self._state)
+
+    def import_state(self, exported: bytes) -> None:
+        _transfer.import_state(self._state, exported)
+
+    def erase(self) -> None:
+        """Erase the person at both servers, and then on this device. If it raises, call it again."""
+        enrolment, tried_before, failure = self._state.get("enrolment"), self._state.get("erasing"), None
+        calls = [(self._anonymizer, "devices/me", enrolment["device_token"])] if enrolment else []
+        for server, path, token in [*calls, (self._app, self._me, self._token)]:
+            try:
+                server.send("DELETE", path, token, once=True)
+            except HereaboutsError as error:
+                is_unknown = isinstance(error, ApiError) and error.status == 401
+                # After an attempt whose answer was lost, an unknown token means that it went through.
+                if not (is_unknown and (tried_before or server is self._anonymizer)):
+                    failure = error
+                    self._state.put("erasing", tried_before or not is_unknown)
+        if failure:
+            raise failure
+        _transfer.wipe(self._state)
 
     def close(self) -> None:
         for part in (self._app, self._anonymizer, self._state):
@@ -116,6 +208,17 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _reply(self, invitation: Invitation, answer: str) -> Invitation:
+        terms, truth = _statement.terms_of(invitation.event), self._banded(self._schema())
+        with self._state.changing():
+            replies = self._state.get("replies", {})
+            # One that was answered before stays visible whatever its terms become, so backing out tells nothing new.
+            if answer == "accept" or invitation.id not in replies:
+                if terms not in replies.get(invitation.id, []) and not truth.fits(invitation.event):
+                    raise UsageError("this person does not fit the invitation, and answering would show that")
+                self._state.put("replies", replies | {invitation.id: [*replies.get(invitation.id, []), terms]})
+        return self._app.ask(Invitation, "POST", f"invitations/{quote(invitation.id, safe='')}/{answer}", self._token)
+
     def _device_token(self) -> str:
         if not (saved := self._state.get("enrolment")):
             raise UsageError("this device is not enrolled; call enrol first")
@@ -123,11 +226,9 @@ class Client:
 
     def _schema(self) -> ProfileSchema:
         """The schema that this device first saw. A server cannot swap it afterwards."""
-        if pinned := self._state.get("schema"):
-            return ProfileSchema.model_validate(pinned)
-        schema = self._app.ask(ProfileSchema, "GET", "profile-schema", None)
-        self._state.put("schema", schema)
-        return schema
+        if not self._state.get("schema"):
+            self.update_schema()
+        return ProfileSchema.model_validate(self._state.get("schema"))
 
-    def _truth(self, schema: ProfileSchema) -> dict[str, list[str]]:
-        return Profile.model_validate(self._state.get("profile", {})).values(schema, datetime.now(UTC).year)
+    def _banded(self, schema: ProfileSchema) -> Banded:
+        return self.profile().in_bands(schema, datetime.now(UTC).year)

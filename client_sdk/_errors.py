@@ -14,6 +14,10 @@ class BudgetError(HereaboutsError):
     """Going on would pass this device's own privacy limits. Nothing was drawn or sent."""
 
 
+class ReadError(HereaboutsError):
+    """A history file cannot be read."""
+
+
 class StateError(HereaboutsError):
     """The state file cannot be used."""
 
@@ -25,9 +29,9 @@ class NetworkError(HereaboutsError):
 class ApiError(HereaboutsError):
     """A server refused the request."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, body: bytes = b"") -> None:
         super().__init__(status, detail)
-        self.status, self.detail = status, detail
+        self.status, self.detail, self.body = status, detail, body
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"

@@ -1,23 +1,34 @@
 """Talking to one server."""
 
-import ipaddress
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from __future__ import annotations
 
-import httpx
+import ipaddress
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
-from client_sdk._errors import ApiError, NetworkError, UsageError
+from client_sdk._errors import ApiError, HereaboutsError, NetworkError, UsageError
 from hereabouts_core.wire import Page, explain
+
+if TYPE_CHECKING:
+    import httpx  # a third of the SDK's import time, so it is loaded when a client is made
 
 Model = TypeVar("Model", bound=BaseModel)
 
+BUSY = (408, 429, 502, 503, 504)
+
 _MOST_PAGES = 1000
+_LARGEST_ANSWER = 16 << 20
 
 
 def checked_url(address: str) -> httpx.URL:
     """Refuse an address at which tokens and positions would cross a network in the clear."""
+    import httpx
+
     try:
         url = httpx.URL(address)
     except httpx.InvalidURL as error:
@@ -35,21 +46,57 @@ def _is_loopback(host: str) -> bool:
 
 
 class Server:
-    def __init__(self, url: httpx.URL, timeout: float, transport: httpx.BaseTransport | None) -> None:
-        # A proxy from the environment would carry plain HTTP off this machine. Redirects are never followed.
-        self.url = url
-        self._http = httpx.Client(base_url=url, timeout=timeout, transport=transport, trust_env=url.scheme == "https")
+    def __init__(self, url: httpx.URL, timeout: float, retries: int, transport: httpx.BaseTransport | None) -> None:
+        self.url, self._timeout, self._retries, self._transport = url, timeout, retries, transport
 
-    def send(self, method: str, path: str, token: str | None, body: object = None, **params: Any) -> bytes:
+    @cached_property
+    def _http(self) -> httpx.Client:
+        import ssl
+
+        import httpx
+
+        # A proxy from the environment would carry plain HTTP off this machine. Redirects are never followed.
+        is_tls = self.url.scheme == "https"
+        transport = self._transport or (
+            None if is_tls else httpx.HTTPTransport(verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+        )
+        return httpx.Client(base_url=self.url, timeout=self._timeout, transport=transport, trust_env=is_tls)
+
+    def send(
+        self, method: str, path: str, token: str | None, body: object = None, *, once: bool = False, **params: Any
+    ) -> bytes:
+        """A request that is not safe to repeat is sent `once`.
+
+        Any other is retried while the server is away or busy.
+        """
+        import httpx
+
         headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
-        content = None if body is None else to_json(body, exclude_none=True)
-        try:
-            response = self._http.request(method, f"v1/{path}", content=content, headers=headers, params=params)
-        except (httpx.HTTPError, UnicodeError) as error:
-            raise NetworkError(f"no answer from {self.url.host}: {type(error).__name__}") from None
-        if not response.is_success:
-            raise ApiError(response.status_code, _detail(response))
-        return response.content
+        content = body if body is None or isinstance(body, bytes) else to_json(body, exclude_none=True)
+        for attempt in range(1 if once else self._retries + 1):
+            time.sleep(attempt and 0.1 * 3**attempt)
+            try:
+                with self._http.stream(
+                    method, f"v1/{path}", content=content, headers=headers, params=params
+                ) as response:
+                    answer = self._read(response)
+            except (httpx.HTTPError, UnicodeError) as error:
+                failure: HereaboutsError = NetworkError(f"no answer from {self.url.host}: {type(error).__name__}")
+                continue
+            if response.is_success:
+                return answer
+            failure = ApiError(response.status_code, _detail(answer) or response.reason_phrase, answer)
+            if response.status_code not in BUSY:
+                break
+        raise failure
+
+    def _read(self, response: httpx.Response) -> bytes:
+        answer = bytearray()
+        for chunk in response.iter_bytes():
+            answer += chunk
+            if len(answer) > _LARGEST_ANSWER:
+                raise NetworkError(f"the answer from {self.url.host} is larger than any real one")
+        return bytes(answer)
 
     def ask(
         self, kind: type[Model], method: str, path: str, token: str | None, body: object = None, **params: Any
@@ -70,11 +117,12 @@ class Server:
         raise NetworkError(f"the list from {self.url.host} does not end")
 
     def close(self) -> None:
-        self._http.close()
+        if "_http" in vars(self):
+            self._http.close()
 
 
-def _detail(response: httpx.Response) -> str:
+def _detail(answer: bytes) -> str | None:
     try:
-        return str(from_json(response.content)["detail"])
+        return str(from_json(answer)["detail"])
     except (ValueError, KeyError, TypeError):
-        return response.reason_phrase
+        return None

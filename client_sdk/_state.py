@@ -17,7 +17,7 @@ FORMAT = 1
 _APPLICATION_ID = 0x48455245
 _TABLES = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "CREATE TABLE queue (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, items TEXT NOT NULL)",
+    "CREATE TABLE queue (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, count INTEGER, items TEXT)",
 )
 
 
@@ -78,6 +78,9 @@ class State:
 
     def put(self, name: str, value: object) -> None:
         self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, to_json(value).decode())
+
+    def drop(self, name: str) -> None:
+        self.run("DELETE FROM facts WHERE name = ?", name)
 
     def close(self) -> None:
         self._database.close()

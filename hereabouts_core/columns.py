@@ -35,6 +35,8 @@ class Column:
     required: bool = True
     low: float | None = None
     high: float | None = None
+    in_header: bool = False
+    """The column must be there, though it may have empty cells."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ TIME = Column(
     "time",
     (
         *("timestamp", "datetime", "date", "ts", "epoch", "unix_time", "timestamp_ms", "time_utc", "utc_time"),
-        *("local_time", "arrived", "arrived_at", "arrival", "checkin_time", "created_at", "recorded_at"),
+        *("local_time", "arrived", "arrived_at", "arrival", "checkin_time", "created_at", "recorded_at", "tracked_at"),
     ),
 )
 LAT = Column("lat", "number", ("latitude", "lat_deg", "latitude_deg"), low=-90, high=90)
@@ -227,7 +229,9 @@ def _holds_clocks(rows: Sequence[_Row], at: int) -> bool:
 
 def _absent(names: Sequence[str], columns: Sequence[Column]) -> list[Column]:
     keys = [_key(name) for name in names]
-    return [column for column in columns if column.required and not _candidates(keys, column, columns)]
+    return [
+        column for column in columns if (column.required or column.in_header) and not _candidates(keys, column, columns)
+    ]
 
 
 def _key(name: str) -> str:
@@ -235,4 +239,4 @@ def _key(name: str) -> str:
 
 
 def _names(columns: Sequence[Column]) -> str:
-    return ", ".join(column.name for column in columns if column.required)
+    return ", ".join(column.name for column in columns if column.required or column.in_header)

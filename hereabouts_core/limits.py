@@ -13,10 +13,12 @@ FINEST_ZOOM = 17
 SENSITIVE_ZOOM = 14
 AREA_ZOOM = 8
 MAX_LATITUDE = 85.0511  # Web Mercator has no tiles beyond it
+EARTH_RADIUS_M = 6_371_008.8
 
 LONG_STAY = 6 * HOUR
 LONGEST_STAY = 31 * DAY
 STAYS_PER_DAY = 200
+WORST_ACCURACY_M = 200
 
 # A clock that has lost its time starts from 1970 (Unix) or 1980 (GPS).
 EARLIEST_TIME = 347_155_200  # 1981-01-01

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from hereabouts_core.profiles import ProfileSchema, SchemaError, Values, parse_range
 
@@ -67,6 +68,19 @@ def requirements_in_bands(schema: ProfileSchema, written: Mapping[str, str | Seq
     return allowed
 
 
-def fits(requirements: Values, truth: Values) -> bool:
-    """Whether a person holds an allowed value in every required field. An unknown field does not fit."""
+def fits(requirements: Values, truth: Values, levels: Mapping[str, str] | None = None) -> bool:
+    """Whether a person holds an allowed value in every required field. An unknown field does not fit.
+
+    A level that is required together with an activity means the level in that activity, where `levels` gives one.
+    """
+    if levels and "activity" in requirements:
+        wanted = [each for each in truth.get("activity", ()) if each in requirements["activity"]]
+        truth = {**truth, "level": [levels[each] for each in wanted if each in levels]}
     return all(not set(allowed).isdisjoint(truth.get(name, ())) for name, allowed in requirements.items())
+
+
+def free_time_of(local: datetime) -> str:
+    """The slot of the week that a local time falls in. The small hours belong to the evening before."""
+    local -= timedelta(hours=4)
+    part = "morning" if local.hour < 8 else "afternoon" if local.hour < 13 else "evening"
+    return f"{'weekend' if local.weekday() >= 5 else 'weekday'}_{part}"

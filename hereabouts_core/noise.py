@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 RandBelow = Callable[[int], int]
 """Draws a uniform integer from 0 up to, but not including, its argument."""
@@ -100,7 +101,48 @@ class SeveralValues:
         return len(report) <= 1
 
 
-Channel = SubsetSelection | SeveralValues
+@dataclass(frozen=True)
+class WeightTable:
+    """A row of weights for each true value, over the values that can be reported."""
+
+    rows: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def laplace(cls, epsilon: float, size: int) -> "WeightTable":
+        """Tong's definition 3.2 on whole numbers: add two-sided geometric noise, and clamp to the field's ends.
+
+        The sensitivity is the true one, size - 1, so each step away divides the chance by e^(ε / (size - 1)).
+        """
+        last, hit = size - 1, hit_weight(Decimal(str(epsilon)) / (size - 1))
+
+        def weight(truth: int, value: int) -> int:
+            away = abs(truth - value)
+            return int((hit if value in (0, last) else hit - MISS) * MISS**away * hit ** (last - away))
+
+        return cls(tuple(tuple(weight(truth, value) for value in range(size)) for truth in range(size)))
+
+    @classmethod
+    def exponential(cls, epsilon: float, size: int, ordered: bool) -> "WeightTable":
+        """Tong's definition 3.3: weights of exp(ε·u / 2), for a utility u from 0 to 1 that is 1 at the truth."""
+
+        def weight(truth: int, value: int) -> int:
+            utility = Decimal(size - 1 - abs(truth - value)) / (size - 1) if ordered else Decimal(truth == value)
+            return hit_weight(Decimal(str(epsilon)) * utility / 2)
+
+        return cls(tuple(tuple(weight(truth, value) for value in range(size)) for truth in range(size)))
+
+    @cached_property
+    def ratio(self) -> Fraction:
+        return largest_ratio(self.rows)
+
+    def sample(self, truth: Sequence[int], randbelow: RandBelow = secrets.randbelow) -> list[int]:
+        return [choose(self.rows[truth[0]], randbelow)]
+
+    def allows(self, report: Sequence[int]) -> bool:
+        return len(report) == 1
+
+
+Channel = SubsetSelection | SeveralValues | WeightTable
 
 
 def largest_ratio(rows: Sequence[Sequence[int]]) -> Fraction:

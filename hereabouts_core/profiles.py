@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -17,9 +17,23 @@ from hereabouts_core.wire import Body, Label, refusal
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Value = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_+-]{0,39}$")]
+Region = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^9/([1-9]?[0-9]|[1-4][0-9]{2}|50[0-9]|51[01])/([1-9]?[0-9]|[1-4][0-9]{2}|50[0-9]|51[01])$"
+    ),
+]
 Values = Mapping[str, Sequence[str]]
 """Values by field name: a true profile, a report's fields, or the values that a requirement allows."""
 
+AREA = "area"
+CELLS = [column + row for row in "1234" for column in "abcd"]
+"""A region's sixteen zoom-11 tiles: a to d from west to east, and 1 to 4 from north to south."""
+
+_QUERY_WORDS = {
+    "community",
+    "region",
+}
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\+))?", re.ASCII)
 
 
@@ -59,8 +73,14 @@ class ProfileField(Body):
 
 class Noise(Body):
     epsilon: float = Field(ge=0.01, le=10)
+    mechanism: Literal["subset", "laplace", "exponential"] = "subset"
+    """`subset` gives the best estimates. The other two are the paper's, for fields that hold one value."""
 
     def channel(self, field: ProfileField) -> noise.Channel:
+        if self.mechanism == "laplace":
+            return noise.WeightTable.laplace(self.epsilon, len(field.values))
+        if self.mechanism == "exponential":
+            return noise.WeightTable.exponential(self.epsilon, len(field.values), field.ordered)
         if field.most > 1:
             return noise.SeveralValues(len(field.values), field.most, noise.hit_weight(self.epsilon))
         return noise.SubsetSelection.at(self.epsilon, len(field.values))
@@ -73,6 +93,8 @@ class Report(Body):
     preset: Name = "balanced"
     schema_id: Label | None = None
     """The schema under which the noise was drawn. Left out, it is the server's current one."""
+    region: Region | None = None
+    """With `area` only: the zoom-9 tile that its cells divide, as `9/x/y`. This one item is not noised."""
 
 
 class ProfileSchema(Body):
@@ -86,6 +108,13 @@ class ProfileSchema(Body):
             raise refusal("presets should include one named balanced")
         if any(preset.keys() != self.fields.keys() for preset in self.presets.values()):
             raise refusal("each preset should name exactly the schema's fields")
+        several = [name for name, field in self.fields.items() if field.most > 1]
+        if any(preset[name].mechanism != "subset" for preset in self.presets.values() for name in several):
+            raise refusal("a field that holds several values needs the subset mechanism")
+        if AREA in self.fields and (self.fields[AREA].values != CELLS or self.fields[AREA].most > 1):
+            raise refusal("area should hold one of the cells a1 to d4")
+        if taken := _QUERY_WORDS & self.fields.keys():
+            raise refusal(f"{min(taken)} is a parameter of the statistics routes, and cannot name a field")
         return self
 
     @cached_property
@@ -132,18 +161,22 @@ class ProfileSchema(Body):
         """A report's ε: the sum over its fields, by sequential composition."""
         return sum(noise.cost(self.channel(preset, name)) for name in names)
 
-    def perturb(self, truth: Values, preset: str, randbelow: noise.RandBelow = secrets.randbelow) -> Report:
+    def perturb(
+        self, truth: Values, preset: str, region: str | None = None, randbelow: noise.RandBelow = secrets.randbelow
+    ) -> Report:
         fields = {}
         for name in sorted(truth):
             field, held = self.field(name), self.indices(name, truth[name])
             if field.most == 1 and len(held) != 1:
                 raise SchemaError(f"{name}: should be exactly one value")
             fields[name] = [field.values[index] for index in self.channel(preset, name).sample(held, randbelow)]
-        return Report(fields=fields, preset=preset, schema_id=self.id)
+        return Report(fields=fields, preset=preset, schema_id=self.id, region=region if AREA in fields else None)
 
     def check(self, report: Report) -> None:
         """Refuse a report that no device could have drawn under this schema."""
         self.channel(report.preset, next(iter(self.fields)))
+        if (AREA in report.fields) != (report.region is not None):
+            raise SchemaError("region: should be given with the field area, and only with it")
         for name, values in report.fields.items():
             indices = self.indices(name, values)
             if len(indices) < len(values) or not self.channel(report.preset, name).allows(indices):

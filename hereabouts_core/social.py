@@ -5,7 +5,7 @@ from typing import Literal
 
 from hereabouts_core.wire import Answer, Page
 
-InvitationStatus = Literal["pending", "accepted", "waitlisted"]
+InvitationStatus = Literal["pending", "accepted", "waitlisted", "declined", "withdrawn", "expired", "cancelled"]
 
 
 class Visit(Answer):
@@ -35,19 +35,33 @@ class Ties(Page[Tie]):
     """Why the list is empty."""
 
 
+class Shortfall(Answer):
+    seats: int
+    """Free seats that nobody with `min_friends` friends there can be expected to take. Others are invited to them."""
+    reason: str
+
+
 class Event(Answer):
     id: str
     organizer_id: str
     title: str
+    status: Literal["open", "closed", "cancelled"]
     starts_at: datetime
+    ends_at: datetime
+    respond_by: datetime
+    timezone: str
     lat: float
     lon: float
     capacity: int
+    seats_taken: int
     min_friends: int
     requirements: dict[str, list[str]]
     """For each field, the values that an attendee must have one of."""
+    within_reach: bool = False
+    """Whether only those who would travel as far as the venue should see it."""
+    newcomer_share: float
     strategy: str
-    seats_taken: int
+    shortfall: Shortfall | None = None
 
 
 class Invitation(Answer):

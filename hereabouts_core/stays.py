@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hereabouts_core.arrays import Bools, Floats, Ints, run_starts
-from hereabouts_core.limits import DAY, MINUTE
-from hereabouts_core.tiles import EARTH_RADIUS_M
+from hereabouts_core.limits import DAY, EARTH_RADIUS_M, MINUTE
 
 FIX = np.dtype([("time", "<i8"), ("lat", "<f8"), ("lon", "<f8"), ("accuracy", "<f4"), ("resumes", "?")])
 """`accuracy` is 0 where unknown. `resumes` marks the centre of a stay that was cut because it had lasted a day."""

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
+from hereabouts_core.limits import AREA_ZOOM, EARTH_RADIUS_M, FINEST_ZOOM
 
-EARTH_RADIUS_M = 6_371_008.8
 _MASKS = (
     0x5555555555555555,
     0x3333333333333333,

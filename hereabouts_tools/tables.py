@@ -7,7 +7,6 @@ decides what an unusual spelling means and what is an error.
 import gzip
 import io
 import re
-import secrets
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
@@ -21,6 +20,7 @@ import polars as pl
 
 from hereabouts_core.columns import COMMENT, HEAD_LINES, Column, Hints, Layout, TableError, data_rows, find_layout
 from hereabouts_core.spellings import EARLIEST, EPOCH_UNITS, LATEST, MAX_INTEGER, Spelling, find_spelling, read_value
+from hereabouts_tools.atomic import replacing
 
 _TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "time": pl.Int64}
 _ROW, _ODD = "<row>", "<odd>"
@@ -49,7 +49,7 @@ def read_table(path: Path, columns: Sequence[Column], hints: Hints = Hints()) ->
 def write_table(frame: pl.DataFrame, path: Path) -> None:
     """Write a CSV file, gzipped if its name ends in .gz. A file that is there stays until the new one is whole."""
     rows = frame.lazy().select(_for_writing(frame[name]) for name in frame.columns)
-    with _replacing(path) as target, target.open("ab") as file:
+    with replacing(path) as target, target.open("ab") as file:
         rows.sink_csv(
             file,
             compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
@@ -230,22 +230,3 @@ def _for_writing(series: pl.Series) -> pl.Expr:
         text = value.cast(pl.String)
         return pl.when(_needs_guard(text)).then("'" + text).otherwise(text).alias(series.name)
     return value
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    # /dev/stdout leads to a regular file when output is redirected, and that file must not be swapped.
-    if (path.exists() and not path.is_file()) or re.match(r"/dev/(std|fd/)|/proc/", str(path)):
-        yield path
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        try:
-            draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666, exist_ok=False)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -58,3 +58,50 @@ def ties(
     ids, evidence = gather(read_visits(cloaks, reading), read_friends(friends, reading))
     counts = ties_file(ids, evidence, places or [], method, top, out)
     summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)
+
+
+@commands.command()
+def read(
+    file: Annotated[
+        Path, typer.Argument(help="GPX, TCX, FIT, GeoJSON, CSV or Google Timeline; a gzip, zip or folder.")
+    ],
+    out: Out,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Turn any track file into a table.
+
+    Writes time,lat,lon: one row for each timed point, unfiltered.
+    """
+    from hereabouts_tools.read_file import read_file
+    from hereabouts_tools.terminal import step
+
+    with step(f"Reading {file.name}"):
+        counts = read_file(file, out, hints(columns, day_first, timezone))
+    found = "; the SDK would also use its {stays:,} visits and {workouts:,} workouts" * any(list(counts.values())[1:])
+    summarise(counts, f"Wrote {{points:,}} points{found}.".format(**counts), as_json)
+
+
+@commands.command()
+def perturb(
+    profiles: Annotated[
+        Path, typer.Argument(help="user_id,age and any of sex, activity, level, free_time, lat and lon.")
+    ],
+    out: Out,
+    preset: Annotated[str, typer.Option(metavar="NAME", help="strict, balanced, relaxed or paper.")] = "balanced",
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The server's schema, if not the default.")
+    ] = None,
+    columns: Columns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Noise true profiles as a device would.
+
+    Writes JSON Lines of {user_id, report}. An empty cell is withheld. Each run is a fresh draw, so send one run only.
+    """
+    from hereabouts_tools.perturb_file import perturb_file, read_schema
+
+    counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None))
+    summarise(counts, f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less.", as_json)

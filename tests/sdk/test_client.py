@@ -1,9 +1,15 @@
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
 import pytest
 
 from client_sdk import Budget, BudgetError, Client, NetworkError, Profile, StateError, Stay, UsageError
+from client_sdk._state import State
 from hereabouts_core.limits import HOUR
 from hereabouts_core.wire import to_time
 from tests.app.test_events import hike
@@ -15,7 +21,8 @@ HIKER = Profile(birth_year=datetime.now(UTC).year - 32, sex="female", activities
 def test_from_enrolment_to_a_visit(sqlite_world, tmp_path):
     phones = [sqlite_world.phone(tmp_path / name, name) for name in "abc"]
     for phone in phones:
-        assert phone.enrol(sqlite_world.enroller.token, k=3) == phone.enrol(sqlite_world.enroller.token)
+        assert phone.enrol(sqlite_world.enroller.token, k=3).startswith("recovery_")
+        assert phone.enrol("already enrolled") is None
         assert phone.upload_stays([Stay(arrived=to_time(NOON - HOUR), lat=CAFE[0], lon=CAFE[1])]).accepted == 1
     sqlite_world.release()
     assert (len(phones[0].visits()), phones[0].status().released) == (1, 1)
@@ -34,12 +41,12 @@ def test_a_report_is_saved_before_it_is_sent_and_resent_unchanged(sqlite_world, 
 
     token = sqlite_world.user("ada").token
     for _ in range(5):
-        phone = sqlite_world.phone(tmp_path / "state", "ada", token, transport=LosesTheAnswer())
+        phone = sqlite_world.phone(tmp_path / "state", "ada", token, transport=LosesTheAnswer(), retries=0)
         phone.set_profile(HIKER)
         with pytest.raises(NetworkError):
             phone.send_report()
     assert len(set(sent)) == 1
-    assert 4 < phone.epsilon_spent() <= 8
+    assert 4 < phone.privacy_statement().epsilon_spent <= 8
 
 
 def test_the_lifetime_ledger_survives_restarts(sqlite_world, tmp_path):
@@ -50,7 +57,7 @@ def test_the_lifetime_ledger_survives_restarts(sqlite_world, tmp_path):
         last = phone.send_report(fresh=True)
     with pytest.raises(BudgetError, match="spent"):
         phone.send_report(fresh=True)
-    assert (phone.epsilon_spent(), phone.send_report()) == (pytest.approx(4, abs=1e-5), last)
+    assert (phone.privacy_statement().epsilon_spent, phone.send_report()) == (pytest.approx(4, abs=1e-5), last)
 
 
 def test_an_invitation_is_shown_only_to_someone_who_fits(sqlite_world, tmp_path):
@@ -83,3 +90,49 @@ def test_a_file_that_is_not_a_state_is_left_alone(sqlite_world, tmp_path):
 def test_no_repr_shows_a_position_or_a_true_value():
     shown = repr(Stay(arrived=to_time(NOON), lat=CAFE[0], lon=CAFE[1])) + repr(HIKER)
     assert not any(secret in shown for secret in ("51.5", "0.123", "2026", "female", "hiking"))
+
+
+def test_a_second_device_does_not_spend_the_budget_again_unasked(sqlite_world, tmp_path):
+    token = sqlite_world.user("ada").token
+    phone, watch = (sqlite_world.phone(tmp_path / name, "ada", token) for name in ("phone", "watch"))
+    watch.enrol(phone.enrol(sqlite_world.enroller.token))
+    watch.set_profile(HIKER)
+    with pytest.raises(UsageError, match="import its state"):
+        watch.send_report()
+
+
+def test_a_crash_in_the_middle_of_a_change_leaves_the_state_whole(tmp_path):
+    script = """if True:
+        import os, pathlib, sys
+        from client_sdk._state import State
+        state = State(pathlib.Path(sys.argv[1]))
+        state.put("report", "old")
+        with state.changing():
+            state.put("report", "new" * 3_000_000)
+            os._exit(9)
+    """
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "state"]).returncode == 9
+    with closing(State(tmp_path / "state")) as state:
+        assert state.get("report") == "old"
+
+
+def test_the_slim_wheel_holds_the_sdk_alone_and_imports_nothing_heavy(tmp_path):
+    source = Path(__file__).parents[2] / "packaging/sdk"
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source],
+        check=True,
+        capture_output=True,
+    )
+    wheel = next(tmp_path.glob("*.whl"))
+    script = f"import sys; sys.path.insert(0, '{wheel}'); import client_sdk; print(client_sdk.__file__, *sys.modules)"
+    location, *loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    ).stdout.split()
+    assert location.startswith(str(wheel))
+    assert not {"numpy", "lxml", "fastapi", "sqlalchemy"} & set(loaded)
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name.split("/")[0].split("-")[0] for name in archive.namelist()} == {
+            "client_sdk",
+            "hereabouts_core",
+            "hereabouts_sdk",
+        }

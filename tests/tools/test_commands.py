@@ -106,3 +106,19 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     ).stdout
     for part in ("released under a cloak", "the app server holds", "Top ties", "95% interval", "friends there"):
         assert part in shown
+
+
+def test_perturb_writes_bodies_that_the_server_takes(sqlite_world, tmp_path):
+    (tmp_path / "true.csv").write_text(
+        "Members\nUser;Age;Gender;Sports;lat;lon\n7;32,0;F;Hiking, running;51,5;-0,1\n8;;Male;;;\n"
+    )
+    command("perturb", tmp_path / "true.csv", "--out", tmp_path / "reports.jsonl")
+    lines = [json.loads(line) for line in (tmp_path / "reports.jsonl").read_text().splitlines()]
+    assert [sorted(line["report"]["fields"]) for line in lines] == [["activity", "age", "area", "sex"], ["sex"]]
+    for line in lines:
+        sqlite_world.user(line["user_id"])("PUT", f"users/{line['user_id']}/profile", line["report"])
+    assert sqlite_world.backend("GET", "users/7/profile") == lines[0]["report"]
+    for rows, cause in (("a,9", "user a: age"), ("a,20\na,21", "of its own")):
+        (tmp_path / "true.csv").write_text(f"user_id,age\n{rows}\n")
+        assert cause in command("perturb", tmp_path / "true.csv", "--out", tmp_path / "bad", check=False).stderr
+    assert not (tmp_path / "bad").exists()

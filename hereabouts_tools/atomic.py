@@ -1,0 +1,27 @@
+"""Output files that are whole or absent."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to append to, which takes the place of `path` if all goes well."""
+    # /dev/stdout leads to a regular file when output is redirected, and that file must not be swapped.
+    if (path.exists() and not path.is_file()) or re.match(r"/dev/(std|fd/)|/proc/", str(path)):
+        yield path
+        return
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        try:
+            draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666, exist_ok=False)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

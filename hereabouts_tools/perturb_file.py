@@ -1,0 +1,80 @@
+"""`hereabouts perturb`: the SDK's noise, on a file of true profiles."""
+
+import gzip
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from client_sdk._ledger import require_safe
+from hereabouts_core.areas import home_area
+from hereabouts_core.columns import BLANKS, LAT, LON, USER_ID, Column, Hints
+from hereabouts_core.default_schema import DEFAULT_SCHEMA
+from hereabouts_core.profiles import AREA, ProfileSchema, SchemaError
+from hereabouts_core.wire import explain
+from hereabouts_tools.atomic import replacing
+from hereabouts_tools.tables import read_table
+from hereabouts_tools.terminal import Failure, progress
+
+_ALIASES = {"sex": ("gender",), "activity": ("activities", "sport", "sports"), "free_time": ("free_times",)}
+_HOME = [replace(column, aliases=(*column.aliases, f"home_{column.name}"), required=False) for column in (LAT, LON)]
+
+
+def read_schema(path: Path | None) -> ProfileSchema:
+    try:
+        return require_safe(ProfileSchema.model_validate_json(path.read_bytes())) if path else DEFAULT_SCHEMA
+    except ValidationError as error:
+        raise Failure(f"{path}: {explain(error)}") from None
+
+
+def perturb_file(source: Path, out: Path, schema: ProfileSchema, preset: str, hints: Hints) -> dict[str, Any]:
+    names = [name for name in schema.fields if name != AREA]
+    # The first field must be there, which is how the header row is told from a title.
+    fields = [
+        Column(name, "text", _ALIASES.get(name, ()), required=False, in_header=name == names[0]) for name in names
+    ]
+    frame = read_table(
+        source, [replace(USER_ID, aliases=(*USER_ID.aliases, "id"), required=False), *fields, *_HOME], hints
+    )
+    if frame["user_id"].null_count() == len(frame):
+        frame = frame.drop("user_id").with_row_index("user_id", 1)
+    if len(odd := frame["user_id"].filter(frame["user_id"].is_duplicated() | frame["user_id"].is_null())):
+        raise Failure(f"{source.name}: each row needs a user_id of its own, unlike {odd[0]!r}; two reports cost twice")
+    used: set[str] = set()
+    with replacing(out) as target, (gzip.open if out.suffix == ".gz" else open)(target, "ab") as file:
+        for user_id, truth, region in progress(
+            _profiles(frame.iter_rows(named=True), schema, source), "Noising", len(frame)
+        ):
+            used.update(truth)
+            report = schema.perturb(truth, preset, region)
+            file.write(to_json({"user_id": user_id, "report": report}, exclude_none=True) + b"\n")
+    return {"reports": len(frame), "fields": sorted(used), "epsilon": round(schema.cost(preset, sorted(used)), 4)}
+
+
+def _profiles(
+    rows: Iterator[dict[str, Any]], schema: ProfileSchema, source: Path
+) -> Iterator[tuple[str, dict[str, list[str]], str | None]]:
+    @cache
+    def values(name: str, cell: str) -> list[str]:
+        field = schema.fields[name]
+        parts = re.split(r"[;,|]", cell) if field.most > 1 else [re.sub(r"(?<=\d)[.,]\d+$", "", cell)]
+        initials = {value[0]: value for value in field.values} if name == "sex" else {}
+        return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
+
+    for row in rows:
+        user_id, lat, lon, region = str(row.pop("user_id")), row.pop("lat"), row.pop("lon"), None
+        try:
+            truth = {name: values(name, cell) for name, cell in row.items() if cell and cell.lower() not in BLANKS}
+        except SchemaError as error:
+            raise Failure(
+                f"{source.name}: user {user_id}: {error}; correct the cell, or empty it to withhold it"
+            ) from None
+        if lat is not None and lon is not None and AREA in schema.fields:
+            region, cell = home_area(lat, lon)
+            truth[AREA] = [cell]
+        yield user_id, truth, region
