@@ -13,7 +13,8 @@ from fastapi_offline import FastAPIOffline
 
 from hereabouts_infra import errors
 from hereabouts_infra.database import THREADS
-from hereabouts_infra.gate import BodyLimit, Gate
+from hereabouts_infra.gate import Gate, Policy
+from hereabouts_infra.rate_limits import RateLimiter
 
 
 class Bearer(SecurityBase):
@@ -51,21 +52,23 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": errors.MEANINGS[status], "content": content} for status in statuses}
 
 
-def create_api(title: str, description: str, routers: Sequence[APIRouter], body_limit: BodyLimit) -> FastAPI:
+def create_api(
+    title: str, description: str, routers: Sequence[APIRouter], policy: Policy, limiter: RateLimiter
+) -> FastAPI:
     api = FastAPIOffline(
         title=title,
         description=description,
         version=version("hereabouts"),
         redoc_url=None,
         lifespan=_limit_threads,
-        responses=problems(400, 413, 422, 503),
+        responses=problems(400, 413, 422, 429, 503),
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         # FastAPI's own telemetry would export URLs and rejected input, and with them positions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     errors.install(api)
-    api.add_middleware(Gate, body_limit=body_limit)
+    api.add_middleware(Gate, policy=policy, limiter=limiter)
     for router in routers:
         api.include_router(router)
 

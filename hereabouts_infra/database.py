@@ -52,9 +52,18 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A durable transaction. On SQLite it is the only writer; on PostgreSQL take a `lock` where that matters."""
-        with self._one_writer, self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN") as connection:
+    def write(self, *, alone: bool = False) -> Iterator[sa.Connection]:
+        """A durable transaction. On SQLite it is the only writer; on PostgreSQL take a `lock` where that matters.
+
+        One that writes `alone` waits for all others and holds them off. It is for erasures, so that no other
+        transaction has to allow for rows that vanish under it.
+        """
+        begin = (
+            "BEGIN IMMEDIATE"
+            if self.is_sqlite
+            else f"BEGIN; SELECT pg_advisory_xact_lock{'' if alone else '_shared'}(0)"
+        )
+        with self._one_writer, self._transaction(begin) as connection:
             yield connection
 
     @contextmanager

@@ -19,8 +19,10 @@ MEANINGS = {
     403: "The token is valid, but may not do this.",
     404: "Something that the request names does not exist.",
     409: "The request clashes with the present state.",
+    410: "What was asked for is no longer kept.",
     413: "The body is larger than the limit.",
     422: "A field is wrong. `errors` names it.",
+    429: "Too many requests. Retry after `Retry-After` seconds.",
     503: "The database is not available. Retry after `Retry-After` seconds.",
 }
 _MOST_FAULTS = 20
@@ -55,7 +57,7 @@ class ApiError(Exception):
 
 class Unauthorized(ApiError):
     status = 401
-    headers = {"WWW-Authenticate": "Bearer"}  # noqa: RUF012
+    headers = {"WWW-Authenticate": "Bearer"}
 
 
 class Forbidden(ApiError):
@@ -68,6 +70,10 @@ class NotFound(ApiError):
 
 class Conflict(ApiError):
     status = 409
+
+
+class Gone(ApiError):
+    status = 410
 
 
 class TooLarge(ApiError):
@@ -84,13 +90,21 @@ class Invalid(ApiError):
         super().__init__(detail, errors=[Fault(field=field, reason=reason) for field, reason in shown], **members)
 
 
+class TooManyRequests(ApiError):
+    status = 429
+
+    def __init__(self, detail: str, retry_after: int) -> None:
+        super().__init__(detail)
+        self.headers = {"Retry-After": str(retry_after)}
+
+
 class Internal(ApiError):
     status = 500
 
 
 class Unavailable(ApiError):
     status = 503
-    headers = {"Retry-After": "5"}  # noqa: RUF012
+    headers = {"Retry-After": "5"}
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **members: Any) -> Response:

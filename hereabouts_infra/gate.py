@@ -1,77 +1,121 @@
-"""What every request passes on its way in and out: the body limit, the last line of error handling, and the log."""
+"""What every request passes on its way in and out: limits, shared headers, the last error handler, and the log."""
 
+import secrets
 import time
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 from urllib.parse import unquote
 
 import sqlalchemy as sa
-from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hereabouts_infra import errors
 from hereabouts_infra.logs import log, note
+from hereabouts_infra.rate_limits import RateLimiter
 
-BodyLimit = Callable[[str, Headers], int]
-"""Given a request's path and headers, the most bytes that its body may have."""
+
+@dataclass(slots=True)
+class Terms:
+    """What one request is allowed."""
+
+    body_bytes: int
+    per_minute: int | None
+    caller: str
+    """Whose requests are counted together."""
+    is_public: bool = False
+    """Any web page may read the answer, and caches may keep it."""
+    retries_on_429: bool = True
+
+
+class Policy(Protocol):
+    def __call__(self, scope: Scope, authorization: str, address: str) -> Terms: ...
+
+
+_EVERY_ANSWER = [(b"x-content-type-options", b"nosniff")]
+_CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"Retry-After")]
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET",
+    "Access-Control-Allow-Headers": "*",
+    "Access-Control-Max-Age": "86400",
+}
+_KEEP, _DO_NOT_KEEP = (b"cache-control", b"public, max-age=300"), (b"cache-control", b"no-store")
+_QUIET_ROUTES = ("/healthz", "/readyz", "/metrics")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, body_limit: BodyLimit) -> None:
-        self.app = app
-        self.body_limit = body_limit
+    def __init__(self, app: ASGIApp, policy: Policy, limiter: RateLimiter) -> None:
+        self.app, self.policy, self.limiter = app, policy, limiter
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        began, status = time.perf_counter(), 0
+        began, status, headers, request_id = time.perf_counter(), 0, dict(scope["headers"]), secrets.token_hex(8)
+        terms = self.policy(
+            scope, headers.get(b"authorization", b"").decode("latin-1"), (scope.get("client") or "?")[0]
+        )
 
-        async def noting_status(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if "status" in message:
+                status = message["status"]
+                shared = [*_CORS, _KEEP if status == 200 else _DO_NOT_KEEP] if terms.is_public else [_DO_NOT_KEEP]
+                message["headers"] = [
+                    *message["headers"],
+                    *_EVERY_ANSWER,
+                    *shared,
+                    (b"x-request-id", request_id.encode()),
+                ]
             await send(message)
 
         try:
-            _keep_escaped_slashes(scope)
-            if scope["method"] not in ("GET", "HEAD"):
-                receive = await self._whole_body(scope, receive)
-            await self.app(scope, receive, noting_status)
+            await self._pass_on(scope, int(headers.get(b"content-length", 0)), terms, receive, send_with_headers)
         except Exception as error:
-            response = _as_refusal(error).response()
+            response = _as_refusal(error, terms, request_id).response()
             if not status:
-                await response(scope, receive, noting_status)
+                await response(scope, receive, send_with_headers)
         # The route's template, never the URL: a query string can hold a position or a token.
         route = getattr(scope.get("route"), "path", None)
-        if route != "/healthz":
+        if route not in _QUIET_ROUTES:
             taken = round((time.perf_counter() - began) * 1000, 1)
-            note("request", method=scope["method"], route=route, status=status, ms=taken)
+            note("request", request_id=request_id, method=scope["method"], route=route, status=status, ms=taken)
         return None
 
-    async def _whole_body(self, scope: Scope, receive: Receive) -> Receive:
-        headers = Headers(scope=scope)
-        limit = self.body_limit(scope["path"], headers)
-        chunks, size, more = [], 0, int(headers.get("content-length", 0)) <= limit
-        refusal = errors.TooLarge(f"body: should be at most {limit:,} bytes; send smaller batches")
-        if not more:
-            raise refusal
-        while more:
-            message = await receive()
-            if message["type"] != "http.request":
-                raise errors.Invalid(("body", "the connection closed before it was complete"))
-            chunks.append(message.get("body", b""))
-            size, more = size + len(chunks[-1]), message.get("more_body", False)
-            if size > limit:
-                raise refusal
-        # `curl -d` labels JSON as a form. No cookie authorises a route, so reading any body as JSON is safe.
-        scope["headers"] = [
-            *(h for h in scope["headers"] if h[0] != b"content-type"),
-            (b"content-type", b"application/json"),
-        ]
-        pending = [{"type": "http.request", "body": b"".join(chunks)}]
+    async def _pass_on(self, scope: Scope, length: int, terms: Terms, receive: Receive, send: Send) -> None:
+        if terms.per_minute:
+            await self.limiter.admit(terms.caller, terms.per_minute)
+        if terms.is_public and scope["method"] == "OPTIONS":
+            return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
+        _keep_escaped_slashes(scope)
+        if scope["method"] in ("GET", "HEAD"):
+            return await self.app(scope, _replaying(b"", receive), send)
+        body = await _whole_body(receive, length, terms.body_bytes)
+        # `curl -d` labels JSON as a form. No cookie authorises a JSON route, so reading any body as JSON is safe.
+        others = (header for header in scope["headers"] if header[0] != b"content-type")
+        scope["headers"] = [*others, (b"content-type", b"application/json")]
+        return await self.app(scope, _replaying(body, receive), send)
 
-        async def replay() -> Message:
-            return pending.pop() if pending else await receive()
 
-        return replay
+async def _whole_body(receive: Receive, declared: int, limit: int) -> bytes:
+    chunks, size, more = [], 0, True
+    while more and max(size, declared) <= limit:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise errors.Invalid(("body", "the connection closed before it was complete"))
+        chunks.append(message.get("body", b""))
+        size, more = size + len(chunks[-1]), message.get("more_body", False)
+    if max(size, declared) > limit:
+        raise errors.TooLarge(f"body: should be at most {limit:,} bytes; send smaller batches")
+    return b"".join(chunks)
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    pending = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return pending.pop() if pending else await receive()
+
+    return replay
 
 
 def _keep_escaped_slashes(scope: Scope) -> None:
@@ -81,10 +125,12 @@ def _keep_escaped_slashes(scope: Scope) -> None:
         scope["path"] = "/".join(segment.replace("%", "%25").replace("/", "%2F") for segment in segments)
 
 
-def _as_refusal(error: Exception) -> errors.ApiError:
+def _as_refusal(error: Exception, terms: Terms, request_id: str) -> errors.ApiError:
+    if isinstance(error, errors.TooManyRequests) and not terms.retries_on_429:
+        return errors.Unavailable(str(error))
     if isinstance(error, errors.ApiError):
         return error
-    log.error("request failed", exc_info=error)
+    log.error("request failed", exc_info=error, extra={"facts": {"request_id": request_id}})
     if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
         return errors.Unavailable("the database is not available; try again")
-    return errors.Internal("the server failed, and has logged where")
+    return errors.Internal(f"the server failed, and has logged where under the request id {request_id}")

@@ -19,6 +19,8 @@ class ServerSettings(BaseSettings):
     host: str = "127.0.0.1"
     port: int
     max_body_bytes: int = Field(default=4 << 20, ge=1024)
+    requests_per_minute: int = Field(default=30_000, ge=1)
+    """For each user's or device's token. The backend key has no limit."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from client_sdk import Profile
 from hereabouts_core.arrays import Bools, Ints
-from hereabouts_core.default_schema import ACTIVITIES, LEVELS
+from hereabouts_core.default_schema import ACTIVITIES, FIELDS, LEVELS
 
 _POPULARITY = np.array([0.22, 0.17, 0.24, 0.09, 0.05, 0.11, 0.07, 0.05])
 
@@ -19,6 +19,11 @@ class People:
     activities: Ints
     """Three for each person, the main one first, and -1 where they have fewer."""
     level: Ints
+
+    def truths(self) -> dict[str, Bools]:
+        """For the fields that events require, people by the default schema's values."""
+        held = {"age": age_band(self.age), "activity": self.activities, "level": self.level}
+        return {name: one_hot(values, len(FIELDS[name].values)) for name, values in held.items()}
 
     def profile(self, person: int, year: int) -> Profile:
         return Profile(
@@ -34,3 +39,13 @@ def draw_people(count: int, rng: Generator) -> People:
     favourites = np.argsort(rng.exponential(size=(count, len(ACTIVITIES))) / _POPULARITY, axis=1)[:, :3]
     favourites[np.arange(3) >= rng.integers(1, 4, (count, 1))] = -1
     return People(age, rng.random(count) < 0.5, favourites, rng.choice(3, count, p=[0.4, 0.4, 0.2]))
+
+
+def age_band(age: Ints) -> Ints:
+    """The place of each age among the default schema's bands."""
+    return np.searchsorted([low for low, _ in FIELDS["age"].bands or ()], age, side="right") - 1
+
+
+def one_hot(values: Ints, size: int) -> Bools:
+    """People by values, from one value each or several, with -1 for none."""
+    return np.asarray((values.reshape(len(values), -1, 1) == np.arange(size)).any(axis=1))

@@ -1,1 +1,1 @@
-"""Noised profiles, and the statistics drawn from them."""
+"""Noised profiles, and what each says about its owner."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hereabouts_core.areas import region_name
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.noise import Channel
 from hereabouts_core.profiles import ProfileField, ProfileSchema, Report
@@ -29,14 +30,14 @@ def encode(schema: ProfileSchema, report: Report) -> bytes:
     return np.array(codes, dtype="<i8").tobytes()
 
 
-def decode(schema: ProfileSchema, preset: str, packed: bytes) -> Report:
+def decode(schema: ProfileSchema, preset: str, region: int, packed: bytes) -> Report:
     codes = dict(zip(sorted(schema.fields), np.frombuffer(packed, dtype="<i8").tolist(), strict=True))
     fields = {
         name: [value for index, value in enumerate(schema.fields[name].values) if code >> index & 1]
         for name, code in codes.items()
         if code
     }
-    return Report(fields=fields, preset=preset, schema_id=schema.id)
+    return Report(fields=fields, preset=preset, schema_id=schema.id, region=region_name(region) if region else None)
 
 
 class Source(NamedTuple):
@@ -63,13 +64,16 @@ class Reports:
     """For each field, each person's pattern."""
     patterns: dict[str, dict[Source, dict[int, int]]] = field(default_factory=dict)
     """For each field and source, the pattern number of each code."""
+    region: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
     def grow(self, size: int) -> None:
         if size > self.size:
+            self.region = np.pad(self.region, (0, size - len(self.region)))
             self.rows = {name: np.pad(column, (0, size - self.size)) for name, column in self.rows.items()}
             self.size = size
 
     def clear(self, people: Ints) -> None:
+        self.region[people] = 0
         for column in self.rows.values():
             column[people] = WITHHELD
 

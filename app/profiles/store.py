@@ -2,26 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from app import counters
 from app.context import App
 from app.profiles.reports import Reports, Source, decode, encode
 from app.profiles.tables import reports, schemas
+from hereabouts_core.areas import region_tile
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
+from hereabouts_core.wire import explain
 from hereabouts_infra.database import among, insert, insert_columns
+from hereabouts_infra.settings import SetupError
 
-_REPLACE = "(member) DO UPDATE SET schema_id = excluded.schema_id, preset = excluded.preset, codes = excluded.codes"
+
+class Stored(NamedTuple):
+    schema_id: str
+    preset: str
+    region: int
+    codes: bytes
+
+
+_REPLACE = f"(member) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in Stored._fields)}"
 
 
 class Schemas:
     """The schema now served, and all earlier ones."""
 
     def __init__(self, server: App) -> None:
-        self._database, self.current = server.database, DEFAULT_SCHEMA
+        self._database, self.current = server.database, _chosen_schema(server.settings.profile_schema)
         self._known = {self.current.id: self.current}
 
     def register(self) -> None:
@@ -39,37 +53,43 @@ class Schemas:
             self._known[schema_id] = ProfileSchema.model_validate_json(content)
         return self._known[schema_id]
 
-    def checked(self, report: Report) -> tuple[Source, bytes]:
+    def checked(self, report: Report) -> Stored:
         schema = self.get(report.schema_id)
         schema.check(report)
-        return Source(schema.id, report.preset), encode(schema, report)
+        return Stored(
+            schema.id, report.preset, region_tile(report.region) if report.region else 0, encode(schema, report)
+        )
 
 
-def save(connection: sa.Connection, by_member: dict[int, tuple[Source, bytes]]) -> None:
+def _chosen_schema(path: Path | None) -> ProfileSchema:
+    try:
+        return ProfileSchema.model_validate_json(path.read_bytes()) if path else DEFAULT_SCHEMA
+    except ValidationError as error:
+        raise SetupError(f"{path}: {explain(error)}") from None
+
+
+def save(connection: sa.Connection, by_member: dict[int, Stored]) -> None:
     members = sorted(by_member)
-    columns = {
-        "schema_id": [by_member[each][0].schema_id for each in members],
-        "preset": [by_member[each][0].preset for each in members],
-        "codes": [by_member[each][1] for each in members],
-    }
+    columns = {name: [getattr(by_member[each], name) for each in members] for name in Stored._fields}
     insert_columns(connection, reports, {"member": members, **columns}, _REPLACE)
     counters.touch(connection, members)
 
 
 def find(connection: sa.Connection, known: Schemas, member: int) -> Report | None:
     row = connection.execute(sa.select(reports).where(reports.c.member == member)).first()
-    return decode(known.get(row.schema_id), row.preset, row.codes) if row else None
+    return decode(known.get(row.schema_id), row.preset, row.region, row.codes) if row else None
 
 
 def load(connection: sa.Connection, into: Reports, members: Sequence[int] | None = None) -> list[int]:
     """Read these members' reports, or everyone's, into the rows with their numbers. Return who has one."""
     query = sa.select(reports).where(sa.true() if members is None else among(connection, reports.c.member, members))
-    by_source: dict[tuple[str, str], tuple[list[int], list[bytes]]] = defaultdict(lambda: ([], []))
-    for member, schema_id, preset, codes in connection.execute(query):
-        owners, packed = by_source[schema_id, preset]
-        owners.append(member)
-        packed.append(codes)
-    for source, (owners, packed) in by_source.items():
-        into.grow(max(owners) + 1)
-        into.assign(np.array(owners), Source(*source), b"".join(packed))
-    return [member for owners, _ in by_source.values() for member in owners]
+    rows = connection.execute(query.with_only_columns(reports.c.member, *reports.c[Stored._fields])).all()
+    by_source = defaultdict(list)
+    for row in rows:
+        by_source[row[1:3]].append(row)
+    for source, group in by_source.items():
+        owners = np.array([row[0] for row in group])
+        into.grow(owners.max() + 1)
+        into.assign(owners, Source(*source), b"".join([row[4] for row in group]))
+        into.region[owners] = [row[3] for row in group]
+    return [row[0] for row in rows]

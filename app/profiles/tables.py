@@ -2,7 +2,6 @@ import sqlalchemy as sa
 
 from app.counters import metadata
 from app.users.tables import member_column
-from hereabouts_infra.database import Id
 
 # Every schema that has been served, since a report can only be read under the one it was drawn with.
 schemas = sa.Table(
@@ -18,14 +17,6 @@ reports = sa.Table(
     member_column(primary_key=True),
     sa.Column("schema_id", sa.Text, nullable=False),
     sa.Column("preset", sa.Text, nullable=False),
+    sa.Column("region", sa.BigInteger, nullable=False),  # a tile, or 0
     sa.Column("codes", sa.LargeBinary, nullable=False),
-)
-
-snapshots = sa.Table(
-    "snapshots",
-    metadata,
-    sa.Column("id", Id, primary_key=True),
-    sa.Column("taken_at", sa.BigInteger, nullable=False),
-    sa.Column("content", sa.LargeBinary, nullable=False),
-    sqlite_autoincrement=True,
 )

@@ -1,0 +1,1 @@
+"""Public figures: estimates from noised reports, and the activity map."""

@@ -1,0 +1,157 @@
+"""The public figures. They need no key, and do not change within a period."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from app.auth import Anyone, Backend
+from app.profiles.store import Schemas
+from app.stats import queries, snapshots
+from app.stats.activity_map import Cartographer
+from app.stats.estimation import Population, TooFew
+from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
+from app.stats.snapshots import EVERYONE, Published
+from hereabouts_core.profiles import Name, ProfileSchema, Region
+from hereabouts_core.wire import Label, to_time
+from hereabouts_infra.api import problems
+from hereabouts_infra.errors import Invalid
+
+router = APIRouter(prefix="/v1/stats", tags=["statistics"])
+
+Result = TypeVar("Result", bound=FromSnapshot)
+
+_CONDITIONS = [
+    {
+        "name": name,
+        "in": "query",
+        "schema": {"type": "string"},
+        "description": meaning,
+        **({"example": example} if example else {}),
+    }
+    for name, meaning, example in (
+        ("age", "A range such as `20-29` or `60+`. One that cuts a band gets a wider interval.", "20-29"),
+        ("activity", "One activity.", "hiking"),
+        ("sex", "One value, or several with commas between them.", None),
+        ("level", "In the member's main activity, such as `intermediate+`.", None),
+        ("free_time", "Such as `weekend_morning`.", None),
+        ("area", "Cells of `region`, such as `a1,b1`.", None),
+    )
+]
+
+
+def _field(example: str) -> Any:
+    return Query(description="A field of the profile schema.", openapi_examples={example: {"value": example}})
+
+
+@dataclass(frozen=True)
+class _Asking:
+    schema: ProfileSchema
+    snapshot: snapshots.Snapshot | None
+    community: str | None
+    region: str | None
+
+    def answer(self, kind: type[Result], fields: list[str], work: Callable[[Population], Mapping[str, Any]]) -> Result:
+        for name in fields:
+            self.schema.field(name)
+        queries.require_region(fields, self.region)
+        if self.snapshot is None:
+            return kind(snapshot_at=None, reason="no snapshot has been published yet")
+        scope = (
+            ("community", self.community) if self.community else ("region", self.region) if self.region else EVERYONE
+        )
+        try:
+            return kind(snapshot_at=to_time(self.snapshot.taken_at), **work(self.snapshot.population(scope)))
+        except TooFew:
+            return kind(snapshot_at=to_time(self.snapshot.taken_at), reason="too few members have reported this")
+
+
+async def _asking(
+    server: Anyone,
+    community: Annotated[Label | None, Query(description="Count the members of this community only.")] = None,
+    region: Annotated[
+        Region | None, Query(description="Or those whose home is in this zoom-9 tile, as `9/x/y`.")
+    ] = None,
+) -> _Asking:
+    if community and region:
+        raise Invalid(("region", "give a community or a region, not both"))
+    return _Asking(server.kept(Schemas).current, server.kept(Published).latest(), community, region)
+
+
+Asking = Annotated[_Asking, Depends(_asking)]
+
+
+@router.get("/count", openapi_extra={"parameters": _CONDITIONS})
+async def count_members(asking: Asking, request: Request) -> Count:
+    """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
+    conditions = queries.conditions(asking.schema, request.query_params)
+    return asking.answer(Count, list(conditions), lambda population: queries.figure(population.count(conditions)))
+
+
+@router.get("/histogram")
+async def get_histogram(asking: Asking, field: Annotated[Name, _field("age")]) -> Histogram:
+    """How many members hold each of a field's values."""
+
+    def work(population: Population) -> dict[str, Any]:
+        found = population.histogram(field)
+        each = zip(asking.schema.fields[field].values, found, queries.rounded_together(found), strict=True)
+        return {
+            "total": population.size,
+            "bins": [{"value": value, **queries.figure(count, whole)} for value, count, whole in each],
+        }
+
+    return asking.answer(Histogram, [field], work)
+
+
+@router.get("/table")
+def get_table(asking: Asking, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
+    """How many members hold each pair of two fields' values. The fields are not assumed to be independent."""
+    if field == by:
+        raise Invalid(("by", "should be another field"))
+
+    def work(population: Population) -> dict[str, Any]:
+        found, fields = [cell for row in population.table(field, by) for cell in row], asking.schema.fields
+        names = [{"value": value, "by_value": other} for value in fields[field].values for other in fields[by].values]
+        each = zip(names, found, queries.rounded_together(found), strict=True)
+        return {"total": population.size, "cells": [name | queries.figure(cell, whole) for name, cell, whole in each]}
+
+    return asking.answer(Table, [field, by], work)
+
+
+@router.get("/mean")
+async def get_mean(asking: Asking, field: Annotated[Name, _field("age")]) -> Measure:
+    """The mean of an ordered field. Its interval holds however members are spread within their bands."""
+    edges = queries.edges(asking.schema, field)
+    return asking.answer(Measure, [field], lambda population: queries.measure(population.mean(field, *edges), *edges))
+
+
+@router.get("/quantile")
+async def get_quantile(
+    asking: Asking,
+    field: Annotated[Name, _field("age")],
+    q: Annotated[float, Query(gt=0, lt=1, description="0.5 is the median.")] = 0.5,
+) -> Measure:
+    """A quantile of an ordered field. Its interval is made of whole bands."""
+    edges = queries.edges(asking.schema, field)
+    return asking.answer(
+        Measure, [field], lambda each: queries.measure(queries.quantile(each, field, q, *edges), *edges)
+    )
+
+
+class GeoJson(Response):
+    media_type = "application/geo+json"
+
+
+@router.get("/map", response_class=GeoJson, responses={200: {"model": ActivityMap}})
+def get_map(server: Anyone) -> Response:
+    """Where members are active, as GeoJSON. It is drawn once a period, so asking again never gives fresh noise."""
+    return GeoJson(server.kept(Cartographer).current())
+
+
+@router.post("/snapshots", status_code=201, responses=problems(401, 403))
+def publish_snapshot(server: Backend) -> FromSnapshot:
+    """Publish fresh profile figures now, whatever the period. Each snapshot draws the head counts again."""
+    snapshots.take(server, only_if_due=False)
+    latest = server.kept(Published).latest()
+    return FromSnapshot(snapshot_at=to_time(latest.taken_at) if latest else None)
