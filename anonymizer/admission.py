@@ -6,9 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from hereabouts_core.arrays import Bools, Floats, Ints, rank_in_run, run_starts
-from hereabouts_core.limits import DAY, EARLIEST_TIME, LONGEST_STAY, MAX_LATITUDE, STAYS_PER_DAY
-
-WORST_ACCURACY_M = 200
+from hereabouts_core.limits import DAY, EARLIEST_TIME, LONGEST_STAY, MAX_LATITUDE, STAYS_PER_DAY, WORST_ACCURACY_M
 
 
 class Verdict(IntEnum):

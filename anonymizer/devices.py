@@ -154,12 +154,8 @@ def _change(server: Anonymizer, connection: sa.Connection, person: int, terms: T
 
 def erase(server: Anonymizer, pseudonyms: Sequence[str]) -> None:
     """Remove people with all that is theirs. Crowds already in the outbox still go out whole."""
-    with server.database.write() as connection:
-        lock(connection, EVERYONE)
-        query = sa.select(people.c.id).where(among(connection, people.c.pseudonym, pseudonyms)).order_by(people.c.id)
-        for person in connection.scalars(query).all():
-            lock(connection, "person", person)
-            connection.execute(people.delete().where(people.c.id == person))
+    with server.database.write(alone=True) as connection:
+        connection.execute(people.delete().where(among(connection, people.c.pseudonym, pseudonyms)))
     server.database.scrub()
 
 

@@ -1,12 +1,15 @@
 """The anonymizer, put together: its API and its worker."""
 
 from fastapi import FastAPI
+from starlette.types import Scope
 
 from anonymizer import delivery, release, retention, routes, trackers
 from anonymizer.context import Anonymizer
 from hereabouts_core.limits import HOUR
 from hereabouts_infra.api import create_api
+from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
+from hereabouts_infra.rate_limits import RateLimiter
 
 _DESCRIPTION = """
 The trusted half of Hereabouts. It takes positions under a pseudonym, and passes them on to the app server only as
@@ -17,12 +20,14 @@ Press **Authorize** and give the enrolment key, call `POST /v1/devices`, then gi
 
 
 def build_api(server: Anonymizer) -> FastAPI:
-    api = create_api(
-        "Hereabouts anonymizer",
-        _DESCRIPTION,
-        [routes.router, trackers.router],
-        lambda *_: server.settings.max_body_bytes,
-    )
+    def terms(scope: Scope, authorization: str, address: str) -> Terms:
+        caller = authorization or address
+        # OwnTracks on iOS throws a message away on any 4xx.
+        is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")
+        return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
+
+    settings, limiter = server.settings, RateLimiter(server.database, server.clock)
+    api = create_api("Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, limiter)
     api.state.server = server
     return api
 

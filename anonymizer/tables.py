@@ -4,9 +4,11 @@ import sqlalchemy as sa
 
 from hereabouts_infra.database import Id, new_metadata
 from hereabouts_infra.jobs import jobs
+from hereabouts_infra.rate_limits import rate_counts
 
 metadata = new_metadata()
 jobs.to_metadata(metadata)
+rate_counts.to_metadata(metadata)
 
 
 def _owner(*, primary_key: bool = False) -> sa.Column[int]:

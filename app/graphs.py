@@ -118,3 +118,24 @@ def in_parallel(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Ite
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def among(graph: Matrix, members: Ints) -> Matrix:
+    """The subgraph of these members, numbered in this order."""
+    return Matrix(graph[members][:, members])
+
+
+def k_core(graph: Matrix, k: int) -> Bools:
+    """The largest part of a graph in which everyone has k neighbours."""
+    inside, degree = np.ones(graph.shape[0], dtype=bool), degrees(graph)
+    while len(leaving := np.flatnonzero(inside & (degree < k))):
+        inside[leaving] = False
+        degree -= np.bincount(neighbours(graph, leaving), minlength=len(inside))
+    return inside
+
+
+def resized(graph: Matrix, size: int) -> Matrix:
+    """The same graph with people added at the end, or cut off there."""
+    graph = Matrix(graph[:size, :size]) if graph.shape[0] > size else graph
+    bounds = np.pad(graph.indptr, (0, size - graph.shape[0]), mode="edge")
+    return sparse.csr_array((graph.data, graph.indices, bounds), shape=(size, size))

@@ -1,17 +1,22 @@
 """The app server, put together: its API and its worker."""
 
+from functools import partial
+
 from fastapi import FastAPI, Request, Response
-from starlette.datastructures import Headers
+from starlette.types import Scope
 
 from app import auth
+from app.changes import routes as changes
 from app.context import App
+from app.events import invitation_routes as invitations
 from app.events import inviting
 from app.events import routes as events
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
-from app.profiles import snapshots
 from app.profiles.store import Schemas
+from app.stats import routes as stats
+from app.stats import snapshots
 from app.ties import routes as ties
 from app.ties.rebuild import rebuild
 from app.users import friend_routes as friends
@@ -21,7 +26,10 @@ from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import SchemaError
 from hereabouts_infra.api import bearer_token, create_api
 from hereabouts_infra.errors import Invalid
+from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
+from hereabouts_infra.rate_limits import RateLimiter
+from hereabouts_infra.tokens import is_key
 
 _DELIVERY_BYTES = 128 << 20  # a crowd is never split, and this holds one of three million
 _DESCRIPTION = """
@@ -32,15 +40,26 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 """
 
 
-def build_api(server: App) -> FastAPI:
-    def body_limit(path: str, headers: Headers) -> int:
-        if path == "/v1/deliveries" and auth.is_delivery_key(server, bearer_token(headers.get("authorization", ""))):
-            return _DELIVERY_BYTES
-        return server.settings.max_body_bytes
+def _terms(server: App, scope: Scope, authorization: str, address: str) -> Terms:
+    settings, token, path = server.settings, bearer_token(authorization), scope["path"]
+    is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
+    if token and is_key(token, settings.backend_key):
+        return Terms(settings.max_body_bytes, None, "backend", is_public)
+    if path == "/v1/deliveries" and auth.is_delivery_key(server, token):
+        return Terms(_DELIVERY_BYTES, None, "anonymizer")
+    if is_public and path != "/v1/profile-schema":
+        return Terms(settings.max_body_bytes, settings.public_requests_per_minute, f"public {address}", is_public)
+    return Terms(settings.max_body_bytes, settings.requests_per_minute, token or address, is_public)
 
+
+def build_api(server: App) -> FastAPI:
     server.kept(Schemas).register()
-    routers = [feature.router for feature in (users, friends, visits, places, ties, profiles, events, imports)]
-    api = create_api("Hereabouts app server", _DESCRIPTION, routers, body_limit)
+    routers = [
+        feature.router
+        for feature in (users, friends, visits, places, ties, profiles, stats, events, invitations, changes, imports)
+    ]
+    limiter = RateLimiter(server.database, server.clock)
+    api = create_api("Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), limiter)
     api.state.server = server
 
     @api.exception_handler(SchemaError)

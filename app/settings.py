@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, FilePath
 from pydantic_settings import SettingsConfigDict
 
 from hereabouts_infra.settings import Key, ServerSettings
@@ -18,4 +18,17 @@ class AppSettings(ServerSettings):
 
     tie_rebuild_hours: int = Field(default=6, ge=1)
     tie_method: Literal["default", "paper"] = "default"
+    profile_schema: FilePath | None = None
+    """A JSON file in the shape of `GET /v1/profile-schema`."""
     stats_period_hours: int = Field(default=24, ge=1)
+    public_requests_per_minute: int = Field(default=1200, ge=1)
+    """For each address, on the routes that need no key."""
+
+    weekly_invitations: int = Field(default=30, ge=1)
+    """The most that one person is sent in a week, hidden ones included."""
+
+    map_zoom: int = Field(default=12, ge=8, le=14)
+    map_period_days: int = Field(default=30, ge=1)
+    map_epsilon: float = Field(default=1, ge=0.05, le=4)
+    map_budget: float = Field(default=24, ge=0)
+    """The ε that all maps together may ever spend."""

@@ -1,14 +1,18 @@
 """Every table of the app's database, gathered for the migrations."""
 
+from app.changes import tables as changes
 from app.counters import metadata
 from app.events import tables as events
 from app.places import tables as places
 from app.profiles import tables as profiles
+from app.stats import tables as stats
 from app.ties import tables as ties
 from app.users import tables as users
 from app.visits import tables as visits
 from hereabouts_infra.jobs import jobs
+from hereabouts_infra.rate_limits import rate_counts
 
 jobs.to_metadata(metadata)
+rate_counts.to_metadata(metadata)
 
-__all__ = ["events", "metadata", "places", "profiles", "ties", "users", "visits"]
+__all__ = ["changes", "events", "metadata", "places", "profiles", "stats", "ties", "users", "visits"]

@@ -47,6 +47,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "rate_counts",
+        sa.Column("minute", sa.BigInteger(), nullable=False),
+        sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("minute", "caller", name=op.f("pk_rate_counts")),
+    )
+    op.create_table(
         "tickets",
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
@@ -169,6 +176,7 @@ def downgrade() -> None:
 
     op.drop_table("devices")
     op.drop_table("tickets")
+    op.drop_table("rate_counts")
     op.drop_table("people")
     op.drop_table("outbox")
     with op.batch_alter_table("jobs", schema=None) as batch_op:

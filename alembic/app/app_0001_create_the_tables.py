@@ -32,6 +32,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_kind_run_at"), ["kind", "run_at"], unique=False)
 
     op.create_table(
+        "maps",
+        sa.Column("drawn_at", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("epsilon", sa.Double(), nullable=False),
+        sa.Column("delta", sa.Double(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("drawn_at", name=op.f("pk_maps")),
+    )
+    op.create_table(
         "places",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("layer", sa.Text(), nullable=False),
@@ -46,6 +54,13 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_profile_schemas")),
+    )
+    op.create_table(
+        "rate_counts",
+        sa.Column("minute", sa.BigInteger(), nullable=False),
+        sa.Column("caller", sa.Text(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("minute", "caller", name=op.f("pk_rate_counts")),
     )
     op.create_table(
         "snapshots",
@@ -104,6 +119,7 @@ def upgrade() -> None:
         sa.Column("discoverable", sa.Boolean(), nullable=False),
         sa.Column("community", sa.Text(), nullable=True),
         sa.Column("pseudonym", sa.Text(), nullable=True),
+        sa.Column("usual_tile", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("member", name=op.f("pk_users")),
         sa.UniqueConstraint("id", name=op.f("uq_users_id")),
@@ -124,28 +140,54 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_avoidances_other"), ["other"], unique=False)
 
     op.create_table(
+        "changes",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("member", sa.BigInteger(), nullable=False),
+        sa.Column("event_id", sa.Text(), nullable=True),
+        sa.Column("invitation_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_changes_member"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_changes")),
+    )
+    with op.batch_alter_table("changes", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_changes_member"), ["member"], unique=False)
+
+    op.create_table(
         "events",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("organizer", sa.BigInteger(), nullable=False),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("request_hash", sa.Text(), nullable=True),
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("starts_at", sa.BigInteger(), nullable=False),
+        sa.Column("ends_at", sa.BigInteger(), nullable=False),
+        sa.Column("respond_by", sa.BigInteger(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("lat", sa.Double(), nullable=False),
         sa.Column("lon", sa.Double(), nullable=False),
         sa.Column("capacity", sa.Integer(), nullable=False),
         sa.Column("min_friends", sa.Integer(), nullable=False),
         sa.Column("requirements", sa.JSON(), nullable=False),
+        sa.Column("only_if_free", sa.Boolean(), nullable=False),
+        sa.Column("within_reach", sa.Boolean(), nullable=False),
+        sa.Column("newcomer_share", sa.Double(), nullable=False),
         sa.Column("strategy", sa.Text(), nullable=False),
+        sa.Column("is_cancelled", sa.Boolean(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("seats_taken", sa.Integer(), nullable=False),
+        sa.Column("shortfall", sa.Integer(), nullable=False),
         sa.Column("waves", sa.Integer(), nullable=False),
-        sa.Column("next_wave_at", sa.BigInteger(), nullable=True),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["organizer"], ["users.member"], name=op.f("fk_events_organizer"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_events")),
         sa.UniqueConstraint("id", name=op.f("uq_events_id")),
+        sa.UniqueConstraint("organizer", "idempotency_key", name=op.f("uq_events_organizer_idempotency_key")),
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("events", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_events_next_wave_at"), ["next_wave_at"], unique=False)
-        batch_op.create_index(batch_op.f("ix_events_organizer"), ["organizer"], unique=False)
+        batch_op.create_index(batch_op.f("ix_events_due_at"), ["due_at"], unique=False)
 
     op.create_table(
         "friend_requests",
@@ -173,10 +215,25 @@ def upgrade() -> None:
         sa.Column("member", sa.BigInteger(), nullable=False),
         sa.Column("schema_id", sa.Text(), nullable=False),
         sa.Column("preset", sa.Text(), nullable=False),
+        sa.Column("region", sa.BigInteger(), nullable=False),
         sa.Column("codes", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_reports_member"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("member", name=op.f("pk_reports")),
     )
+    op.create_table(
+        "standings",
+        sa.Column("member", sa.BigInteger(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("week", sa.Integer(), nullable=False),
+        sa.Column("invited_that_week", sa.Integer(), nullable=False),
+        sa.Column("thousandths_shown", sa.BigInteger(), nullable=False),
+        sa.Column("accepted", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_standings_member"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("member", name=op.f("pk_standings")),
+    )
+    with op.batch_alter_table("standings", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_standings_revision"), ["revision"], unique=False)
+
     op.create_table(
         "tie_lists",
         sa.Column("generation", sa.BigInteger(), nullable=False),
@@ -207,6 +264,9 @@ def upgrade() -> None:
         sa.Column("member", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("wave", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("fit", sa.Double(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(["event"], ["events.number"], name=op.f("fk_invitations_event"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_invitations_member"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("number", name=op.f("pk_invitations")),
@@ -215,12 +275,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("invitations", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_invitations_member"), ["member"], unique=False)
+        batch_op.create_index(batch_op.f("ix_invitations_member_number"), ["member", "number"], unique=False)
 
 
 def downgrade() -> None:
     with op.batch_alter_table("invitations", schema=None) as batch_op:
-        batch_op.drop_index(batch_op.f("ix_invitations_member"))
+        batch_op.drop_index(batch_op.f("ix_invitations_member_number"))
 
     op.drop_table("invitations")
     op.drop_table("visits")
@@ -228,6 +288,10 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_tie_lists_member"))
 
     op.drop_table("tie_lists")
+    with op.batch_alter_table("standings", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_standings_revision"))
+
+    op.drop_table("standings")
     op.drop_table("reports")
     op.drop_table("friendships")
     with op.batch_alter_table("friend_requests", schema=None) as batch_op:
@@ -235,10 +299,13 @@ def downgrade() -> None:
 
     op.drop_table("friend_requests")
     with op.batch_alter_table("events", schema=None) as batch_op:
-        batch_op.drop_index(batch_op.f("ix_events_organizer"))
-        batch_op.drop_index(batch_op.f("ix_events_next_wave_at"))
+        batch_op.drop_index(batch_op.f("ix_events_due_at"))
 
     op.drop_table("events")
+    with op.batch_alter_table("changes", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_changes_member"))
+
+    op.drop_table("changes")
     with op.batch_alter_table("avoidances", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_avoidances_other"))
 
@@ -256,8 +323,10 @@ def downgrade() -> None:
     op.drop_table("tombstones")
     op.drop_table("tie_generations")
     op.drop_table("snapshots")
+    op.drop_table("rate_counts")
     op.drop_table("profile_schemas")
     op.drop_table("places")
+    op.drop_table("maps")
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_jobs_kind_run_at"))
 

@@ -1,68 +1,183 @@
 """Sending an event's invitations, wave by wave."""
 
-from typing import Any
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from app.changes import store as changes
+from app.changes.store import Happening
 from app.context import App
-from app.events import selection, store
-from app.events.fit import chance_of_fitting
+from app.events import choosing, fit, standings, store
 from app.events.roster import Roster
+from app.events.schemas import Reason
+from app.events.store import Stored
 from app.events.tables import events, invitations
-from app.profiles.snapshots import Published
-from app.profiles.store import Schemas
-from hereabouts_core.arrays import Floats, Ints
+from app.events.waves import MOST_WAVES
+from app.users import friends
+from app.users.tables import users
 from hereabouts_core.limits import DAY, MINUTE
+from hereabouts_infra.database import among, insert_columns
+from hereabouts_infra.errors import NotFound
+from hereabouts_infra.logs import log
 
-MOST_WAVES = 6
+_STILL_ANSWERING = 0.15
+"""The share of an earlier wave's acceptances that may still come after each further wave's wait."""
 
 
-def choose(server: App, event: Any, invited: dict[int, str]) -> Ints:
-    """`invited` gives the status of everyone who already has an invitation."""
-    schema, snapshot = server.kept(Schemas).current, server.kept(Published).latest()
+class Invitee(NamedTuple):
+    member: int
+    reason: Reason
+    fit: float
 
-    def shares(name: str) -> Floats:
-        size = len(schema.fields[name].values)
-        return snapshot.population.shares(name) if snapshot else np.full(size, 1 / size)
 
+@dataclass(frozen=True)
+class Wave:
+    invitees: list[Invitee]
+    shortfall: int
+
+
+def plan_wave(server: App, event: Stored, named: Sequence[int] = ()) -> Wave:
+    """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed."""
+    with server.database.read() as connection:
+        earlier = _invitations(connection, event)
+        attending = [event.organizer, *(each.member for each in earlier if each.status == "accepted")]
+        avoided = [other for _, other in friends.blocks_of(connection, [*attending, *named])]
+    members = _members(server, event)
+    members.may_be_invited[
+        [each for each in [*avoided, *named, *(row.member for row in earlier)] if each < len(members.fit)]
+    ] = False
+
+    unanswered = np.zeros(len(members.fit))
+    unanswered[list(named)] = 1
+    for each in (each for each in earlier if each.status == "pending"):
+        unanswered[each.member] = _STILL_ANSWERING ** max(event.waves + 1 - each.wave, 0)
+    unanswered *= members.fit * members.response_rate
+    plan = choosing.Plan(
+        event.strategy, event.capacity, event.min_friends, event.newcomer_share, int(event.id[:4], 16) / 16**4
+    )
+    seated, is_new = np.array(attending), choosing.newcomers(members.friends, event.min_friends)
+    chosen = choosing.choose(
+        members, plan, seated, _waves_left(event, server.clock()), np.random.default_rng(), unanswered
+    )
+    invitees = [Invitee(each, "named", float(members.fit[each])) for each in named]
+    invitees += [
+        Invitee(each, "newcomer" if is_new[each] else "acquainted", float(members.fit[each]))
+        for each in chosen.tolist()
+    ]
+    return Wave(invitees, choosing.shortfall(members, plan, seated, unanswered))
+
+
+def named_invitees(server: App, event: Stored, named: Sequence[int]) -> list[Invitee]:
+    chances = _members(server, event).fit
+    return [Invitee(member, "named", float(chances[member])) for member in named]
+
+
+def _members(server: App, event: Stored) -> choosing.Members:
     with server.kept(Roster).current() as roster:
-        fit = chance_of_fitting(schema, roster.reports, event.requirements, shares) * roster.exists
-        graph = roster.friends
-    attending = np.array([event.organizer, *(member for member, status in invited.items() if status == "accepted")])
-    if event.strategy == "waves":
-        fit[[event.organizer, *invited]] = 0
-        seats = event.capacity + 1 - len(attending)
-        return selection.wave(graph, fit * selection.RESPONSE_RATE, attending, seats, event.min_friends)
-    qualified = fit >= np.sort(fit)[-max(round(fit.sum()), 1)]
-    qualified[event.organizer] = True
-    core = selection.k_core(graph, qualified, event.min_friends)
-    pick = selection.greedy if event.strategy == "greedy" else selection.peel
-    return pick(graph, core if core.any() else qualified, event.organizer, selection.paper_size(event.capacity))
+        chance = fit.chance_of_fitting(roster.population, event.all_requirements)
+        if event.within_reach:
+            chance *= fit.chance_of_reaching(roster.population, roster.usual_tile, (event.lat, event.lon))
+        accepted, this_week = (
+            roster.standing("accepted").copy(),
+            roster.standing("week") == standings.week_of(server.clock()),
+        )
+        is_capped = this_week & (roster.standing("invited_that_week") >= server.settings.weekly_invitations)
+        rates = fit.response_rates(roster.standing("thousandths_shown") / 1000, accepted)
+        return choosing.Members(
+            roster.friends, roster.acquaintances, chance, rates, (roster.exists > 0) & ~is_capped, accepted
+        )
 
 
-def next_wave_at(event: Any, waves_sent: int, now: int) -> int | None:
-    """Spread the waves over the time that is left, and leave the last one time to be answered."""
-    if event.strategy != "waves" or waves_sent >= MOST_WAVES:
-        return None
-    pause = min(max((event.starts_at - now) // (MOST_WAVES + 2 - waves_sent), 10 * MINUTE), DAY)
-    return now + pause if now + pause < event.starts_at else None
+def _invitations(connection: sa.Connection, event: Stored) -> Sequence[Any]:
+    return connection.execute(
+        sa.select(*invitations.c["member", "status", "wave"]).where(invitations.c.event == event.number)
+    ).all()
+
+
+def send(
+    server: App, connection: sa.Connection, event: Stored, invitees: Sequence[Invitee], wave: int
+) -> list[Happening]:
+    """Invite those who may be: not twice, not past their weekly cap, and not across a block."""
+    earlier, by_member = _invitations(connection, event), {each.member: each for each in invitees}
+    present = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, by_member))))
+    present -= {event.organizer, *(each.member for each in earlier)}
+    company = {
+        event.organizer,
+        *(each.member for each in earlier if each.status in ("pending", "accepted", "waitlisted")),
+    }
+    blocks, members = defaultdict(set), []
+    for member, other in friends.blocks_of(connection, by_member):
+        blocks[member].add(other)
+    for member in by_member:
+        if member in present and company.isdisjoint(blocks[member]):
+            members.append(member)
+            company.add(member)
+    # In the order of their numbers, so that the order tells nothing of how promising each was.
+    members = standings.take_turns(connection, sorted(members), server.clock(), server.settings.weekly_invitations)
+    ids = [uuid.uuid4().hex for _ in members]
+    columns = {
+        "id": ids,
+        "member": members,
+        "reason": [by_member[m].reason for m in members],
+        "fit": [by_member[m].fit for m in members],
+    }
+    insert_columns(connection, invitations, {**columns, "event": event.number, "wave": wave, "status": "pending"})
+    return [Happening("invitation.created", member, event.id, each) for member, each in zip(members, ids, strict=True)]
+
+
+def _waves_left(event: Stored, now: int) -> int:
+    """How many waves can follow the one being planned."""
+    return max(min(MOST_WAVES - event.waves, (event.respond_by - now) // (10 * MINUTE)) - 1, 0) * (
+        event.strategy == "waves"
+    )
+
+
+def due_after_a_wave(event: Stored, now: int) -> int:
+    """Spread the waves over the time that is left, at most a day apart, and leave the last one time to be answered."""
+    left = _waves_left(event, now)
+    return now + min((event.respond_by - now) // (left + 1), DAY) if left else event.respond_by
+
+
+def send_next_wave(server: App, event: Stored) -> int:
+    now, wave = server.clock(), plan_wave(server, event)
+    with server.database.write() as connection:
+        held = store.hold(connection, event.number)
+        if (held.waves, held.version) != (event.waves, event.version) or held.status(now) != "open":
+            return 0
+        store.update(
+            connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_after_a_wave(event, now)
+        )
+        sent = send(server, connection, event, wave.invitees, event.waves + 1)
+        changes.record(connection, now, sent)
+    return len(sent)
 
 
 def follow_up(server: App) -> dict[str, int]:
-    """Send the waves that are due."""
-    now, sent = server.clock(), 0
+    """Send the waves that are due, and close the events whose time to respond is over."""
     with server.database.read() as connection:
-        due = connection.execute(sa.select(events).where(events.c.next_wave_at <= now)).all()
+        due = [Stored(*row) for row in connection.execute(store.EVENTS.where(events.c.due_at <= server.clock()))]
+    sent = 0
     for event in due:
-        with server.database.read() as connection:
-            query = sa.select(invitations.c.member, invitations.c.status).where(invitations.c.event == event.number)
-            invited = dict(connection.execute(query).all())
-        is_open = list(invited.values()).count("accepted") < event.capacity and now < event.starts_at
-        chosen = choose(server, event, invited).tolist() if is_open else []
-        with server.database.write() as connection:
-            unchanged = (events.c.number == event.number) & (events.c.waves == event.waves)
-            advanced = {"waves": event.waves + 1, "next_wave_at": next_wave_at(event, event.waves + 1, now)}
-            if connection.execute(events.update().where(unchanged).values(advanced)).rowcount:
-                sent += store.invite(connection, event.number, chosen, event.waves + 1)
+        try:
+            if event.status(server.clock()) == "open" and event.seats_taken < event.capacity:
+                sent += send_next_wave(server, event)
+            else:
+                _rest(server, event.number)
+        except NotFound:
+            log.info("an event was erased before its wave")
     return {"invitations": sent}
+
+
+def _rest(server: App, number: int) -> None:
+    with server.database.write() as connection:
+        event = store.hold(connection, number)
+        if event.due_at is not None and event.status(server.clock()) == "closed":
+            store.update(connection, event, due_at=None)
+            standings.learn_from(connection, number)
+        elif event.due_at is not None and event.seats_taken >= event.capacity:
+            store.update(connection, event, due_at=event.respond_by)

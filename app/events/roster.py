@@ -1,4 +1,4 @@
-"""This process's copy of the friend graph and the reports, brought up to date before each use."""
+"""This process's copy of all that choosing invitees needs, brought up to date before each use."""
 
 import threading
 from collections.abc import Iterator
@@ -10,40 +10,77 @@ from scipy import sparse
 
 from app import counters, graphs
 from app.context import App
+from app.events.tables import standings
 from app.graphs import Matrix
 from app.profiles import store as profiles
 from app.profiles.reports import Reports
+from app.stats.estimation import Population, Tables
+from app.ties import store as ties
 from app.users.tables import friendships, users
-from hereabouts_core.arrays import Bools, Ints
+from hereabouts_core.arrays import Ints
 from hereabouts_infra.database import among, fetch_columns
+
+LIKELY_TIE = 0.25
+
+_STANDING = ("week", "invited_that_week", "thousandths_shown", "accepted")
 
 
 class Roster:
     """Everything is indexed by member number."""
 
     def __init__(self, server: App) -> None:
-        self._database, self._in_use, self._revision = server.database, threading.Lock(), 0
-        self.exists: Bools = np.zeros(1, dtype=bool)
-        self.friends: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
-        self.reports = Reports(server.kept(profiles.Schemas).get, size=1)
+        self._database, self._schemas, self._in_use = server.database, server.kept(profiles.Schemas), threading.Lock()
+        self._revision = self._generation = 0
+        self._columns = np.zeros((2 + len(_STANDING), 1), dtype=np.int64)
+        self._likely: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
+        self.friends = self.acquaintances = self._likely
+        """Declared friendships; and those with likely ties added as soft edges."""
+        self.reports = Reports(self._schemas.get)
+        self.reports.grow(1)
+        self.population = self._population()
+
+    @property
+    def exists(self) -> Ints:
+        return np.asarray(self._columns[0])
+
+    @property
+    def usual_tile(self) -> Ints:
+        return np.asarray(self._columns[1])
+
+    def standing(self, name: str) -> Ints:
+        return np.asarray(self._columns[2 + _STANDING.index(name)])
 
     @contextmanager
     def current(self) -> Iterator["Roster"]:
         with self._in_use:
             with self._database.snapshot() as connection:
-                revision = counters.value(connection, "revision")
-                if revision != self._revision:
-                    query = sa.select(counters.touched.c.member).where(counters.touched.c.revision > self._revision)
-                    self._reload(connection, fetch_columns(connection, query)[0])
-                    self._revision = revision
+                self._catch_up(connection)
             yield self
 
+    def _catch_up(self, connection: sa.Connection) -> None:
+        revision, generation, graph = counters.value(connection, "revision"), ties.current(connection), self.friends
+        if revision != self._revision:
+            query = sa.select(counters.touched.c.member).where(counters.touched.c.revision > self._revision)
+            if len(changed := fetch_columns(connection, query)[0]):
+                self._reload(connection, changed)
+            query = sa.select(*standings.c["member", *_STANDING]).where(standings.c.revision > self._revision)
+            member, *columns = fetch_columns(connection, query)
+            self._columns[2:, member], self._revision = columns, revision
+        if generation and generation.id != self._generation:
+            self._likely, self._generation = ties.likely(connection, generation, LIKELY_TIE), generation.id
+        elif graph is self.friends:
+            return
+        self.acquaintances = self.friends
+        if self._likely.nnz:
+            self.acquaintances = Matrix(self.friends.maximum(graphs.resized(self._likely, len(self.exists))))
+
     def _reload(self, connection: sa.Connection, changed: Ints) -> None:
-        size, listed = max(len(self.exists), int(changed.max(initial=0)) + 1), changed.tolist()
-        self.exists = np.pad(self.exists, (0, size - len(self.exists)))
-        self.exists[changed] = False
-        present = sa.select(users.c.member).where(among(connection, users.c.member, listed))
-        self.exists[fetch_columns(connection, present)[0]] = True
+        size, listed = max(len(self.exists), int(changed.max()) + 1), changed.tolist()
+        self._columns = np.pad(self._columns, ((0, 0), (0, size - len(self.exists))))
+        self._columns[:2, changed] = 0
+        present = sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
+        member, tile = fetch_columns(connection, present.where(among(connection, users.c.member, listed)))
+        self._columns[0, member], self._columns[1, member] = 1, tile
 
         member, friend = fetch_columns(
             connection, sa.select(friendships).where(among(connection, friendships.c.member, listed))
@@ -53,3 +90,7 @@ class Roster:
         self.reports.grow(size)
         self.reports.clear(changed)
         profiles.load(connection, self.reports, listed)
+        self.population = self._population()
+
+    def _population(self) -> Population:
+        return Population(Tables(self._schemas.current, self.reports), self.reports.rows, np.ones(self.reports.size))

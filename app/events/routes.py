@@ -1,24 +1,29 @@
 import uuid
-from types import SimpleNamespace
+from contextlib import suppress
+from dataclasses import MISSING, fields, replace
 from typing import Annotated, Any
 
-import sqlalchemy as sa
-from fastapi import APIRouter
+import numpy as np
+from fastapi import APIRouter, Header, Query, Response
 
-from app.auth import Call, Caller, UserInPath
-from app.events import inviting, store
-from app.events.schemas import NewEvent
-from app.events.tables import events, invitations
+from app.auth import Backend, Caller
+from app.changes import store as changes
+from app.events import access, inviting, lifecycle, store
+from app.events.access import EventId
+from app.events.calendar import icalendar_file
+from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
+from app.events.store import Stored
+from app.events.tables import events
 from app.profiles.store import Schemas
-from app.users import store as users
-from hereabouts_core.matching import requirements_in_bands
-from hereabouts_core.social import Event, Invitation
-from hereabouts_core.wire import Label, Page, to_seconds
+from app.stats.estimation import TooFew
+from app.stats.snapshots import Published
+from hereabouts_core.social import Event
+from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.api import example, problems
-from hereabouts_infra.errors import Conflict, Forbidden, Invalid, NotFound
+from hereabouts_infra.errors import Conflict
 from hereabouts_infra.pages import Paging
 
-router = APIRouter(prefix="/v1", tags=["events"], responses=problems(401, 403, 404))
+router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))
 
 _AN_EVENT = {
     "organizer_id": "ada",
@@ -31,64 +36,117 @@ _AN_EVENT = {
     "requirements": {"age": "20-39", "activity": "hiking"},
 }
 
+Key = Annotated[Label | None, Header(alias="Idempotency-Key", description="Makes a retry return the first event.")]
 
-@router.post("/events", status_code=201)
-def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -> Event:
-    """Create an event and send its first invitations."""
-    server, now, organizer = call.server, call.server.clock(), call.acting_for(body.organizer_id, "organizer_id")
-    if to_seconds(body.starts_at) <= now:
-        raise Invalid(("starts_at", "should be in the future"))
-    event = SimpleNamespace(
-        **body.model_dump(exclude={"organizer_id", "starts_at", "requirements"}),
-        organizer=organizer.member,
-        starts_at=to_seconds(body.starts_at),
-        requirements=requirements_in_bands(server.kept(Schemas).current, body.requirements),
+
+@router.post("/previews")
+def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -> Preview:
+    """Check an event, and see how it is likely to go. Nothing is stored and nobody is invited."""
+    server = call.server
+    event = lifecycle.draft(server, call.acting_for(body.organizer_id, "organizer_id").member, body)
+    lifecycle.check(event, server.clock())
+    wave = inviting.plan_wave(server, event, access.nameable(call, event.organizer, body.invite, "invite"))
+    count, schema = None, server.kept(Schemas).current
+    shortfall = replace(event, shortfall=wave.shortfall).shortfall_view()
+    with suppress(TooFew):
+        if snapshot := server.kept(Published).latest():
+            wanted = {
+                name: np.isin(schema.fields[name].values, allowed).astype(float)
+                for name, allowed in event.all_requirements.items()
+            }
+            population = snapshot.population()
+            count = round(min(population.count(wanted).value, population.size))
+    return Preview(
+        requirements=event.all_requirements, timezone=event.timezone, members_who_fit=count, shortfall=shortfall
     )
-    chosen = inviting.choose(server, event, {}).tolist()
-    row = {**vars(event), "id": uuid.uuid4().hex, "waves": 1, "next_wave_at": inviting.next_wave_at(event, 1, now)}
-    with server.database.write() as connection:
-        users.hold(connection, organizer.member, "organizer_id")
-        number = connection.execute(events.insert().values(row).returning(events.c.number)).scalar_one()
-        store.invite(connection, number, chosen, wave=1)
-        return store.views(connection, [number])[number]
 
 
-@router.get("/events/{event_id}/invitations")
-async def list_event_invitations(call: Caller, event_id: Label, paging: Paging) -> Page[Invitation]:
-    """The backend key sees every invitation. The organizer sees those who accepted, never who was shortlisted."""
+@router.post("", status_code=201, responses=problems(409))
+def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], key: Key = None) -> Event:
+    """Create an event and send its first invitations."""
+    event = lifecycle.draft(call.server, call.acting_for(body.organizer_id, "organizer_id").member, body)
+    named = access.nameable(call, event.organizer, body.invite, "invite")
+    return lifecycle.create(call.server, event, named, key, body.model_dump_json())
+
+
+@router.get("")
+async def list_events(
+    call: Caller,
+    paging: Paging,
+    organizer_id: Annotated[UserId | None, Query(description="A user's own, by default.")] = None,
+) -> Page[Event]:
+    """Newest first. The backend key may list everyone's."""
+    organizer, query = (
+        call.acting_for(organizer_id, "organizer_id") if organizer_id else call.user,
+        store.WITH_ORGANIZERS,
+    )
+    with call.server.database.read() as connection:
+        query = query.where(events.c.organizer == organizer.member) if organizer else query
+        rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
+    return Page(items=list(store.event_views(rows, call.server.clock()).values()), next=cursor)
+
+
+@router.get("/{event_id}")
+async def get_event(call: Caller, event_id: EventId) -> Event:
+    """An invitation holds its event, so a device has no need to ask, and asking would show that it was seen."""
     with call.server.database.snapshot() as connection:
-        event = _organized(call, connection, event_id)
-        visible = sa.true() if call.is_backend else invitations.c.status.in_(["accepted", "waitlisted"])
-        return store.page(connection, paging, invitations.c.event == event.number, visible)
+        return store.view(connection, access.visible(call, connection, event_id).number, call.server.clock())
 
 
-@router.get("/users/{user_id}/invitations")
-async def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
-    """Newest first. The device shows only those whose requirements its owner truly meets."""
-    member = call.acting_for(user_id).member
-    with call.server.database.snapshot() as connection:
-        return store.page(connection, paging, invitations.c.member == member)
-
-
-@router.post("/invitations/{invitation_id}/accept", responses=problems(409))
-def accept_invitation(call: Caller, invitation_id: Label) -> Invitation:
-    """Take a seat, or a place on the waitlist if none is free. This discloses that one meets the requirements."""
-    query = store.INVITATIONS.where(invitations.c.id == invitation_id)
+@router.patch("/{event_id}", responses=problems(409))
+def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
+    number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
-        invitation = connection.execute(query).first()
-        if not invitation or not call.may_act_for(invitation.member):
-            raise NotFound("invitation_id: no such invitation")
-        if connection.scalar(
-            sa.select(events.c.starts_at <= call.server.clock()).where(events.c.number == invitation.event)
-        ):
-            raise Conflict("invitation_id: the event has started")
-        store.accept(connection, invitation.number, invitation.event)
-        return store.invitation_views(connection, connection.execute(query).all())[0]
+        changes.record(connection, now, lifecycle.edit(connection, store.hold(connection, number), body, now))
+        return store.view(connection, number, now)
 
 
-def _organized(call: Call, connection: sa.Connection, event_id: str) -> Any:
-    if not (event := connection.execute(sa.select(events).where(events.c.id == event_id)).first()):
-        raise NotFound("event_id: no such event")
-    if not call.may_act_for(event.organizer):
-        raise Forbidden("event_id: only its organizer may do this")
-    return event
+@router.post("/{event_id}/copies", status_code=201, responses=problems(409))
+def copy_event(
+    call: Caller,
+    event_id: EventId,
+    body: Annotated[EventCopy, example({"starts_at": "2036-06-14T09:00:00-05:00"})],
+    key: Key = None,
+) -> Event:
+    """Hold it again at another time, with invitations of its own."""
+    model = lifecycle.changed(access.organized(call, event_id), body)
+    requirements = lifecycle.in_bands(
+        call.server, model.requirements if body.requirements is None else body.requirements
+    )
+    afresh: dict[str, Any] = {each.name: each.default for each in fields(Stored) if each.default is not MISSING}
+    event = replace(model, id=uuid.uuid4().hex, requirements=requirements, **afresh)
+    return lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json())
+
+
+@router.post("/{event_id}/waves", responses=problems(409))
+def send_wave(server: Backend, event_id: EventId) -> Event:
+    """Send the next wave now, without waiting for its time."""
+    with server.database.read() as connection:
+        event = store.get(connection, event_id)
+    if event.status(server.clock()) != "open":
+        raise Conflict("event_id: it is no longer open")
+    if event.seats_taken < event.capacity:
+        inviting.send_next_wave(server, event)
+    with server.database.read() as connection:
+        return store.view(connection, event.number, server.clock())
+
+
+class Calendar(Response):
+    media_type = "text/calendar"
+
+
+@router.get("/{event_id}/calendar.ics", response_class=Calendar)
+def get_calendar_file(call: Caller, event_id: EventId) -> Response:
+    with call.server.database.read() as connection:
+        event = access.visible(call, connection, event_id)
+    return Calendar(
+        icalendar_file(event, call.server.clock()), headers={"Content-Disposition": "attachment; filename=event.ics"}
+    )
+
+
+@router.post("/{event_id}/cancel")
+def cancel_event(call: Caller, event_id: EventId) -> Event:
+    number, now = access.organized(call, event_id).number, call.server.clock()
+    with call.server.database.write() as connection:
+        changes.record(connection, now, lifecycle.cancel(connection, store.hold(connection, number)))
+        return store.view(connection, number, now)

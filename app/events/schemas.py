@@ -1,11 +1,26 @@
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StrictBool
 
 from hereabouts_core.profiles import Name
-from hereabouts_core.wire import Body, Label, Latitude, Longitude, Time, UserId
+from hereabouts_core.social import Invitation, Shortfall
+from hereabouts_core.wire import Answer, Body, Label, Latitude, Longitude, Time, UserId, refusal
 
 Strategy = Literal["waves", "greedy", "k-core"]
+Reason = Literal["named", "acquainted", "newcomer"]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return str(ZoneInfo(name))
+    except (LookupError, ValueError, OSError):
+        raise refusal("Input should be a time zone such as Europe/Berlin") from None
+
+
+Capacity = Annotated[int, Field(ge=1, le=1000, strict=True)]
+Zone = Annotated[Label, AfterValidator(_known_zone)]
+Named = Annotated[list[UserId], Field(max_length=1000)]
 
 
 class NewEvent(Body):
@@ -14,10 +29,65 @@ class NewEvent(Body):
     starts_at: Time
     lat: Latitude
     lon: Longitude
-    capacity: int = Field(ge=1, le=1000, strict=True)
+    capacity: Capacity
     """Seats beside the organizer's."""
-    min_friends: int = Field(ge=0, le=50, strict=True)
+    min_friends: int = Field(ge=0, le=1000, strict=True)
     """How many friends each attendee should have there: the k of the k-core."""
-    requirements: dict[Name, Label | Annotated[list[Label], Field(max_length=48)]] = Field(default={}, max_length=16)
-    """Conditions on profile fields, such as `{"age": "20-39", "activity": "hiking"}`, in whole bands."""
+    requirements: dict[Name, Label | Annotated[list[Label], Field(max_length=48)]] | None = Field(None, max_length=16)
+    """Conditions on profile fields, such as `{"age": "20-39", "level": "intermediate+"}`, in whole bands."""
     strategy: Strategy = "waves"
+    """`greedy` and `k-core` are Tong's, which invite once and far more people than there are seats."""
+    ends_at: Time | None = None
+    """Two hours after the start, if left out."""
+    respond_by: Time | None = None
+    """The start, if left out."""
+    timezone: Zone | None = None
+    """The venue's, if left out."""
+    only_if_free: StrictBool = False
+    """Require the `free_time` in which the event starts."""
+    within_reach: StrictBool = False
+    """Require that the venue is within a person's travel range."""
+    newcomer_share: float = Field(default=0.1, ge=0, le=1, strict=True)
+    """The share of seats for members with fewer than `min_friends` friends."""
+    invite: Named = []
+    """People to invite by name. With a user's token they must be the organizer's friends."""
+
+
+class EventChange(Body):
+    """Only the fields that are sent change. Seats are kept. For other requirements, make a copy."""
+
+    title: Label | None = None
+    starts_at: Time | None = None
+    """Moves `ends_at` and `respond_by` with it, unless they are sent too."""
+    ends_at: Time | None = None
+    respond_by: Time | None = None
+    timezone: Zone | None = None
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    capacity: Capacity | None = None
+
+
+class EventCopy(EventChange):
+    starts_at: Time
+    requirements: dict[Name, Label | Annotated[list[Label], Field(max_length=48)]] | None = Field(None, max_length=16)
+
+
+class Invitees(Body):
+    user_ids: Named
+
+
+class Preview(Answer):
+    requirements: dict[str, list[str]]
+    timezone: str
+    members_who_fit: int | None
+    """From the public snapshot. Null if that has too few reports."""
+    shortfall: Shortfall | None
+
+
+class InvitationDetail(Invitation):
+    """The last three fields are for the backend key only."""
+
+    wave: int | None = None
+    reason: Reason | None = None
+    friends_invited: int | None = None
+    """Declared friends among the invitees and the organizer. Likely ties and made-up edges never count."""

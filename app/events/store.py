@@ -1,54 +1,148 @@
-"""Events and their invitations."""
+"""Events and invitations, as stored and as shown."""
 
-import uuid
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from app.events.schemas import InvitationDetail
 from app.events.tables import events, invitations
-from app.users.tables import users
-from hereabouts_core.social import Event, Invitation
+from app.users.tables import friendships, users
+from hereabouts_core.matching import free_time_of
+from hereabouts_core.social import Event, Shortfall
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.database import among, insert_columns, lock
+from hereabouts_infra.database import among, lock
+from hereabouts_infra.errors import NotFound
 from hereabouts_infra.pages import PageRequest
 
-_TAKEN = sa.select(sa.func.count()).where(invitations.c.event == events.c.number, invitations.c.status == "accepted")
 INVITATIONS = sa.select(invitations, users.c.id.label("user_id")).join_from(invitations, users)
 
 
-def invite(connection: sa.Connection, event: int, chosen: Sequence[int], wave: int) -> int:
-    present = sa.select(users.c.member).where(among(connection, users.c.member, chosen))
-    members = connection.scalars(present.with_for_update(read=True, key_share=True)).all()
-    columns = {"id": [uuid.uuid4().hex for _ in members], "member": members, "event": event, "wave": wave}
-    insert_columns(connection, invitations, {**columns, "status": "pending"})
-    return len(members)
+@dataclass(frozen=True)
+class Stored:
+    id: str
+    organizer: int
+    title: str
+    starts_at: int
+    ends_at: int
+    respond_by: int
+    timezone: str
+    lat: float
+    lon: float
+    capacity: int
+    min_friends: int
+    requirements: dict[str, list[str]]
+    only_if_free: bool
+    within_reach: bool
+    newcomer_share: float
+    strategy: str
+    number: int = 0
+    is_cancelled: bool = False
+    version: int = 0
+    seats_taken: int = 0
+    shortfall: int = 0
+    waves: int = 0
+    due_at: int | None = None
+
+    @property
+    def all_requirements(self) -> dict[str, list[str]]:
+        if not self.only_if_free:
+            return self.requirements
+        return self.requirements | {
+            "free_time": [free_time_of(datetime.fromtimestamp(self.starts_at, ZoneInfo(self.timezone)))]
+        }
+
+    def status(self, now: int) -> str:
+        return "cancelled" if self.is_cancelled else "open" if now < self.respond_by else "closed"
+
+    def view(self, organizer_id: str, now: int) -> Event:
+        times = {name: to_time(getattr(self, name)) for name in ("starts_at", "ends_at", "respond_by")}
+        derived = {
+            "requirements": self.all_requirements,
+            "status": self.status(now),
+            "shortfall": self.shortfall_view(),
+        }
+        return Event.model_validate({**vars(self), **times, **derived, "organizer_id": organizer_id})
+
+    def shortfall_view(self) -> Shortfall | None:
+        if not (seats := min(self.shortfall, self.capacity - self.seats_taken)):
+            return None
+        return Shortfall(
+            seats=seats, reason=f"too few members who are likely to fit would have {self.min_friends} friends there"
+        )
 
 
-def views(connection: sa.Connection, numbers: Iterable[int]) -> dict[int, Event]:
-    query = (
-        sa.select(events, users.c.id.label("organizer_id"), _TAKEN.scalar_subquery().label("seats_taken"))
-        .join_from(events, users)
-        .where(among(connection, events.c.number, set(numbers)))
-    )
-    rows = connection.execute(query).mappings()
-    return {row["number"]: Event(**{**row, "starts_at": to_time(row["starts_at"])}) for row in rows}
+EVENTS = sa.select(*events.c[tuple(each.name for each in fields(Stored))])
+WITH_ORGANIZERS = EVENTS.add_columns(users.c.id).join_from(events, users)
 
 
-def invitation_views(connection: sa.Connection, rows: Sequence[Any]) -> list[Invitation]:
-    by_number = views(connection, (row.event for row in rows))
-    return [Invitation(id=row.id, user_id=row.user_id, status=row.status, event=by_number[row.event]) for row in rows]
+def get(connection: sa.Connection, event_id: str) -> Stored:
+    if not (row := connection.execute(EVENTS.where(events.c.id == event_id)).first()):
+        raise NotFound("event_id: no such event")
+    return Stored(*row)
 
 
-def page(connection: sa.Connection, paging: PageRequest, *conditions: sa.ColumnElement[bool]) -> Page[Invitation]:
-    rows, cursor = paging.fetch(connection, INVITATIONS.where(*conditions), invitations.c.number, newest=True)
-    return Page(items=invitation_views(connection, rows), next=cursor)
+def hold(connection: sa.Connection, number: int) -> Stored:
+    """Load an event, and keep all other changes to it and its seats waiting until this transaction ends."""
+    lock(connection, "event", number)
+    if not (row := connection.execute(EVENTS.where(events.c.number == number)).first()):
+        raise NotFound("event_id: no such event")
+    return Stored(*row)
 
 
-def accept(connection: sa.Connection, invitation: int, event: int) -> None:
-    """Give a seat if one is free. The lock makes racing accepts take turns."""
-    lock(connection, "event", event)
-    is_free = sa.select(_TAKEN.scalar_subquery() < events.c.capacity).where(events.c.number == event)
-    status = "accepted" if connection.scalar(is_free) else "waitlisted"
-    unanswered = (invitations.c.number == invitation) & (invitations.c.status == "pending")
-    connection.execute(invitations.update().where(unanswered).values(status=status))
+def update(connection: sa.Connection, event: Stored, **values: object) -> None:
+    connection.execute(events.update().where(events.c.number == event.number).values(values))
+
+
+def event_views(rows: Iterable[Sequence[Any]], now: int) -> dict[int, Event]:
+    """From rows of `WITH_ORGANIZERS`."""
+    return {event.number: event.view(row[-1], now) for row in rows for event in [Stored(*row[:-1])]}
+
+
+def view(connection: sa.Connection, number: int, now: int) -> Event:
+    return event_views(connection.execute(WITH_ORGANIZERS.where(events.c.number == number)), now)[number]
+
+
+def invitation_views(connection: sa.Connection, rows: Sequence[Any], now: int) -> list[InvitationDetail]:
+    theirs = WITH_ORGANIZERS.where(among(connection, events.c.number, {row.event for row in rows}))
+    by_number = event_views(connection.execute(theirs), now) if rows else {}
+
+    def status(row: Any) -> Any:
+        if by_number[row.event].status == "cancelled":
+            return "cancelled"
+        return "expired" if row.status == "pending" and by_number[row.event].status == "closed" else row.status
+
+    return [
+        InvitationDetail(id=row.id, user_id=row.user_id, status=status(row), event=by_number[row.event]) for row in rows
+    ]
+
+
+def page(
+    connection: sa.Connection,
+    paging: PageRequest,
+    now: int,
+    *where: sa.ColumnElement[bool],
+    details_of: Stored | None = None,
+) -> Page[InvitationDetail]:
+    rows, cursor = paging.fetch(connection, INVITATIONS.where(*where), invitations.c.number, newest=True)
+    items = invitation_views(connection, rows, now)
+    if details_of:
+        counts = _friends_invited(connection, details_of, [row.member for row in rows])
+        details = (
+            {"wave": row.wave, "reason": row.reason, "friends_invited": counts.get(row.member, 0)} for row in rows
+        )
+        items = [item.model_copy(update=each) for item, each in zip(items, details, strict=True)]
+    return Page(items=items, next=cursor)
+
+
+def _friends_invited(connection: sa.Connection, event: Stored, members: Sequence[int]) -> dict[int, int]:
+    invited = [
+        event.organizer,
+        *connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number)),
+    ]
+    both = among(connection, friendships.c.member, members), among(connection, friendships.c.friend, invited)
+    query = sa.select(friendships.c.member, sa.func.count()).where(*both).group_by(friendships.c.member)
+    return dict(connection.execute(query).all())

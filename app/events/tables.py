@@ -9,17 +9,30 @@ events = sa.Table(
     metadata,
     sa.Column("number", Id, primary_key=True),
     sa.Column("id", sa.Text, nullable=False, unique=True),
-    member_column("organizer", index=True),
+    member_column("organizer"),
+    sa.Column("idempotency_key", sa.Text),
+    sa.Column("request_hash", sa.Text),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("starts_at", sa.BigInteger, nullable=False),
+    sa.Column("ends_at", sa.BigInteger, nullable=False),
+    sa.Column("respond_by", sa.BigInteger, nullable=False),
+    sa.Column("timezone", sa.Text, nullable=False),
     sa.Column("lat", sa.Double, nullable=False),  # the venue that the organizer announces, not anyone's position
     sa.Column("lon", sa.Double, nullable=False),
     sa.Column("capacity", sa.Integer, nullable=False),
     sa.Column("min_friends", sa.Integer, nullable=False),
     sa.Column("requirements", sa.JSON, nullable=False),
+    sa.Column("only_if_free", sa.Boolean, nullable=False),
+    sa.Column("within_reach", sa.Boolean, nullable=False),
+    sa.Column("newcomer_share", sa.Double, nullable=False),
     sa.Column("strategy", sa.Text, nullable=False),
+    sa.Column("is_cancelled", sa.Boolean, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("seats_taken", sa.Integer, nullable=False),
+    sa.Column("shortfall", sa.Integer, nullable=False),
     sa.Column("waves", sa.Integer, nullable=False),
-    sa.Column("next_wave_at", sa.BigInteger, index=True),
+    sa.Column("due_at", sa.BigInteger, index=True),  # its next wave or, after the last, its closing; null once closed
+    sa.UniqueConstraint("organizer", "idempotency_key"),
     sqlite_autoincrement=True,
 )
 
@@ -29,9 +42,25 @@ invitations = sa.Table(
     sa.Column("number", Id, primary_key=True),
     sa.Column("id", sa.Text, nullable=False, unique=True),
     sa.Column("event", sa.BigInteger, sa.ForeignKey("events.number", ondelete="CASCADE"), nullable=False),
-    member_column(index=True),
+    member_column(),
     sa.Column("status", sa.Text, nullable=False),
     sa.Column("wave", sa.Integer, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("fit", sa.Double, nullable=False),  # the server's probability, at the time, that the invitee fits
+    sa.Column("turn", sa.Integer),  # the order of accepting
     sa.UniqueConstraint("event", "member"),
+    sa.Index(None, "member", "number"),
     sqlite_autoincrement=True,
+)
+
+# What each member's past invitations have shown.
+standings = sa.Table(
+    "standings",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False, index=True),
+    sa.Column("week", sa.Integer, nullable=False),
+    sa.Column("invited_that_week", sa.Integer, nullable=False),
+    sa.Column("thousandths_shown", sa.BigInteger, nullable=False),  # the expected number of invitations they saw
+    sa.Column("accepted", sa.Integer, nullable=False),
 )

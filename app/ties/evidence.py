@@ -38,6 +38,18 @@ class Evidence:
     def crowd(self) -> Ints:
         return np.bincount(self.visits.indices, minlength=len(self.tile))
 
+    def usual_tiles(self, zoom: int) -> Ints:
+        """The tile of this zoom that holds most of each person's visits, or 0 if none of their cloaks is that fine."""
+        fine = tiles.zoom_of(self.tile) >= zoom
+        distinct, tile = np.unique(np.append(0, tiles.ancestor(self.tile, zoom) * fine), return_inverse=True)
+        cloak = self.visits.indices
+        counts = graphs.tally(
+            graphs.row_numbers(self.visits), tile[1:][cloak], (self.people, len(distinct)), 1.0 * fine[cloak]
+        )
+        best, usual = graphs.strongest(counts, 1), np.zeros(self.people, dtype=np.int64)
+        usual[graphs.row_numbers(best)] = distinct[best.indices]
+        return usual
+
     @cached_property
     def _extents(self) -> list[tuple[Ints, Ints]]:
         """Each cloak's week, and the zoom-17 columns and rows that it covers or touches."""

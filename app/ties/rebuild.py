@@ -3,7 +3,7 @@
 import numpy as np
 import sqlalchemy as sa
 
-from app import graphs
+from app import counters, graphs
 from app.context import App
 from app.places import store as places
 from app.ties import signatures, store
@@ -11,6 +11,8 @@ from app.ties.evidence import Evidence
 from app.ties.scoring import Method, Scorer
 from app.users.tables import friendships, users
 from app.visits.tables import unclaimed_visits, visits
+from hereabouts_core.areas import CELL_ZOOM
+from hereabouts_core.arrays import batches
 from hereabouts_infra.database import fetch_columns
 
 LIST_LENGTH = 50
@@ -30,8 +32,24 @@ def rebuild(server: App, method: Method) -> dict[str, int]:
         with server.database.write() as connection:
             store.add_lists(connection, generation, people, pairs, records)
         count += len(pairs.person)
+    _note_usual_tiles(server, evidence)
     store.publish(server.database, generation, now, scorer.weights)
     return {"people": int(discoverable.sum()), "ties": count, "refitted": scorer.is_refitted}
+
+
+def _note_usual_tiles(server: App, evidence: Evidence) -> None:
+    """Invitations use these to tell who can reach a venue."""
+    usual = evidence.usual_tiles(CELL_ZOOM)
+    with server.database.read() as connection:
+        member, before = fetch_columns(connection, sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0)))
+    member, before = member[member < len(usual)], before[member < len(usual)]
+    moved, update = member[usual[member] != before], users.update().where(users.c.member == sa.bindparam("who"))
+    for batch in batches(np.ones(len(moved)), 10_000):
+        with server.database.write() as connection:
+            connection.execute(
+                update, [{"who": each, "usual_tile": int(usual[each]) or None} for each in moved[batch].tolist()]
+            )
+            counters.touch(connection, moved[batch].tolist())
 
 
 def load_evidence(connection: sa.Connection, *, with_unclaimed: bool = False) -> Evidence:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
+from app import graphs
+from app.graphs import Matrix
 from app.ties.scoring import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
@@ -58,9 +60,7 @@ def add_lists(
         entries[name] = getattr(pairs, name)
     lists = np.split(entries, np.searchsorted(pairs.person, people[1:]))
     present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
-    kept = np.searchsorted(
-        people, connection.scalars(present.with_for_update(read=True, key_share=True)).all()
-    ).tolist()
+    kept = np.searchsorted(people, connection.scalars(present).all()).tolist()
     columns = {"entries": [lists[at].tobytes() for at in kept], "signature": [signatures[at] for at in kept]}
     insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns})
 
@@ -88,6 +88,19 @@ def stored(connection: sa.Connection, generation: int, members: Iterable[int]) -
     query = sa.select(*tie_lists.c["member", "entries", "signature"]).where(tie_lists.c.generation == generation)
     rows = connection.execute(query.where(among(connection, tie_lists.c.member, members)))
     return {member: (_entries(entries), signature) for member, entries, signature in rows}
+
+
+def likely(connection: sa.Connection, generation: Generation, least: float) -> Matrix:
+    """The ties with at least this probability, as a graph. The paper's scores are not probabilities, and give none."""
+    lists = sa.select(*tie_lists.c["member", "entries"]).where(tie_lists.c.generation == generation.id)
+    rows = connection.execute(lists).all() if generation.method == "default" else []
+    entries = np.frombuffer(b"".join(row.entries for row in rows), dtype=_ENTRY)
+    member = np.repeat([row.member for row in rows], [len(row.entries) // _ENTRY.itemsize for row in rows]).astype(
+        np.int64
+    )
+    kept, size = entries["score"] >= least, int(max(member.max(initial=0), entries["other"].max(initial=0))) + 1
+    graph = graphs.tally(member[kept], entries["other"][kept], (size, size), entries["score"][kept])
+    return Matrix(graph.maximum(graph.T))
 
 
 def suggestions(connection: sa.Connection, member: int) -> tuple[list[Suggestion], int | None]:

@@ -1,9 +1,9 @@
 """Erasing a user. Foreign keys take most rows with the account; this does the rest."""
 
-import sqlalchemy as sa
-
 from app import counters
+from app.changes import store as changes
 from app.context import App
+from app.events import lifecycle, seats
 from app.users import friends, store
 from app.users.tables import users
 from app.visits import links
@@ -12,13 +12,14 @@ from hereabouts_infra.jobs import enqueue
 
 
 def erase(server: App, member: int) -> None:
-    with server.database.write() as connection:
-        links.pause_deliveries(connection)
-        connection.execute(sa.select(users.c.member).where(users.c.member == member).with_for_update())
+    now = server.clock()
+    with server.database.write(alone=True) as connection:
         links.unlink(connection, store.hold(connection, member))
+        happenings = [*seats.give_up_all(connection, member, now), *lifecycle.cancel_all_by(connection, member, now)]
         former_friends = friends.forget(connection, member)
         connection.execute(users.delete().where(users.c.member == member))
         # Others' lists of ties hide the member at once, and lose the number at this rebuild.
-        enqueue(connection, "ties", server.clock() + HOUR, f"after-erasure-{server.clock() // HOUR}")
+        enqueue(connection, "ties", now + HOUR, f"after-erasure-{now // HOUR}")
+        changes.record(connection, now, [each for each in happenings if each.member != member])
         counters.touch(connection, [member, *former_friends])
     server.database.scrub()

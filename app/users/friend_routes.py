@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.auth import Call, Caller, OtherInPath, UserInPath
+from app.changes import store as changes
+from app.events import seats
 from app.users import friends, store
 from app.users.schemas import Friendship, Other
 from app.users.tables import avoidances, friend_requests, friendships, users
@@ -28,7 +30,7 @@ async def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Pag
 def add_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> Friendship:
     """With the backend key, a friendship. With a user's token, a request until both have asked."""
     with _between(call, user_id, other) as pair:
-        made = friends.ask(*pair, on_behalf_of_both=call.is_backend)
+        made = friends.ask(*pair, call.server.clock(), on_behalf_of_both=call.is_backend)
     return Friendship(user_id=other, status="friends" if made else "requested")
 
 
@@ -62,13 +64,16 @@ async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page
 def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
     with _between(call, user_id, other) as pair:
+        happenings = seats.keep_apart(*pair, call.server.clock())
         friends.avoid(*pair, "block")
+        changes.record(pair[0], call.server.clock(), happenings)
 
 
 @router.delete("/blocks/{other}", status_code=204)
 def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     with _between(call, user_id, other) as pair:
         friends.stop_avoiding(*pair, "block")
+        changes.record(pair[0], call.server.clock(), seats.reconsider(pair[0], pair[1:], call.server.clock()))
 
 
 @router.put("/dismissals/{other}", status_code=204)

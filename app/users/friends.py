@@ -6,6 +6,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import counters
+from app.changes import store as changes
+from app.changes.store import Happening
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.database import among, insert, insert_columns, lock
@@ -19,7 +21,7 @@ def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
     counters.touch(connection, member.tolist())
 
 
-def ask(connection: sa.Connection, member: int, other: int, *, on_behalf_of_both: bool) -> bool:
+def ask(connection: sa.Connection, member: int, other: int, now: int, *, on_behalf_of_both: bool) -> bool:
     """Record that `member` wants the friendship, and return whether it now exists."""
     lock(connection, "friendship", min(member, other))
     is_blocked = _has_blocked(connection, other, member)
@@ -27,12 +29,16 @@ def ask(connection: sa.Connection, member: int, other: int, *, on_behalf_of_both
         raise Conflict("other: a block stands between these users")
     if not is_blocked and (on_behalf_of_both or _has_asked(connection, other, member)):
         _forget_requests(connection, member, other)
-        befriend(connection, np.array([member]), np.array([other]))
+        if not _are_friends(connection, member, other):
+            befriend(connection, np.array([member]), np.array([other]))
+            changes.record(connection, now, [Happening("friend.added", member), Happening("friend.added", other)])
         return True
     # Someone who is blocked is left with what looks like any unanswered request.
-    if connection.scalar(sa.select(sa.exists().where(friendships.c.member == member, friendships.c.friend == other))):
+    if _are_friends(connection, member, other):
         return True
-    connection.execute(insert(connection, friend_requests).values(member=member, other=other).on_conflict_do_nothing())
+    if not _has_asked(connection, member, other):
+        connection.execute(friend_requests.insert().values(member=member, other=other))
+        changes.record(connection, now, [] if is_blocked else [Happening("friend.requested", other)])
     return False
 
 
@@ -87,3 +93,7 @@ def _has_blocked(connection: sa.Connection, member: int, other: int) -> bool:
         connection.execute(sa.select(avoidances).filter_by(member=member, other=other, kind="block")).first()
         is not None
     )
+
+
+def _are_friends(connection: sa.Connection, member: int, other: int) -> bool:
+    return connection.execute(sa.select(friendships).filter_by(member=member, friend=other)).first() is not None

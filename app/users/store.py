@@ -48,8 +48,8 @@ def get(connection: sa.Connection, user_id: str, field: str = "user_id") -> User
 
 
 def hold(connection: sa.Connection, member: int, field: str = "user_id") -> User:
-    """Load a user afresh, and keep them from being erased until this transaction ends."""
-    row = connection.execute(_USERS.where(users.c.member == member).with_for_update(read=True, key_share=True)).first()
+    """Load a user afresh. Inside a write, nobody is erased until it ends."""
+    row = connection.execute(_USERS.where(users.c.member == member)).first()
     if not row:
         raise no_such_user(field)
     return User(*row)
@@ -65,9 +65,9 @@ def by_token(connection: sa.Connection, token: str) -> User | None:
 
 
 def members_by_id(connection: sa.Connection, ids: Iterable[str]) -> dict[str, int]:
-    """Look up those of the ids that exist, and keep them from being erased until this transaction ends."""
+    """Look up those of the ids that exist."""
     query = sa.select(users.c.id, users.c.member).where(among(connection, users.c.id, set(ids)))
-    return dict(connection.execute(query.with_for_update(read=True, key_share=True)).all())
+    return dict(connection.execute(query).all())
 
 
 def create(connection: sa.Connection, new: NewUser, now: int) -> tuple[int, str]:

@@ -14,6 +14,7 @@ users = sa.Table(
     sa.Column("discoverable", sa.Boolean, nullable=False),
     sa.Column("community", sa.Text),
     sa.Column("pseudonym", sa.Text, unique=True),
+    sa.Column("usual_tile", sa.BigInteger),  # the zoom-11 tile that holds most of their visits
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -42,7 +42,7 @@ def link(server: App, member: int, link_code: str) -> User:
 
 
 def unlink(connection: sa.Connection, user: User) -> None:
-    """Retire a user's pseudonym for good. The caller has paused deliveries."""
+    """Retire a user's pseudonym for good. No delivery may be under way."""
     if user.pseudonym:
         connection.execute(tombstones.insert().values(hash=digest(user.pseudonym)))
         users_store.update(connection, user.member, pseudonym=None)

@@ -1,5 +1,6 @@
 """The `hereabouts` command. Each subcommand imports its machinery only when it runs, which keeps `--help` quick."""
 
+import os
 import sys
 
 import typer
@@ -22,6 +23,8 @@ cli.add_typer(evaluate.commands, name="evaluate")
 
 
 def main() -> None:
+    # The matrices here are small, and BLAS threads would only spin beside our own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         cli(prog_name="hereabouts")
     except Exception as error:

@@ -98,3 +98,78 @@ def fit_ties(
     ]
     with step("Fitting"):
         out.write_text(as_json(fit_shipped(sets, seed)))
+
+
+@commands.command()
+def stats(
+    profiles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table with an age column. Without it, simulated ages.")
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, help="For each error. Coverage gets ten times as many.")] = 100,
+    peers: Annotated[bool, typer.Option(help="Also run multi-freq-ldpy, if the `peers` extra is installed.")] = True,
+    plots: Plots = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Tong's Experiment 2 at true ε: the paper's counting, multi-freq-ldpy and ours, and our intervals' coverage."""
+    from hereabouts_tools.evaluation import report, stats
+
+    report.require_plotting(plots)
+    results = stats.evaluate(profiles, trials, peers, seed)
+    for name, x in (("by_epsilon", "epsilon"), ("by_users", "users")):
+        report.plot(
+            plots,
+            f"stats-{x}",
+            results[name],
+            x,
+            ["paper", "best_peer", "ours"],
+            "mean absolute percentage error",
+            log=True,
+        )
+    report.show(results, as_json)
+
+
+@commands.command()
+def invitations(
+    friends: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="user_a,user_b. Without it, a simulated graph.")
+    ] = None,
+    events: Annotated[int, typer.Option(min=3, help="Events in the comparison on the graph.")] = 240,
+    paper_events: Annotated[int, typer.Option(min=0, help="Events in each of Tong's experiments.")] = 10_000,
+    newcomer_share: Annotated[float, typer.Option(min=0, max=1, help="What the organizers ask for.")] = 0.1,
+    plots: Plots = None,
+    seed: Seed = 0,
+    columns: Columns = None,
+    as_json: AsJson = False,
+) -> None:
+    """Waves beside GREEDY and K-CORE on a friend graph, and Tong's Experiments 1 and 3 at true ε."""
+    from hereabouts_tools.evaluation import invitations, report, tong
+
+    report.require_plotting(plots)
+    ids, graph = invitations.read_graph(friends, hints(columns, None, None), seed)
+    results = invitations.compare(ids, graph, events, newcomer_share, seed)
+    if paper_events:
+        results |= tong.experiments(graph, paper_events, seed)
+        by_case = [
+            f"{strategy}_{noised}" for strategy in ("greedy", "k-core") for noised in ("age", "location", "both")
+        ]
+        report.plot(
+            plots, "invitations-utility", results["experiment_1"], "epsilon", by_case, "share of invitees who fit"
+        )
+        report.plot(
+            plots,
+            "invitations-isolated",
+            results["experiment_3"],
+            "p",
+            ["greedy", "k-core"],
+            "share of invitees isolated",
+        )
+    report.show(results, as_json, only_in_json=["events", "events_without_noise"])
+
+
+@commands.command()
+def budget(seed: Seed = 0, as_json: AsJson = False) -> None:
+    """How moving ε between the profile's fields changes counts and shortlists."""
+    from hereabouts_tools.evaluation import budget, report
+
+    report.show({"splits": budget.evaluate(seed)}, as_json)

@@ -46,8 +46,8 @@ class Phones:
     @contextmanager
     def of(self, user_id: str) -> Iterator[Client]:
         state, token = self._accounts[user_id]
-        urls = {"app_url": self.credentials.app_url, "anonymizer_url": self.credentials.anonymizer_url}
+        app, anonymizer = self.credentials.app_url, self.credentials.anonymizer_url
         with Client(
-            state, user_id=user_id, user_token=token, transport=self.transport, budget=None, timeout=60, **urls
+            state, user_id=user_id, user_token=token, app_url=app, anonymizer_url=anonymizer, transport=self.transport
         ) as phone:
             yield phone

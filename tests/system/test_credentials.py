@@ -10,8 +10,9 @@ PUBLIC = re.compile(r"GET (profile-schema|stats/.*)")
 ALLOWED = {
     "app": [
         (r"POST deliveries", {"delivery"}),
-        (r"POST users|\w+ (imports|ties|stats)/.*", {"backend"}),
-        (r"GET places", {"backend", "owner", "stranger", "invitee"}),
+        (r"POST users|\w+ (imports|ties|stats)/.*|GET changes|POST events/.*/waves", {"backend"}),
+        (r"GET places|GET events", {"backend", "owner", "stranger", "invitee"}),
+        (r"GET events/{event_id}(/calendar.ics)?", {"backend", "owner", "invitee"}),
         (r"POST invitations/.*", {"backend", "invitee"}),
         (r".*", {"backend", "owner"}),
     ],

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.app.test_events import hike
 from tests.system.test_credentials import operations
 
 
@@ -9,13 +10,14 @@ def test_the_apps_examples_work_as_they_stand(sqlite_world):
     world = sqlite_world
     world.now += 30 * 86_400
     world.user("ben")
-    sent = 0
+    world.user("m0")
+    sent, event = 0, world.backend("POST", "events", hike(starts_at="2036-01-01T10:00:00Z"))
     for method, template, body in operations(world, world.app_url):
-        path = template.replace("{user_id}", "ada").replace("{other}", "ben")
+        path = template.replace("{user_id}", "ada").replace("{other}", "ben").replace("{event_id}", event["id"])
         if body is not None and "{" not in path and not path.endswith("/link"):
             (world.courier if path == "deliveries" else world.backend)(method, path, body)
             sent += 1
-    assert sent >= 9
+    assert sent >= 15
 
 
 def test_the_anonymizers_examples_work_as_they_stand(sqlite_world):

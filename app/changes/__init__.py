@@ -1,0 +1,1 @@
+"""The feed from which the backend learns what happened."""

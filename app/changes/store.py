@@ -1,0 +1,49 @@
+"""Changes are numbered in the order of their commits, so a reader who resumes after an id misses nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from app import counters
+from app.changes.schemas import Change, Kind
+from app.changes.tables import changes
+from app.users.tables import users
+from hereabouts_core.limits import DAY
+from hereabouts_core.wire import Page, to_time
+from hereabouts_infra.database import insert_columns, upsert
+from hereabouts_infra.errors import Gone
+
+KEPT = 30 * DAY
+
+
+class Happening(NamedTuple):
+    kind: Kind
+    member: int
+    event_id: str | None = None
+    invitation_id: str | None = None
+
+
+def record(connection: sa.Connection, now: int, happenings: Sequence[Happening]) -> None:
+    """Call it last in a transaction: other writers wait from here to its commit."""
+    if happenings:
+        last = counters.advance(connection, "revision", len(happenings))
+        columns = {name: [getattr(each, name) for each in happenings] for name in Happening._fields}
+        insert_columns(
+            connection, changes, {"id": list(range(last - len(happenings) + 1, last + 1)), "at": now, **columns}
+        )
+
+
+def since(connection: sa.Connection, after: int | None, limit: int) -> Page[Change]:
+    if after is not None and 0 < after < counters.value(connection, "changes_forgotten"):
+        raise Gone(f"after: changes are kept for {KEPT // DAY} days, and some since this one have gone; start afresh")
+    query = sa.select(changes, users.c.id.label("user_id")).join_from(changes, users).where(changes.c.id > (after or 0))
+    rows = connection.execute(query.order_by(changes.c.id).limit(limit)).mappings()
+    items = [Change(**{**row, "id": str(row["id"]), "at": to_time(row["at"])}) for row in rows]
+    return Page(items=items, next=items[-1].id if items else None)
+
+
+def forget_old(connection: sa.Connection, now: int) -> None:
+    if last := connection.scalar(sa.select(sa.func.max(changes.c.id)).where(changes.c.at < now - KEPT)):
+        connection.execute(changes.delete().where(changes.c.id <= last))
+        upsert(connection, counters.counters, name="changes_forgotten", value=last)

@@ -1,0 +1,15 @@
+import sqlalchemy as sa
+
+from app.counters import metadata
+from app.users.tables import member_column
+
+changes = sa.Table(
+    "changes",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    member_column(index=True),
+    sa.Column("event_id", sa.Text),
+    sa.Column("invitation_id", sa.Text),
+)

@@ -1,0 +1,56 @@
+"""Who may do what with an event."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Path
+
+from app.auth import Call
+from app.events import store
+from app.events.store import Stored
+from app.events.tables import invitations
+from app.users import store as users
+from app.users.tables import friendships
+from hereabouts_core.wire import Label
+from hereabouts_infra.database import among
+from hereabouts_infra.errors import Forbidden, Invalid, NotFound
+
+EventId = Annotated[Label, Path(description="The `id` that `POST /v1/events` gave.")]
+
+
+def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str) -> Stored:
+    """An event for the backend, its organizer, or an invitee with one of these statuses, if any are given."""
+    event = store.get(connection, event_id)
+    if call.user and call.user.member != event.organizer:
+        status = connection.scalar(
+            sa.select(invitations.c.status).filter_by(event=event.number, member=call.user.member)
+        )
+        if status is None:
+            raise NotFound("event_id: no such event")
+        if statuses and status not in statuses:
+            raise Forbidden(
+                f"event_id: this is for {'those who attend' if 'accepted' in statuses else 'its organizer'}"
+            )
+    return event
+
+
+def organized(call: Call, event_id: str) -> Stored:
+    with call.server.database.read() as connection:
+        return visible(call, connection, event_id, "organizer")
+
+
+def nameable(call: Call, organizer: int, user_ids: Sequence[str], field: str) -> list[int]:
+    """The backend may name anyone. A user may name friends only, or naming would let a stranger probe a profile."""
+    if not user_ids:
+        return []
+    with call.server.database.read() as connection:
+        found = users.members_by_id(connection, user_ids)
+        theirs = friendships.c.member == organizer, among(connection, friendships.c.friend, found.values())
+        allowed = set(
+            found.values() if call.is_backend else connection.scalars(sa.select(friendships.c.friend).where(*theirs))
+        )
+    reason = "no such user" if call.is_backend else "not one of the organizer's friends"
+    if faults := [(f"{field}[{at}]", reason) for at, each in enumerate(user_ids) if found.get(each) not in allowed]:
+        raise Invalid(*faults)
+    return sorted(allowed - {organizer})

@@ -1,0 +1,97 @@
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Path
+
+from app.auth import Call, Caller, UserInPath
+from app.changes import store as changes
+from app.events import access, inviting, seats, store
+from app.events.access import EventId
+from app.events.schemas import InvitationDetail, Invitees
+from app.events.tables import invitations
+from app.users.schemas import Other
+from app.users.tables import avoidances, users
+from hereabouts_core.social import Invitation
+from hereabouts_core.wire import Label, Page
+from hereabouts_infra.api import example, problems
+from hereabouts_infra.errors import Conflict, Forbidden, NotFound
+from hereabouts_infra.pages import Paging
+
+router = APIRouter(prefix="/v1", tags=["invitations"], responses=problems(401, 403, 404))
+
+InvitationId = Annotated[Label, Path(description="The `id` of an item from a list of invitations.")]
+
+
+@router.get("/events/{event_id}/invitations")
+def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> Page[InvitationDetail]:
+    """The backend key sees every invitation. The organizer sees those who accepted, never who was shortlisted."""
+    event, now = access.organized(call, event_id), call.server.clock()
+    shown = sa.true() if call.is_backend else invitations.c.status.in_(["accepted", "waitlisted"])
+    with call.server.database.snapshot() as connection:
+        theirs = invitations.c.event == event.number
+        return store.page(connection, paging, now, theirs, shown, details_of=event if call.is_backend else None)
+
+
+@router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409))
+def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, example({"user_ids": ["ben"]})]) -> None:
+    """Their devices still screen the invitation. The answer does not tell who was invited already, or could not be."""
+    server, event = call.server, access.organized(call, event_id)
+    invitees = inviting.named_invitees(server, event, access.nameable(call, event.organizer, body.user_ids, "user_ids"))
+    with server.database.write() as connection:
+        if (event := store.hold(connection, event.number)).status(server.clock()) != "open":
+            raise Conflict("event_id: it is no longer open")
+        changes.record(connection, server.clock(), inviting.send(server, connection, event, invitees, event.waves))
+
+
+@router.get("/events/{event_id}/attendees")
+def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Other]:
+    """Once it has started, attendees can see one another here, and ask to be friends."""
+    with call.server.database.read() as connection:
+        event = access.visible(call, connection, event_id, "accepted")
+        if not call.may_act_for(event.organizer) and (event.is_cancelled or call.server.clock() < event.starts_at):
+            raise Forbidden("event_id: attendees see one another once the event has started")
+        query = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.status == "accepted")
+        if call.user:
+            blockers = sa.select(avoidances.c.member).filter_by(other=call.user.member, kind="block")
+            query = query.where(users.c.member.not_in(blockers))
+        rows, cursor = paging.fetch(connection, query, invitations.c.number)
+    return Page(items=[Other(user_id=row.user_id) for row in rows], next=cursor)
+
+
+@router.get("/users/{user_id}/invitations")
+async def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
+    """Newest first. The device shows only those whose requirements its owner truly meets."""
+    member = call.acting_for(user_id).member
+    with call.server.database.snapshot() as connection:
+        found = store.page(connection, paging, call.server.clock(), invitations.c.member == member)
+    return Page(items=list(found.items), next=found.next)
+
+
+@router.post("/invitations/{invitation_id}/accept", responses=problems(409))
+def accept_invitation(call: Caller, invitation_id: InvitationId) -> Invitation:
+    """Take a seat, or a place on the waitlist if none is free. This discloses that one meets the requirements."""
+    return _answer(call, invitation_id, "accept")
+
+
+@router.post("/invitations/{invitation_id}/decline", responses=problems(409))
+def decline_invitation(call: Caller, invitation_id: InvitationId) -> Invitation:
+    """This too discloses that the invitation was shown. A device never sends it by itself."""
+    return _answer(call, invitation_id, "decline")
+
+
+@router.post("/invitations/{invitation_id}/withdraw", responses=problems(409))
+def withdraw(call: Caller, invitation_id: InvitationId) -> Invitation:
+    """Give up a seat, which goes to the first on the waitlist, or leave the waitlist."""
+    return _answer(call, invitation_id, "withdraw")
+
+
+def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
+    query, now = store.INVITATIONS.where(invitations.c.id == invitation_id), call.server.clock()
+    with call.server.database.write() as connection:
+        invitation = connection.execute(query).first()
+        if not invitation or not call.may_act_for(invitation.member):
+            raise NotFound("invitation_id: no such invitation")
+        happenings = seats.answer(connection, store.hold(connection, invitation.event), invitation.number, reply, now)
+        (view,) = store.invitation_views(connection, connection.execute(query).all(), now)
+        changes.record(connection, now, happenings)
+    return view

@@ -1,0 +1,104 @@
+"""Who has a seat. Every change happens under the event's lock and ends in `settle`, which alone gives seats out."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from app.changes.store import Happening
+from app.events import store
+from app.events.store import Stored
+from app.events.tables import events, invitations
+from app.users import friends
+from hereabouts_infra.database import among
+from hereabouts_infra.errors import Conflict
+
+Answer = Literal["accept", "decline", "withdraw"]
+
+_COMING = ("accepted", "waitlisted")
+
+
+def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer, now: int) -> list[Happening]:
+    """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist."""
+    invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
+    if event.is_cancelled or invitation.status == "cancelled":
+        raise Conflict("invitation_id: it has been cancelled")
+    is_coming = invitation.status in _COMING
+    if (reply == "accept" and is_coming) or (reply != "accept" and invitation.status in ("declined", "withdrawn")):
+        return []
+    if now >= (event.respond_by if reply == "accept" else event.ends_at):
+        raise Conflict("invitation_id: the time to respond is over")
+    if reply == "accept":
+        last = sa.select(sa.func.coalesce(sa.func.max(invitations.c.turn), 0)).where(
+            invitations.c.event == event.number
+        )
+        _set(connection, [number], status="waitlisted", turn=connection.execute(last).scalar_one() + 1)
+        promoted = settle(connection, event, now)
+        others = [each for each in promoted if each.invitation_id != invitation.id]
+        kind: Any = "invitation.accepted" if len(others) < len(promoted) else "invitation.waitlisted"
+        return [*others, Happening(kind, invitation.member, event.id, invitation.id)]
+    kind = "invitation.withdrawn" if is_coming else "invitation.declined"
+    _set(connection, [number], status=kind.partition(".")[2])
+    return [Happening(kind, invitation.member, event.id, invitation.id), *settle(connection, event, now)]
+
+
+def settle(connection: sa.Connection, event: Stored, now: int) -> list[Happening]:
+    """Give free seats to those who have waited longest, passing over anyone with a block among those seated."""
+    coming = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(_COMING))
+    rows = connection.execute(coming.order_by(invitations.c.turn)).all()
+    seated, promoted = {row.member for row in rows if row.status == "accepted"}, []
+    waiting = [row for row in rows if row.status == "waitlisted" and now < event.starts_at and not event.is_cancelled]
+    blocks = (
+        friends.blocks_of(connection, [row.member for row in waiting])
+        if waiting and len(seated) < event.capacity
+        else []
+    )
+    for row in waiting:
+        if len(seated) < event.capacity and not any(
+            member == row.member and other in seated for member, other in blocks
+        ):
+            seated.add(row.member)
+            promoted.append(row)
+    _set(connection, [row.number for row in promoted], status="accepted")
+    # A seat that falls free after the waves have rested calls for another.
+    reopens = len(seated) < event.seats_taken and event.strategy == "waves" and event.due_at == event.respond_by
+    store.update(
+        connection, event, seats_taken=len(seated), due_at=min(now, event.respond_by) if reopens else event.due_at
+    )
+    return [Happening("invitation.promoted", row.member, event.id, row.id) for row in promoted]
+
+
+def keep_apart(connection: sa.Connection, a: int, b: int, now: int) -> list[Happening]:
+    """After a block, cancel each one's invitations to the other's coming events."""
+    pair = ((events.c.organizer == a) & (invitations.c.member == b)) | (
+        (events.c.organizer == b) & (invitations.c.member == a)
+    )
+    return _cancel(connection, pair & among(connection, invitations.c.member, [a, b]), now)
+
+
+def give_up_all(connection: sa.Connection, member: int, now: int) -> list[Happening]:
+    return _cancel(connection, invitations.c.member == member, now)
+
+
+def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> list[Happening]:
+    """After a block is lifted, someone who was passed over may have a seat."""
+    waits = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
+    numbers = connection.scalars(
+        sa.select(invitations.c.event).where(waits).distinct().order_by(invitations.c.event)
+    ).all()
+    return [each for number in numbers for each in settle(connection, store.hold(connection, number), now)]
+
+
+def _cancel(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> list[Happening]:
+    live = invitations.c.status.in_(["pending", *_COMING]), events.c.starts_at > now
+    query, happenings = sa.select(invitations).join_from(invitations, events).where(which, *live), []
+    for row in connection.execute(query.order_by(invitations.c.event)).all():
+        event = store.hold(connection, row.event)
+        _set(connection, [row.number], status="cancelled")
+        happenings += [Happening("invitation.cancelled", row.member, event.id, row.id), *settle(connection, event, now)]
+    return happenings
+
+
+def _set(connection: sa.Connection, numbers: Sequence[int], **values: object) -> None:
+    if numbers:
+        connection.execute(invitations.update().where(among(connection, invitations.c.number, numbers)).values(values))
