@@ -6,8 +6,7 @@ from fastapi import Depends, Request
 
 from anonymizer import devices
 from anonymizer.context import Anonymizer
-from hereabouts_infra.api import Bearer
-from hereabouts_infra.tokens import is_key
+from hereabouts_infra.api import Bearer, Key
 
 
 async def _server(request: Request) -> Anonymizer:
@@ -29,16 +28,10 @@ class _EnrolmentCredential(Bearer):
         return token
 
 
-class _Key(Bearer):
-    async def __call__(self, request: Request) -> None:
-        if not is_key(self.token(request), getattr((await _server(request)).settings, self.scheme_name)):
-            raise self.refusal()
-
-
 Server = Annotated[Anonymizer, Depends(_server)]
 Device = Annotated[devices.Device, Depends(_DeviceToken("device_token", "a device's token"))]
 Enrolling = Annotated[
     str, Depends(_EnrolmentCredential("enrolment_key", "the enrolment key, an unused ticket or a recovery code"))
 ]
-enrolment_key = Depends(_Key("enrolment_key", "the enrolment key"))
-operator_key = Depends(_Key("operator_key", "the operator key"))
+enrolment_key = Depends(Key("enrolment_key", "the enrolment key", "enrolment"))
+operator_key = Depends(Key("operator_key", "the operator key", "operator"))

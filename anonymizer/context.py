@@ -7,13 +7,13 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from anonymizer.settings import AnonymizerSettings
 from hereabouts_infra.clock import Clock, system_clock
-from hereabouts_infra.database import Database
+from hereabouts_infra.server import Server
 
 
-class Anonymizer:
+class Anonymizer(Server):
     def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
-        self.settings, self.clock = settings, clock
-        self.database = Database(settings.database_url.get_secret_value())
+        super().__init__(settings, clock)
+        self.settings = settings
         self.sealer = AESGCM(hmac.digest(settings.secret.get_secret_value().encode(), b"fixes", "sha256"))
         headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
         timeout = httpx.Timeout(60, connect=3)
@@ -24,4 +24,4 @@ class Anonymizer:
 
     def close(self) -> None:
         self.app.close()
-        self.database.close()
+        super().close()

@@ -15,6 +15,7 @@ from hereabouts_core.arrays import Ints, batches, run_starts
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among
+from hereabouts_infra.tokens import digest
 
 _MEMBERS_A_PARCEL = 20_000
 
@@ -49,20 +50,22 @@ def post(connection: sa.Connection, person: Ints, cloaks: Cloaks, now: int) -> i
     return len(crowds)
 
 
-def deliver(server: Anonymizer) -> int:
-    """Empty the outbox, and return the number of crowds delivered."""
-    delivered = 0
+def deliver(server: Anonymizer, *, even_if_empty: bool = False) -> int:
+    """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures."""
+    delivered, erased = 0, set[str]()
     while True:
         with server.database.read() as connection:
             parcel = connection.execute(sa.select(outbox).order_by(outbox.c.id).limit(1)).first()
-        if parcel is None:
+        if parcel is None and not even_if_empty:
             return delivered
-        receipt = _send(server, parcel.body)
-        if receipt.erased:
-            devices.erase(server, receipt.erased)
-        with server.database.write() as connection:
-            connection.execute(outbox.delete().where(outbox.c.id == parcel.id))
-        delivered += parcel.crowds
+        receipt, even_if_empty = _send(server, parcel.body if parcel else b"{}"), False
+        if hashes := {*receipt.to_erase, *map(digest, receipt.erased)} - erased:
+            devices.erase(server, sorted(hashes))
+            erased |= hashes
+        if parcel:
+            with server.database.write() as connection:
+                connection.execute(outbox.delete().where(outbox.c.id == parcel.id))
+            delivered += parcel.crowds
 
 
 def undelivered(connection: sa.Connection) -> int:

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from anonymizer import tallies
 from anonymizer.context import Anonymizer
 from anonymizer.settings import LINK_CODE_LIFE, MOST_DEVICES, TICKET_LIFE
-from anonymizer.tables import devices, fix_batches, people, stays, tickets
+from anonymizer.tables import devices, fix_batches, outbox, people, stays, tickets
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_core.devices import DeviceStatus, DeviceView, Enrolment, FreshLinkCode, Terms
+from hereabouts_core.devices import DeviceStatus, DeviceToken, DeviceView, Enrolment, FreshLinkCode, Terms
 from hereabouts_core.limits import FINEST_ZOOM
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among, lock
 from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
-from hereabouts_infra.tokens import digest, is_key, new_token
+from hereabouts_infra.tokens import digest, new_token
 
 EVERYONE = "everyone"
 """Releasers share this lock. Whatever changes a waiting stay's terms, or removes it, takes it alone."""
@@ -67,27 +68,37 @@ def may_enrol(server: Anonymizer, token: str) -> bool:
     """Whether a token is the enrolment key, a ticket or a recovery code. `enrol` decides for good."""
     known = sa.exists().where(_is_ticket(server, token)) | sa.exists().where(people.c.recovery_hash == digest(token))
     with server.database.read() as connection:
-        return is_key(token, server.settings.enrolment_key) or bool(connection.scalar(sa.select(known)))
+        return server.keys.role_of(token) == "enrolment" or bool(connection.scalar(sa.select(known)))
 
 
 def enrol(server: Anonymizer, credential: str, terms: Terms, name: str | None) -> Enrolment:
     """Add a device: to a new person for the enrolment key or a ticket, or to the owner of a recovery code."""
-    token, recovery_code = new_token("device"), credential
+    recovery_code, by_key = credential, server.keys.role_of(credential) == "enrolment"
     with server.database.write() as connection:
         if person := connection.scalar(sa.select(people.c.id).where(people.c.recovery_hash == digest(credential))):
             _change(server, connection, person, terms)
         else:
-            by_key = is_key(credential, server.settings.enrolment_key)
             if not by_key and not connection.execute(tickets.delete().where(_is_ticket(server, credential))).rowcount:
                 raise Unauthorized("the ticket has been used")
             recovery_code = new_token("recovery")
             person = _new_person(server, connection, terms, recovery_code)
-        if len(of_person(connection, Device(0, person))) >= MOST_DEVICES:
-            raise Conflict(f"a person can have {MOST_DEVICES} devices; revoke one first")
-        row = {"person": person, "token_hash": digest(token), "name": name, "enrolled_at": server.clock()}
-        device = connection.execute(devices.insert().values(row).returning(devices.c.id)).scalar_one()
-        link = link_code(server, connection, person)
-    return Enrolment(device_id=device, device_token=token, recovery_code=recovery_code, **link.model_dump())
+        device, link = add_device(server, connection, person, name), link_code(server, connection, person)
+    return Enrolment(recovery_code=recovery_code, **device.model_dump(), **link.model_dump())
+
+
+def add_device(server: Anonymizer, connection: sa.Connection, person: int, name: str | None) -> DeviceToken:
+    if len(of_person(connection, Device(0, hold(connection, person).id))) >= MOST_DEVICES:
+        raise Conflict(f"a person can have {MOST_DEVICES} devices; revoke one first")
+    row = {
+        "person": person,
+        "token_hash": digest(token := new_token("device")),
+        "name": name,
+        "enrolled_at": server.clock(),
+    }
+    return DeviceToken(
+        device_id=connection.execute(devices.insert().values(row).returning(devices.c.id)).scalar_one(),
+        device_token=token,
+    )
 
 
 def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
@@ -96,7 +107,11 @@ def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
 
 def _new_person(server: Anonymizer, connection: sa.Connection, terms: Terms, recovery_code: str) -> int:
     row = {"k": max(server.settings.default_k, server.settings.min_k), "finest_zoom": FINEST_ZOOM}
-    secret = {"pseudonym": secrets.token_hex(16), "recovery_hash": digest(recovery_code)}
+    secret = {
+        "pseudonym": (name := secrets.token_hex(16)),
+        "pseudonym_hash": digest(name),
+        "recovery_hash": digest(recovery_code),
+    }
     statement = people.insert().values(**row | _allowed(server, terms), **secret)
     return int(connection.execute(statement.returning(people.c.id)).scalar_one())
 
@@ -152,10 +167,13 @@ def _change(server: Anonymizer, connection: sa.Connection, person: int, terms: T
         connection.execute(at_the_top.values(due_at=stays.c.ready_at))
 
 
-def erase(server: Anonymizer, pseudonyms: Sequence[str]) -> None:
-    """Remove people with all that is theirs. Crowds already in the outbox still go out whole."""
+def erase(server: Anonymizer, hashes: Sequence[str]) -> None:
+    """Remove people, named by their pseudonyms' hashes, and tell the app. Crowds in the outbox still go out whole."""
     with server.database.write(alone=True) as connection:
-        connection.execute(people.delete().where(among(connection, people.c.pseudonym, pseudonyms)))
+        connection.execute(people.delete().where(among(connection, people.c.pseudonym_hash, hashes)))
+        connection.execute(
+            outbox.insert().values(crowds=0, body=to_json({"erased_hashes": hashes}), released_at=server.clock())
+        )
     server.database.scrub()
 
 

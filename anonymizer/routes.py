@@ -9,12 +9,24 @@ from fastapi import APIRouter, Path
 
 from anonymizer import auth, delivery, devices, fixes, intake, release
 from anonymizer.admission import REASONS, Verdict
+from anonymizer.export import Export, export
 from anonymizer.tables import stays
 from hereabouts_core.arrays import Ints
-from hereabouts_core.devices import DeviceStatus, DeviceView, Enrolment, Fix, FreshLinkCode, RecoveryCode, Stay, Terms
+from hereabouts_core.devices import (
+    DeviceStatus,
+    DeviceToken,
+    DeviceView,
+    Enrolment,
+    Fix,
+    FreshLinkCode,
+    RecoveryCode,
+    Stay,
+    Terms,
+)
 from hereabouts_core.wire import Answer, Body, Label, Page, Receipt, to_time
 from hereabouts_infra.api import example, problems
 from hereabouts_infra.batches import Unchecked, sift_or_refuse
+from hereabouts_infra.tokens import digest
 
 router = APIRouter(prefix="/v1", responses=problems(401))
 
@@ -97,13 +109,27 @@ def erase_person(server: auth.Server, device: auth.Device) -> None:
     """Erase the pseudonym, all its devices and everything waiting."""
     with server.database.read() as connection:
         pseudonym = devices.load(connection, device.person).pseudonym
-    devices.erase(server, [pseudonym])
+    devices.erase(server, [digest(pseudonym)])
 
 
 @router.delete("/devices/{device_id}", status_code=204, tags=["devices"], responses=problems(404))
 def revoke_device(server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=2**53)]) -> None:
     """Shut out a lost device. If it held the recovery code, replace that too."""
     devices.revoke(server, device.person, device_id)
+
+
+@router.post("/devices/me/tokens", status_code=201, tags=["devices"], responses=problems(409))
+def issue_device_token(server: auth.Server, device: auth.Device) -> DeviceToken:
+    """To replace a token with no gap: take a new one, switch to it, then revoke the old one's device."""
+    with server.database.write() as connection:
+        name = next((each.name for each in devices.of_person(connection, device) if each.is_this_one), None)
+        return devices.add_device(server, connection, device.person, name)
+
+
+@router.get("/devices/me/export", tags=["devices"])
+def export_person(server: auth.Server, device: auth.Device) -> Export:
+    """All that the anonymizer holds about this person. What still waits is counted, never returned."""
+    return export(server, device)
 
 
 @router.post("/devices/me/link-codes", status_code=201, tags=["devices"])
@@ -142,7 +168,7 @@ def release_now(server: auth.Server) -> Release:
     """Treat everything as due, release what has a crowd, and deliver it. The crowd rule holds as always."""
     counts, failure = release.release(server, everything=True), None
     try:
-        delivery.deliver(server)
+        delivery.deliver(server, even_if_empty=True)
     except delivery.Undeliverable as error:
         failure = str(error)
     with server.database.read() as connection:

@@ -1,15 +1,17 @@
 """The anonymizer, put together: its API and its worker."""
 
+import sqlalchemy as sa
 from fastapi import FastAPI
 from starlette.types import Scope
 
 from anonymizer import delivery, release, retention, routes, trackers
 from anonymizer.context import Anonymizer
+from anonymizer.tables import fix_batches, outbox, stays
 from hereabouts_core.limits import HOUR
 from hereabouts_infra.api import create_api
 from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
-from hereabouts_infra.rate_limits import RateLimiter
+from hereabouts_infra.tokens import digest
 
 _DESCRIPTION = """
 The trusted half of Hereabouts. It takes positions under a pseudonym, and passes them on to the app server only as
@@ -26,10 +28,25 @@ def build_api(server: Anonymizer) -> FastAPI:
         is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")
         return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
 
-    settings, limiter = server.settings, RateLimiter(server.database, server.clock)
-    api = create_api("Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, limiter)
-    api.state.server = server
-    return api
+    settings = server.settings
+    named = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
+    server.keys.adopt({role: digest(key.get_secret_value()) for role, key in named.items()}, server.clock())
+    return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, _gauges)
+
+
+def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
+    waiting, due = connection.execute(sa.select(sa.func.count(), sa.func.min(stays.c.due_at))).one()
+    fixes, released_at = (
+        connection.scalar(sa.select(each))
+        for each in (sa.func.sum(fix_batches.c["count"]), sa.func.min(outbox.c.released_at))
+    )
+    return {
+        "stays_waiting": ("Stays that have not been released or dropped.", waiting),
+        "fixes_waiting": ("Fixes whose stays have not been found.", fixes or 0),
+        "release_late_seconds": ("How long the most overdue stay has been due.", max(now - (due or now), 0)),
+        "outbox_crowds": ("Crowds that the app has not taken.", delivery.undelivered(connection)),
+        "outbox_age_seconds": ("How long the oldest of them has waited.", now - (released_at or now)),
+    }
 
 
 def build_worker(server: Anonymizer) -> Worker:
@@ -37,6 +54,7 @@ def build_worker(server: Anonymizer) -> Worker:
         "release": Task(lambda: release.release(server), every=60),
         "compact": Task(lambda: retention.compact(server), every=server.settings.compact_hours * HOUR),
         "deliver": Task(lambda: {"crowds": delivery.deliver(server)}, every=2),
+        "erasures": Task(lambda: {"crowds": delivery.deliver(server, even_if_empty=True)}, every=15),
         "retention": Task(lambda: retention.expire(server), every=60),
     }
     return Worker(server.database, server.clock, tasks)

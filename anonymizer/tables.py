@@ -3,12 +3,10 @@
 import sqlalchemy as sa
 
 from hereabouts_infra.database import Id, new_metadata
-from hereabouts_infra.jobs import jobs
-from hereabouts_infra.rate_limits import rate_counts
+from hereabouts_infra.server import add_shared_tables
 
 metadata = new_metadata()
-jobs.to_metadata(metadata)
-rate_counts.to_metadata(metadata)
+add_shared_tables(metadata)
 
 
 def _owner(*, primary_key: bool = False) -> sa.Column[int]:
@@ -21,6 +19,7 @@ people = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     sa.Column("pseudonym", sa.Text, nullable=False, unique=True),
+    sa.Column("pseudonym_hash", sa.Text, nullable=False, unique=True),  # how the app names a person to erase
     sa.Column("recovery_hash", sa.Text, nullable=False, unique=True),
     sa.Column("k", sa.Integer, nullable=False),
     sa.Column("finest_zoom", sa.Integer, nullable=False),

@@ -1,6 +1,5 @@
 """Who is calling, and for whom they may act. The backend key acts for anyone, a user's token for that user only."""
 
-import hmac
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import unquote
@@ -12,9 +11,8 @@ from app.context import App
 from app.users import store
 from app.users.store import User
 from hereabouts_core.wire import UserId
-from hereabouts_infra.api import Bearer
+from hereabouts_infra.api import Bearer, Key
 from hereabouts_infra.errors import Forbidden
-from hereabouts_infra.tokens import digest, is_key
 
 
 def id_in_path(example: str) -> object:
@@ -56,24 +54,12 @@ async def _server(request: Request) -> App:
 class _Token(Bearer):
     async def __call__(self, request: Request) -> Call:
         server, token = await _server(request), self.token(request)
-        if is_key(token, server.settings.backend_key):
+        if server.keys.role_of(token) == "backend":
             return Call(server, None)
         with server.database.read() as connection:
             if not (user := store.by_token(connection, token)):
                 raise self.refusal()
         return Call(server, user)
-
-
-class _DeliveryKey(Bearer):
-    async def __call__(self, request: Request) -> App:
-        server = await _server(request)
-        if not is_delivery_key(server, self.token(request)):
-            raise self.refusal()
-        return server
-
-
-def is_delivery_key(server: App, token: str) -> bool:
-    return hmac.compare_digest(digest(token), server.settings.delivery_key_sha256)
 
 
 Caller = Annotated[Call, Depends(_Token("token", "the backend key or a user's token"))]
@@ -87,4 +73,4 @@ async def _backend(call: Caller) -> App:
 
 Anyone = Annotated[App, Depends(_server)]
 Backend = Annotated[App, Depends(_backend)]
-Anonymizer = Annotated[App, Depends(_DeliveryKey("delivery_key", "the anonymizer's delivery key"))]
+delivery_key = Depends(Key("delivery_key", "the anonymizer's delivery key", "delivery"))

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 from app.settings import AppSettings
 from hereabouts_infra.clock import Clock, system_clock
-from hereabouts_infra.database import Database
+from hereabouts_infra.server import Server
 
 Kept = TypeVar("Kept")
 
 
-class App:
+class App(Server):
     def __init__(self, settings: AppSettings, clock: Clock = system_clock) -> None:
-        self.settings, self.clock = settings, clock
-        self.database = Database(settings.database_url.get_secret_value())
+        super().__init__(settings, clock)
+        self.settings = settings
         self._kept: dict[object, Any] = {}
         self._making = threading.RLock()
 
@@ -26,6 +26,3 @@ class App:
                     self._kept[kind] = kind(self)
         made: Kept = self._kept[kind]
         return made
-
-    def close(self) -> None:
-        self.database.close()

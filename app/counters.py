@@ -46,3 +46,10 @@ def touch(connection: sa.Connection, members: Iterable[int]) -> None:
     if unique := sorted(set(members)):
         columns = {"member": unique, "revision": advance(connection, "revision")}
         insert_columns(connection, touched, columns, "(member) DO UPDATE SET revision = excluded.revision")
+
+
+def note_erasure(connection: sa.Connection, member: int) -> None:
+    """Tell the copies that somebody has gone, without keeping even the number of who."""
+    connection.execute(touched.delete().where(touched.c.member == member))
+    advance(connection, "revision")
+    advance(connection, "erasures")

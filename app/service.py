@@ -2,15 +2,17 @@
 
 from functools import partial
 
+import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from starlette.types import Scope
 
-from app import auth
+from app import retention
 from app.changes import routes as changes
 from app.context import App
 from app.events import invitation_routes as invitations
 from app.events import inviting
 from app.events import routes as events
+from app.events.tables import events as events_table
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -18,18 +20,18 @@ from app.profiles.store import Schemas
 from app.stats import routes as stats
 from app.stats import snapshots
 from app.ties import routes as ties
+from app.ties import store as tie_store
 from app.ties.rebuild import rebuild
 from app.users import friend_routes as friends
 from app.users import routes as users
 from app.visits import routes as visits
-from hereabouts_core.limits import HOUR
+from hereabouts_core.limits import DAY, HOUR
 from hereabouts_core.profiles import SchemaError
 from hereabouts_infra.api import bearer_token, create_api
 from hereabouts_infra.errors import Invalid
 from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
-from hereabouts_infra.rate_limits import RateLimiter
-from hereabouts_infra.tokens import is_key
+from hereabouts_infra.tokens import digest
 
 _DELIVERY_BYTES = 128 << 20  # a crowd is never split, and this holds one of three million
 _DESCRIPTION = """
@@ -43,13 +45,21 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 def _terms(server: App, scope: Scope, authorization: str, address: str) -> Terms:
     settings, token, path = server.settings, bearer_token(authorization), scope["path"]
     is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
-    if token and is_key(token, settings.backend_key):
+    if (role := server.keys.role_of(token)) == "backend":
         return Terms(settings.max_body_bytes, None, "backend", is_public)
-    if path == "/v1/deliveries" and auth.is_delivery_key(server, token):
+    if path == "/v1/deliveries" and role == "delivery":
         return Terms(_DELIVERY_BYTES, None, "anonymizer")
     if is_public and path != "/v1/profile-schema":
         return Terms(settings.max_body_bytes, settings.public_requests_per_minute, f"public {address}", is_public)
     return Terms(settings.max_body_bytes, settings.requests_per_minute, token or address, is_public)
+
+
+def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
+    generation, due = tie_store.current(connection), connection.scalar(sa.select(sa.func.min(events_table.c.due_at)))
+    return {
+        "ties_age_seconds": ("How long ago the ties were computed.", now - generation.computed_at if generation else 0),
+        "wave_late_seconds": ("How long the most overdue wave has been due.", max(now - (due or now), 0)),
+    }
 
 
 def build_api(server: App) -> FastAPI:
@@ -58,9 +68,12 @@ def build_api(server: App) -> FastAPI:
         feature.router
         for feature in (users, friends, visits, places, ties, profiles, stats, events, invitations, changes, imports)
     ]
-    limiter = RateLimiter(server.database, server.clock)
-    api = create_api("Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), limiter)
-    api.state.server = server
+    named = {
+        "backend": digest(server.settings.backend_key.get_secret_value()),
+        "delivery": server.settings.delivery_key_sha256,
+    }
+    server.keys.adopt(named, server.clock())
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), _gauges)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:
@@ -77,6 +90,7 @@ def build_worker(server: App) -> Worker:
             every=server.settings.tie_rebuild_hours * HOUR,
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),
+        "retention": Task(lambda: retention.expire(server), every=DAY),
         "waves": Task(lambda: inviting.follow_up(server), every=10),
     }
     return Worker(server.database, server.clock, tasks)

@@ -16,6 +16,7 @@ class AppSettings(ServerSettings):
     delivery_key_sha256: str = Field(pattern=r"^[0-9a-f]{64}$", repr=False)
     """The hash of the key that only the anonymizer holds."""
 
+    visit_retention_days: int = Field(default=730, ge=1)
     tie_rebuild_hours: int = Field(default=6, ge=1)
     tie_method: Literal["default", "paper"] = "default"
     profile_schema: FilePath | None = None

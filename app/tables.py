@@ -9,10 +9,8 @@ from app.stats import tables as stats
 from app.ties import tables as ties
 from app.users import tables as users
 from app.visits import tables as visits
-from hereabouts_infra.jobs import jobs
-from hereabouts_infra.rate_limits import rate_counts
+from hereabouts_infra.server import add_shared_tables
 
-jobs.to_metadata(metadata)
-rate_counts.to_metadata(metadata)
+add_shared_tables(metadata)
 
 __all__ = ["changes", "events", "metadata", "places", "profiles", "stats", "ties", "users", "visits"]

@@ -12,6 +12,7 @@ from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, HOUR, MIN_K
 from hereabouts_core.wire import Answer, Body, Time, refusal
 
 Pseudonym = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Cloak(Body):
@@ -45,12 +46,16 @@ class Crowd(Cloak):
 
 
 class Delivery(Body):
-    crowds: list[Crowd]
+    crowds: list[Crowd] = []
+    erased_hashes: list[Hash] = []
+    """The SHA-256 of each pseudonym that the anonymizer has erased."""
 
 
 class DeliveryReceipt(Answer):
     erased: list[str]
     """Pseudonyms whose accounts were erased. Their visits were discarded, and the anonymizer erases them too."""
+    to_erase: list[Hash]
+    """The SHA-256 of other pseudonyms that it should erase, until it says that it has."""
 
 
 @dataclass(frozen=True)

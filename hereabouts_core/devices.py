@@ -55,10 +55,14 @@ class RecoveryCode(Answer):
     """Adds another device to this pseudonym. The person keeps it, and the app server must never see it."""
 
 
-class Enrolment(FreshLinkCode, RecoveryCode):
+class DeviceToken(Answer):
     device_id: int
     device_token: str = Field(repr=False)
     """Keep it on the device. The app server must never see it."""
+
+
+class Enrolment(FreshLinkCode, RecoveryCode, DeviceToken):
+    pass
 
 
 class DeviceView(Answer):

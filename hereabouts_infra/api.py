@@ -6,15 +6,18 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio.to_thread
-from fastapi import APIRouter, Body, FastAPI, Request
+from fastapi import APIRouter, Body, Depends, FastAPI, Request
 from fastapi.openapi.models import HTTPBase
+from fastapi.responses import PlainTextResponse
 from fastapi.security.base import SecurityBase
 from fastapi_offline import FastAPIOffline
 
 from hereabouts_infra import errors
 from hereabouts_infra.database import THREADS
 from hereabouts_infra.gate import Gate, Policy
+from hereabouts_infra.metrics import Gauges, Metrics
 from hereabouts_infra.rate_limits import RateLimiter
+from hereabouts_infra.server import Server
 
 
 class Bearer(SecurityBase):
@@ -52,8 +55,20 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": errors.MEANINGS[status], "content": content} for status in statuses}
 
 
+class Key(Bearer):
+    """One of the server's own keys, with any of these roles."""
+
+    def __init__(self, name: str, description: str, *roles: str) -> None:
+        super().__init__(name, description)
+        self._roles = roles
+
+    async def __call__(self, request: Request) -> None:
+        if request.app.state.server.keys.role_of(self.token(request)) not in self._roles:
+            raise self.refusal()
+
+
 def create_api(
-    title: str, description: str, routers: Sequence[APIRouter], policy: Policy, limiter: RateLimiter
+    server: Server, title: str, description: str, routers: Sequence[APIRouter], policy: Policy, gauges: Gauges
 ) -> FastAPI:
     api = FastAPIOffline(
         title=title,
@@ -64,20 +79,40 @@ def create_api(
         responses=problems(400, 413, 422, 429, 503),
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        redirect_slashes=False,
         # FastAPI's own telemetry would export URLs and rejected input, and with them positions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    api.state.server, metrics = server, Metrics(server, gauges)
     errors.install(api)
-    api.add_middleware(Gate, policy=policy, limiter=limiter)
-    for router in routers:
+    api.add_middleware(Gate, policy=policy, limiter=RateLimiter(server.database, server.clock), metrics=metrics)
+    for router in (*routers, _health(server, metrics)):
         api.include_router(router)
-
-    @api.get("/healthz", summary="Check that the server is running", tags=["health"])
-    async def check_health() -> dict[str, str]:
-        return {"status": "ok"}
-
     _describe_problems(api)
     return api
+
+
+def _health(server: Server, metrics: Metrics) -> APIRouter:
+    router, scraper = APIRouter(tags=["health"]), Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
+
+    @router.get("/healthz")
+    async def check_health() -> dict[str, str]:
+        """The process is running."""
+        return {"status": "ok"}
+
+    @router.get("/readyz")
+    def check_readiness() -> dict[str, str]:
+        """The database answers, so this replica can be sent requests."""
+        with server.database.read() as connection:
+            connection.exec_driver_sql("SELECT * FROM alembic_version").all()
+        return {"status": "ready"}
+
+    @router.get("/metrics", dependencies=[Depends(scraper)], responses=problems(401), response_class=PlainTextResponse)
+    def get_metrics() -> PlainTextResponse:
+        """For Prometheus. It takes a metrics key, the backend key or the operator key."""
+        return PlainTextResponse(metrics.exposition(), media_type="text/plain; version=0.0.4")
+
+    return router
 
 
 def _describe_problems(api: FastAPI) -> None:

@@ -68,6 +68,11 @@ class NotFound(ApiError):
     status = 404
 
 
+class TimedOut(ApiError):
+    status = 408
+    headers = {"Connection": "close"}
+
+
 class Conflict(ApiError):
     status = 409
 

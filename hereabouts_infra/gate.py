@@ -11,7 +11,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hereabouts_infra import errors
+from hereabouts_infra.bodies import Bodies, replaying
 from hereabouts_infra.logs import log, note
+from hereabouts_infra.metrics import Metrics
 from hereabouts_infra.rate_limits import RateLimiter
 
 
@@ -32,6 +34,7 @@ class Policy(Protocol):
     def __call__(self, scope: Scope, authorization: str, address: str) -> Terms: ...
 
 
+_BEFORE_ANY_POLICY = Terms(0, None, "")
 _EVERY_ANSWER = [(b"x-content-type-options", b"nosniff")]
 _CORS = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"Retry-After")]
 _PREFLIGHT = {
@@ -44,16 +47,14 @@ _QUIET_ROUTES = ("/healthz", "/readyz", "/metrics")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, policy: Policy, limiter: RateLimiter) -> None:
-        self.app, self.policy, self.limiter = app, policy, limiter
+    def __init__(self, app: ASGIApp, policy: Policy, limiter: RateLimiter, metrics: Metrics) -> None:
+        self.app, self.policy, self.limiter, self.metrics, self.bodies = app, policy, limiter, metrics, Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         began, status, headers, request_id = time.perf_counter(), 0, dict(scope["headers"]), secrets.token_hex(8)
-        terms = self.policy(
-            scope, headers.get(b"authorization", b"").decode("latin-1"), (scope.get("client") or "?")[0]
-        )
+        terms = _BEFORE_ANY_POLICY
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
@@ -69,7 +70,10 @@ class Gate:
             await send(message)
 
         try:
-            await self._pass_on(scope, int(headers.get(b"content-length", 0)), terms, receive, send_with_headers)
+            terms = self.policy(
+                scope, headers.get(b"authorization", b"").decode("latin-1"), (scope.get("client") or "?")[0]
+            )
+            await self._pass_on(scope, headers, terms, receive, send_with_headers)
         except Exception as error:
             response = _as_refusal(error, terms, request_id).response()
             if not status:
@@ -77,45 +81,32 @@ class Gate:
         # The route's template, never the URL: a query string can hold a position or a token.
         route = getattr(scope.get("route"), "path", None)
         if route not in _QUIET_ROUTES:
-            taken = round((time.perf_counter() - began) * 1000, 1)
-            note("request", request_id=request_id, method=scope["method"], route=route, status=status, ms=taken)
+            self.metrics.observe(scope["method"], route, status, taken := time.perf_counter() - began)
+            note(
+                "request",
+                request_id=request_id,
+                method=scope["method"],
+                route=route,
+                status=status,
+                ms=round(1000 * taken, 1),
+            )
         return None
 
-    async def _pass_on(self, scope: Scope, length: int, terms: Terms, receive: Receive, send: Send) -> None:
+    async def _pass_on(
+        self, scope: Scope, headers: dict[bytes, bytes], terms: Terms, receive: Receive, send: Send
+    ) -> None:
         if terms.per_minute:
             await self.limiter.admit(terms.caller, terms.per_minute)
         if terms.is_public and scope["method"] == "OPTIONS":
             return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
         _keep_escaped_slashes(scope)
-        if scope["method"] in ("GET", "HEAD"):
-            return await self.app(scope, _replaying(b"", receive), send)
-        body = await _whole_body(receive, length, terms.body_bytes)
+        if not (length := int(headers.get(b"content-length", 0))) and b"transfer-encoding" not in headers:
+            return await self.app(scope, receive, send)
         # `curl -d` labels JSON as a form. No cookie authorises a JSON route, so reading any body as JSON is safe.
         others = (header for header in scope["headers"] if header[0] != b"content-type")
         scope["headers"] = [*others, (b"content-type", b"application/json")]
-        return await self.app(scope, _replaying(body, receive), send)
-
-
-async def _whole_body(receive: Receive, declared: int, limit: int) -> bytes:
-    chunks, size, more = [], 0, True
-    while more and max(size, declared) <= limit:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise errors.Invalid(("body", "the connection closed before it was complete"))
-        chunks.append(message.get("body", b""))
-        size, more = size + len(chunks[-1]), message.get("more_body", False)
-    if max(size, declared) > limit:
-        raise errors.TooLarge(f"body: should be at most {limit:,} bytes; send smaller batches")
-    return b"".join(chunks)
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    pending = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return pending.pop() if pending else await receive()
-
-    return replay
+        with self.bodies.holding() as held:
+            return await self.app(scope, replaying(await held.read(receive, length, terms.body_bytes), receive), send)
 
 
 def _keep_escaped_slashes(scope: Scope) -> None:

@@ -5,9 +5,33 @@ import threading
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hereabouts_infra.jobs import Worker
 from hereabouts_infra.logs import note
+
+LONGEST_HEAD = 64 << 10
+
+
+class _BoundedHead(HttpToolsProtocol):
+    """uvicorn's fast parser would keep a request's headers however long they grew."""
+
+    _head_bytes: int | None = 0
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes and self._head_bytes > LONGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response("The request's headers are too long.")
 
 
 def http_server(api: FastAPI, host: str, port: int) -> uvicorn.Server:
@@ -19,6 +43,7 @@ def http_server(api: FastAPI, host: str, port: int) -> uvicorn.Server:
         log_config=None,
         access_log=False,
         server_header=False,
+        http=_BoundedHead,
         ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=20,

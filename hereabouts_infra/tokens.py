@@ -1,10 +1,7 @@
 """Bearer tokens. Only their hashes are stored."""
 
 import hashlib
-import hmac
 import secrets
-
-from pydantic import SecretStr
 
 
 def new_token(kind: str) -> str:
@@ -15,7 +12,3 @@ def new_token(kind: str) -> str:
 def digest(token: str) -> str:
     """A fast hash is enough: a token is random, so there is nothing to guess."""
     return hashlib.sha256(token.encode()).hexdigest()
-
-
-def is_key(token: str, key: SecretStr) -> bool:
-    return hmac.compare_digest(token.encode(), key.get_secret_value().encode())

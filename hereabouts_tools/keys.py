@@ -2,9 +2,11 @@
 
 import json
 import os
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TextIO
 
 from hereabouts_infra.tokens import digest, new_token
 from hereabouts_tools.terminal import Failure
@@ -30,11 +32,23 @@ def as_environment(party: str, settings: Mapping[str, object]) -> dict[str, str]
     return {f"HEREABOUTS_{party}_{name}".upper(): str(value) for name, value in settings.items()}
 
 
+def compose_environment() -> str:
+    lines: dict[str, str] = {}
+    for party, settings in new_keys().items():
+        lines |= as_environment(party, {**settings, "database_password": secrets.token_hex(24)})
+    return "".join(f"{name}={value}\n" for name, value in lines.items())
+
+
+def open_private(path: Path) -> TextIO:
+    """Create a file that only its owner can read. One that exists is never overwritten."""
+    return os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w")
+
+
 def write_private(path: Path, content: Mapping[str, object]) -> None:
-    """Write JSON that only its owner can read, and that is never seen half written."""
+    """Write JSON that is never seen half written."""
     draft = path.with_name(f".{path.name}.tmp")
     draft.unlink(missing_ok=True)
-    with os.fdopen(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as file:
+    with open_private(draft) as file:
         file.write(json.dumps(content, indent=2) + "\n")
         file.flush()
         os.fsync(file.fileno())

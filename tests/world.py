@@ -48,11 +48,11 @@ def command(*arguments, check=True, **options):
     return done
 
 
-def wait_for(condition, patience=30):
+def wait_for(condition, patience=30, pause=0.005):
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.005)
+        time.sleep(pause)
     return result
 
 

@@ -26,6 +26,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_kind_run_at"), ["kind", "run_at"], unique=False)
 
     op.create_table(
+        "keys",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_keys")),
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("crowds", sa.Integer(), nullable=False),
@@ -38,11 +46,13 @@ def upgrade() -> None:
         "people",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("pseudonym", sa.Text(), nullable=False),
+        sa.Column("pseudonym_hash", sa.Text(), nullable=False),
         sa.Column("recovery_hash", sa.Text(), nullable=False),
         sa.Column("k", sa.Integer(), nullable=False),
         sa.Column("finest_zoom", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_people")),
         sa.UniqueConstraint("pseudonym", name=op.f("uq_people_pseudonym")),
+        sa.UniqueConstraint("pseudonym_hash", name=op.f("uq_people_pseudonym_hash")),
         sa.UniqueConstraint("recovery_hash", name=op.f("uq_people_recovery_hash")),
         sqlite_autoincrement=True,
     )
@@ -179,6 +189,7 @@ def downgrade() -> None:
     op.drop_table("rate_counts")
     op.drop_table("people")
     op.drop_table("outbox")
+    op.drop_table("keys")
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_jobs_kind_run_at"))
 

@@ -32,6 +32,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_kind_run_at"), ["kind", "run_at"], unique=False)
 
     op.create_table(
+        "keys",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_keys")),
+    )
+    op.create_table(
         "maps",
         sa.Column("drawn_at", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("epsilon", sa.Double(), nullable=False),
@@ -82,8 +90,12 @@ def upgrade() -> None:
     op.create_table(
         "tombstones",
         sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("is_pending", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("hash", name=op.f("pk_tombstones")),
     )
+    with op.batch_alter_table("tombstones", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tombstones_is_pending"), ["is_pending"], unique=False)
+
     op.create_table(
         "touched",
         sa.Column("member", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -99,6 +111,7 @@ def upgrade() -> None:
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("end", sa.BigInteger(), nullable=False),
         sa.Column("tile", sa.BigInteger(), nullable=False),
+        sa.Column("received_day", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("pseudonym", "start", "end", "tile", name=op.f("pk_unclaimed_visits")),
         sqlite_with_rowid=False,
     )
@@ -115,7 +128,6 @@ def upgrade() -> None:
         "users",
         sa.Column("member", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("token_hash", sa.Text(), nullable=True),
         sa.Column("discoverable", sa.Boolean(), nullable=False),
         sa.Column("community", sa.Text(), nullable=True),
         sa.Column("pseudonym", sa.Text(), nullable=True),
@@ -124,7 +136,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("member", name=op.f("pk_users")),
         sa.UniqueConstraint("id", name=op.f("uq_users_id")),
         sa.UniqueConstraint("pseudonym", name=op.f("uq_users_pseudonym")),
-        sa.UniqueConstraint("token_hash", name=op.f("uq_users_token_hash")),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -247,11 +258,24 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_tie_lists_member"), ["member"], unique=False)
 
     op.create_table(
+        "user_tokens",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("member", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_user_tokens_member"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_user_tokens")),
+        sqlite_with_rowid=False,
+    )
+    with op.batch_alter_table("user_tokens", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_user_tokens_member"), ["member"], unique=False)
+
+    op.create_table(
         "visits",
         sa.Column("member", sa.BigInteger(), nullable=False),
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("end", sa.BigInteger(), nullable=False),
         sa.Column("tile", sa.BigInteger(), nullable=False),
+        sa.Column("received_day", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_visits_member"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("member", "start", "end", "tile", name=op.f("pk_visits")),
         sqlite_with_rowid=False,
@@ -284,6 +308,10 @@ def downgrade() -> None:
 
     op.drop_table("invitations")
     op.drop_table("visits")
+    with op.batch_alter_table("user_tokens", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_user_tokens_member"))
+
+    op.drop_table("user_tokens")
     with op.batch_alter_table("tie_lists", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_tie_lists_member"))
 
@@ -320,6 +348,9 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_touched_revision"))
 
     op.drop_table("touched")
+    with op.batch_alter_table("tombstones", schema=None) as batch_op:
+        batch_op.drop_index(batch_op.f("ix_tombstones_is_pending"))
+
     op.drop_table("tombstones")
     op.drop_table("tie_generations")
     op.drop_table("snapshots")
@@ -327,6 +358,7 @@ def downgrade() -> None:
     op.drop_table("profile_schemas")
     op.drop_table("places")
     op.drop_table("maps")
+    op.drop_table("keys")
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_jobs_kind_run_at"))
 

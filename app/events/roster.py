@@ -30,7 +30,7 @@ class Roster:
 
     def __init__(self, server: App) -> None:
         self._database, self._schemas, self._in_use = server.database, server.kept(profiles.Schemas), threading.Lock()
-        self._revision = self._generation = 0
+        self._revision = self._generation = self._erasures = 0
         self._columns = np.zeros((2 + len(_STANDING), 1), dtype=np.int64)
         self._likely: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
         self.friends = self.acquaintances = self._likely
@@ -61,7 +61,7 @@ class Roster:
         revision, generation, graph = counters.value(connection, "revision"), ties.current(connection), self.friends
         if revision != self._revision:
             query = sa.select(counters.touched.c.member).where(counters.touched.c.revision > self._revision)
-            if len(changed := fetch_columns(connection, query)[0]):
+            if len(changed := np.append(fetch_columns(connection, query)[0], self._erased(connection))):
                 self._reload(connection, changed)
             query = sa.select(*standings.c["member", *_STANDING]).where(standings.c.revision > self._revision)
             member, *columns = fetch_columns(connection, query)
@@ -73,6 +73,12 @@ class Roster:
         self.acquaintances = self.friends
         if self._likely.nnz:
             self.acquaintances = Matrix(self.friends.maximum(graphs.resized(self._likely, len(self.exists))))
+
+    def _erased(self, connection: sa.Connection) -> Ints:
+        before, self._erasures = self._erasures, counters.value(connection, "erasures")
+        if before == self._erasures:
+            return np.zeros(0, dtype=np.int64)
+        return np.setdiff1d(np.flatnonzero(self.exists), fetch_columns(connection, sa.select(users.c.member))[0])
 
     def _reload(self, connection: sa.Connection, changed: Ints) -> None:
         size, listed = max(len(self.exists), int(changed.max()) + 1), changed.tolist()

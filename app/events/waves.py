@@ -197,7 +197,7 @@ def newcomers_wave(situation: Situation, rng: Generator) -> Ints:
     known = known[np.cumsum(chance[known]) - chance[known] < expected][:MOST_IN_A_WAVE]
     strangers = np.setdiff1d(np.flatnonzero(chance >= 0.999 * chance[chance > 0].mean()), known, assume_unique=True)
     if (expected := expected - chance[known].sum()) <= 0 or not len(strangers):
-        return known
+        return np.asarray(known)
     inclusion = min(expected / chance[strangers].sum(), MOST_IN_A_WAVE / len(strangers), 1)
     edges = flipped_pairs(len(strangers) * len(attending), p_for_inclusion(inclusion, len(attending)), rng)
-    return np.asarray(np.append(known, strangers[np.unique(edges // len(attending))]))
+    return np.append(known, strangers[np.unique(edges // len(attending))])

@@ -31,7 +31,7 @@ _A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
 def import_users(
     server: Backend, body: Annotated[Users, example({"users": [{"id": "ada"}, {"id": "ben"}]})]
 ) -> Receipt:
-    """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/token`."""
+    """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/tokens`."""
     batch = sift_or_refuse(NewUser, body.users, "users")
     with server.database.write() as connection:
         counters.touch(connection, users.create_missing(connection, batch.items, server.clock()))
@@ -60,7 +60,7 @@ def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_
     with server.database.write() as connection:
         (member,), refused = _members(connection, batch.items, "user_id")
         known = member > 0
-        visits.add(connection, member[known], tile[known], start[known], end[known])
+        visits.add(connection, member[known], tile[known], start[known], end[known], server.clock())
     return batch.receipt(refused.items())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from app.auth import Anyone, Backend
 from app.profiles.store import Schemas
@@ -139,14 +140,14 @@ async def get_quantile(
     )
 
 
-class GeoJson(Response):
+class GeoJson(JSONResponse):
     media_type = "application/geo+json"
 
 
 @router.get("/map", response_class=GeoJson, responses={200: {"model": ActivityMap}})
 def get_map(server: Anyone) -> Response:
     """Where members are active, as GeoJSON. It is drawn once a period, so asking again never gives fresh noise."""
-    return GeoJson(server.kept(Cartographer).current())
+    return Response(server.kept(Cartographer).current(), media_type=GeoJson.media_type)
 
 
 @router.post("/snapshots", status_code=201, responses=problems(401, 403))

@@ -55,7 +55,7 @@ def _note_usual_tiles(server: App, evidence: Evidence) -> None:
 def load_evidence(connection: sa.Connection, *, with_unclaimed: bool = False) -> Evidence:
     """People are numbered as members. Pseudonyms with no account, if asked for, come after them."""
     size = (connection.scalar(sa.select(sa.func.max(users.c.member))) or 0) + 1
-    table = fetch_columns(connection, sa.select(visits))
+    table = fetch_columns(connection, sa.select(*visits.c["member", "start", "end", "tile"]))
     if with_unclaimed:
         number = sa.func.dense_rank().over(order_by=unclaimed_visits.c.pseudonym) + size
         others = fetch_columns(connection, sa.select(number, *unclaimed_visits.c["start", "end", "tile"]))

@@ -1,4 +1,3 @@
-from bisect import bisect
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -16,10 +15,6 @@ from hereabouts_infra.jobs import enqueue, jobs
 from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
-
-# A fine score, watched from one rebuild to the next, would tell a user when the other was near.
-_COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
-_COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
 
 
 @router.get("/users/{user_id}/ties")
@@ -100,4 +95,4 @@ def _tie(call: Call, suggestion: store.Suggestion) -> Tie:
     _, user_id, entry = suggestion
     if call.is_backend:
         return Tie(user_id=user_id, score=round(entry.score, 6), evidence=on_demand.evidence_names(entry.signs))
-    return Tie(user_id=user_id, score=_COARSE_SCORES[bisect(_COARSE_EDGES, entry.score)])
+    return suggestion.for_the_user()

@@ -1,5 +1,6 @@
 """Each discoverable member's ties and signature, packed into one row."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,10 +13,13 @@ from app.ties.scoring import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
 from hereabouts_core.arrays import Floats, Ints
+from hereabouts_core.social import Tie
 from hereabouts_infra.database import Database, among, insert_columns
 
 _ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
 _DELETED_AT_ONCE = 5000
+_COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
+_COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
 
 
 class Entry(NamedTuple):
@@ -29,6 +33,10 @@ class Suggestion(NamedTuple):
     rank: int
     user_id: str
     entry: Entry
+
+    def for_the_user(self) -> Tie:
+        """A fine score, watched from one rebuild to the next, would tell a user when the other was near."""
+        return Tie(user_id=self.user_id, score=_COARSE_SCORES[bisect(_COARSE_EDGES, self.entry.score)])
 
 
 class Generation(NamedTuple):

@@ -5,8 +5,11 @@ from fastapi import APIRouter
 from app import counters
 from app.auth import Backend, Caller, UserInPath
 from app.users import erasure, store
-from app.users.schemas import NewUser, UserChange, UserToken, UserView
+from app.users.export import Export, export
+from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
+from hereabouts_core.wire import Label, Page
 from hereabouts_infra.api import example, examples, problems
+from hereabouts_infra.errors import Conflict
 
 router = APIRouter(prefix="/v1/users", tags=["users"], responses=problems(401, 403, 404))
 
@@ -16,9 +19,10 @@ _NEW_USERS = examples({name: {"id": name, "discoverable": True, "community": "au
 @router.post("", status_code=201, responses=problems(409))
 def create_user(server: Backend, body: Annotated[NewUser, _NEW_USERS]) -> UserToken:
     with server.database.write() as connection:
-        member, token = store.create(connection, body, server.clock())
+        member = store.create(connection, body, server.clock())
+        issued = store.issue_token(connection, member, body.id, server.clock())
         counters.touch(connection, [member])
-    return UserToken(id=body.id, token=token)
+    return issued
 
 
 @router.get("/{user_id}")
@@ -42,9 +46,31 @@ def erase_user(call: Caller, user_id: UserInPath) -> None:
     erasure.erase(call.server, call.acting_for(user_id).member)
 
 
-@router.post("/{user_id}/token", status_code=201)
-def replace_user_token(call: Caller, user_id: UserInPath) -> UserToken:
-    """Issue a new token. The user's earlier one stops working."""
+@router.get("/{user_id}/export")
+def export_user(call: Caller, user_id: UserInPath) -> Export:
+    """All that the app server holds about the user."""
+    return export(call.server, call.acting_for(user_id).member)
+
+
+@router.post("/{user_id}/tokens", status_code=201, responses=problems(409))
+def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
+    """Issue a further token. To replace one with no gap, switch to the new one and then revoke the old."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        return UserToken(id=user_id, token=store.replace_token(connection, member))
+        if len(store.tokens_of(connection, store.hold(connection, member).member)) >= store.MOST_TOKENS:
+            raise Conflict(f"user_id: a user can have {store.MOST_TOKENS} tokens; revoke one first")
+        return store.issue_token(connection, member, user_id, call.server.clock())
+
+
+@router.get("/{user_id}/tokens")
+async def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]:
+    member = call.acting_for(user_id).member
+    with call.server.database.read() as connection:
+        return Page(items=store.tokens_of(connection, member))
+
+
+@router.delete("/{user_id}/tokens/{token_id}", status_code=204)
+def revoke_user_token(call: Caller, user_id: UserInPath, token_id: Label) -> None:
+    member = call.acting_for(user_id).member
+    with call.server.database.write() as connection:
+        store.revoke_token(connection, member, token_id)

@@ -24,6 +24,12 @@ class UserToken(Answer):
     id: str
     token: str
     """Acts for this user only. It is shown once."""
+    token_id: str
+
+
+class TokenView(Answer):
+    token_id: str
+    created_at: datetime
 
 
 class UserView(Answer):

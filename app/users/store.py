@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.users.schemas import NewUser, UserView
-from app.users.tables import users
+from app.users.schemas import NewUser, TokenView, UserToken, UserView
+from app.users.tables import user_tokens, users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among, insert, insert_columns
 from hereabouts_infra.errors import Conflict, NotFound
+from hereabouts_infra.keys import key_id
 from hereabouts_infra.tokens import digest, new_token
+
+MOST_TOKENS = 20
 
 
 class User(NamedTuple):
@@ -33,7 +36,7 @@ class User(NamedTuple):
 
 _USERS = sa.select(*users.c[User._fields])
 _BY_ID = _USERS.where(users.c.id == sa.bindparam("id"))
-_BY_TOKEN = _USERS.where(users.c.token_hash == sa.bindparam("hash"))
+_BY_TOKEN = _USERS.join_from(user_tokens, users).where(user_tokens.c.hash == sa.bindparam("hash"))
 
 
 def find(connection: sa.Connection, user_id: str) -> User | None:
@@ -70,12 +73,11 @@ def members_by_id(connection: sa.Connection, ids: Iterable[str]) -> dict[str, in
     return dict(connection.execute(query).all())
 
 
-def create(connection: sa.Connection, new: NewUser, now: int) -> tuple[int, str]:
-    token = new_token("user")
-    statement = insert(connection, users).values(**new.model_dump(), token_hash=digest(token), created_at=now)
-    if (member := connection.scalar(statement.on_conflict_do_nothing().returning(users.c.member))) is None:
+def create(connection: sa.Connection, new: NewUser, now: int) -> int:
+    statement = insert(connection, users).on_conflict_do_nothing().returning(users.c.member)
+    if (member := connection.scalar(statement, {**new.model_dump(), "created_at": now})) is None:
         raise Conflict("id: a user with this id exists")
-    return member, token
+    return int(member)
 
 
 def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> list[int]:
@@ -87,10 +89,21 @@ def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) 
     return list(members_by_id(connection, columns["id"]).values())
 
 
-def replace_token(connection: sa.Connection, member: int) -> str:
+def issue_token(connection: sa.Connection, member: int, user_id: str, now: int) -> UserToken:
     token = new_token("user")
-    update(connection, member, token_hash=digest(token))
-    return token
+    connection.execute(user_tokens.insert(), {"hash": digest(token), "member": member, "created_at": now})
+    return UserToken(id=user_id, token=token, token_id=key_id(digest(token)))
+
+
+def tokens_of(connection: sa.Connection, member: int) -> list[TokenView]:
+    rows = connection.execute(sa.select(user_tokens).filter_by(member=member).order_by(user_tokens.c.created_at))
+    return [TokenView(token_id=key_id(row.hash), created_at=to_time(row.created_at)) for row in rows]
+
+
+def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
+    named = sa.func.substr(user_tokens.c.hash, 1, len(key_id(digest("")))) == token_id
+    if not connection.execute(user_tokens.delete().where(user_tokens.c.member == member, named)).rowcount:
+        raise NotFound("token_id: this user has no such token")
 
 
 def update(connection: sa.Connection, member: int, **values: object) -> User:

@@ -10,10 +10,9 @@ users = sa.Table(
     metadata,
     sa.Column("member", Id, primary_key=True),
     sa.Column("id", sa.Text, nullable=False, unique=True),
-    sa.Column("token_hash", sa.Text, unique=True),
     sa.Column("discoverable", sa.Boolean, nullable=False),
     sa.Column("community", sa.Text),
-    sa.Column("pseudonym", sa.Text, unique=True),
+    sa.Column("pseudonym", sa.Text, unique=True),  # its hash
     sa.Column("usual_tile", sa.BigInteger),  # the zoom-11 tile that holds most of their visits
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sqlite_autoincrement=True,
@@ -25,6 +24,15 @@ def member_column(name: str = "member", *, primary_key: bool = False, index: boo
     user = sa.ForeignKey("users.member", ondelete="CASCADE")
     return sa.Column(name, sa.BigInteger, user, nullable=False, primary_key=primary_key, index=index)
 
+
+user_tokens = sa.Table(
+    "user_tokens",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    member_column(index=True),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
 
 # Each friendship is stored in both directions, so the one foreign key covers both friends.
 friendships = sa.Table(

@@ -1,4 +1,6 @@
-"""Tying an account to its pseudonym."""
+"""Tying an account to its pseudonym. The app keeps only a pseudonym's hash."""
+
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -8,7 +10,7 @@ from app.users.store import User
 from app.users.tables import users
 from app.visits.tables import tombstones, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_infra.database import insert, lock
+from hereabouts_infra.database import among, insert, insert_columns, lock
 from hereabouts_infra.errors import Conflict, Invalid
 from hereabouts_infra.tokens import digest
 
@@ -16,36 +18,46 @@ LINKS = "links"
 """Deliveries share this lock, so that a pseudonym does not change hands in the middle of one."""
 
 
-def pause_deliveries(connection: sa.Connection) -> None:
-    lock(connection, LINKS)
-
-
 def link(server: App, member: int, link_code: str) -> User:
-    now, code = server.clock(), LinkCode.verify(link_code, server.settings.delivery_key_sha256)
-    if code is None:
+    now, readings = server.clock(), (LinkCode.verify(link_code, each) for each in server.keys.hashes("delivery"))
+    if (code := next(filter(None, readings), None)) is None:
         raise Invalid(("link_code", "not issued by this app's anonymizer"))
     if code.expires_at <= now:
         raise Invalid(("link_code", "expired; get a fresh one from the anonymizer"))
     with server.database.write() as connection:
-        pause_deliveries(connection)
-        user = users_store.hold(connection, member)
+        lock(connection, LINKS)
+        user, pseudonym = users_store.hold(connection, member), digest(code.pseudonym)
         connection.execute(used_link_codes.delete().where(used_link_codes.c.expires_at <= now))
         use = insert(connection, used_link_codes).values(nonce=code.nonce, expires_at=code.expires_at)
         unused = connection.scalar(use.on_conflict_do_nothing().returning(used_link_codes.c.nonce))
-        if user.pseudonym == code.pseudonym:
+        if user.pseudonym == pseudonym:
             return user
         if not unused:
             raise Conflict("link_code: already used")
-        _require_free(connection, user, code.pseudonym)
-        _claim_visits(connection, member, code.pseudonym)
-        return users_store.update(connection, member, pseudonym=code.pseudonym)
+        _require_free(connection, user, pseudonym)
+        _claim_visits(connection, member, pseudonym)
+        return users_store.update(connection, member, pseudonym=pseudonym)
 
 
-def unlink(connection: sa.Connection, user: User) -> None:
-    """Retire a user's pseudonym for good. No delivery may be under way."""
-    if user.pseudonym:
-        connection.execute(tombstones.insert().values(hash=digest(user.pseudonym)))
-        users_store.update(connection, user.member, pseudonym=None)
+def unlink(connection: sa.Connection, member: int) -> None:
+    """Retire a user's pseudonym for good, and have the anonymizer erase it."""
+    lock(connection, LINKS)
+    if pseudonym := users_store.hold(connection, member).pseudonym:
+        connection.execute(tombstones.insert().values(hash=pseudonym, is_pending=True))
+        users_store.update(connection, member, pseudonym=None)
+
+
+def bury(connection: sa.Connection, hashes: Sequence[str]) -> None:
+    """Take note of pseudonyms that the anonymizer has erased. An account keeps its visits, and can be linked anew."""
+    lock(connection, LINKS)
+    settled = "(hash) DO UPDATE SET is_pending = excluded.is_pending"
+    insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": False}, settled)
+    connection.execute(unclaimed_visits.delete().where(among(connection, unclaimed_visits.c.pseudonym, hashes)))
+    connection.execute(users.update().where(among(connection, users.c.pseudonym, hashes)).values(pseudonym=None))
+
+
+def to_be_erased(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(tombstones.c.hash).filter_by(is_pending=True).limit(1000)))
 
 
 def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None:
@@ -53,12 +65,12 @@ def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None
         raise Conflict("user_id: linked to another pseudonym; join that one with its recovery code, or unlink first")
     if connection.scalar(sa.select(users.c.member).where(users.c.pseudonym == pseudonym)):
         raise Conflict("link_code: its pseudonym is linked to another account")
-    if connection.scalar(sa.select(tombstones).where(tombstones.c.hash == digest(pseudonym))):
+    if connection.scalar(sa.select(tombstones.c.hash).where(tombstones.c.hash == pseudonym)):
         raise Conflict("link_code: its pseudonym was erased; enrol again")
 
 
 def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> None:
     theirs = unclaimed_visits.c.pseudonym == pseudonym
-    rows = sa.select(sa.literal(member), *unclaimed_visits.c["start", "end", "tile"]).where(theirs)
+    rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs)
     connection.execute(insert(connection, visits).from_select(list(visits.c), rows).on_conflict_do_nothing())
     connection.execute(unclaimed_visits.delete().where(theirs))

@@ -1,17 +1,18 @@
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime
 
-from app.auth import Anonymizer, Caller, UserInPath
+from app.auth import Anyone, Caller, UserInPath, delivery_key
 from app.places.store import Loaded
-from app.users import store as users
 from app.users.schemas import UserView
 from app.visits import links, store
-from app.visits.schemas import Link
+from app.visits.schemas import Deleted, Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
-from hereabouts_core.wire import Page
+from hereabouts_core.wire import Page, to_seconds
 from hereabouts_infra.api import example, problems
+from hereabouts_infra.errors import Invalid
 from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
@@ -19,11 +20,14 @@ router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 4
 _A_DELIVERY = {"crowds": [{**store.EXAMPLE_CLOAK, "members": [digit * 32 for digit in "123"]}]}
 
 
-@router.post("/deliveries")
-def take_delivery(server: Anonymizer, body: Annotated[Delivery, example(_A_DELIVERY)]) -> DeliveryReceipt:
+@router.post("/deliveries", dependencies=[delivery_key])
+def take_delivery(server: Anyone, body: Annotated[Delivery, example(_A_DELIVERY)]) -> DeliveryReceipt:
     """For the anonymizer alone. A delivery is stored whole or not at all, and a repeat changes nothing."""
     with server.database.write() as connection:
-        return DeliveryReceipt(erased=store.take_delivery(connection, body.crowds))
+        if body.erased_hashes:
+            links.bury(connection, body.erased_hashes)
+        erased = store.take_delivery(connection, body.crowds, server.clock())
+        return DeliveryReceipt(erased=erased, to_erase=links.to_be_erased(connection))
 
 
 @router.put("/users/{user_id}/link", responses=problems(409))
@@ -39,8 +43,7 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
     """Retire the pseudonym for good, as when both phone and recovery code are lost. The account keeps its visits."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        links.pause_deliveries(connection)
-        links.unlink(connection, users.hold(connection, member))
+        links.unlink(connection, member)
 
 
 @router.get("/users/{user_id}/visits")
@@ -49,3 +52,22 @@ async def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Page
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
         return store.page(connection, call.server.kept(Loaded).atlas(connection), member, paging)
+
+
+@router.delete("/users/{user_id}/visits")
+def delete_visits(
+    call: Caller,
+    user_id: UserInPath,
+    since: Annotated[
+        AwareDatetime, Query(alias="from", openapi_examples={"example": {"value": "2026-06-01T00:00:00Z"}})
+    ],
+    until: Annotated[AwareDatetime, Query(alias="to", openapi_examples={"example": {"value": "2026-06-08T00:00:00Z"}})],
+) -> Deleted:
+    """Delete the visits whose windows reach into this time. Ties forget them at the next rebuild."""
+    member = call.acting_for(user_id).member
+    if until <= since:
+        raise Invalid(("to", "should be after from"))
+    with call.server.database.write() as connection:
+        deleted = store.delete(connection, member, to_seconds(since), to_seconds(until))
+    call.server.database.scrub()
+    return Deleted(deleted=deleted)

@@ -12,6 +12,7 @@ from app.visits.tables import tombstones, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.deliveries import Cloak, Crowd
+from hereabouts_core.limits import DAY
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Page, to_seconds, to_time
 from hereabouts_infra.database import among, insert_columns, lock
@@ -28,29 +29,37 @@ def as_arrays(cloaks: Sequence[Cloak]) -> tuple[Ints, Ints, Ints]:
     return tiles.pack(zoom, x, y), start, end
 
 
-def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd]) -> list[str]:
+def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) -> list[str]:
     """Store the crowds' visits, and return the erased pseudonyms among them."""
     lock(connection, LINKS, shared=True)
-    names = [name for crowd in crowds for name in crowd.members]
-    by_hash = {digest(name): name for name in set(names)}
-    linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, by_hash.values()))
-    buried = connection.scalars(sa.select(tombstones.c.hash).where(among(connection, tombstones.c.hash, by_hash)))
-    erased = sorted(by_hash[each] for each in buried)
+    hashes = {name: digest(name) for name in {name for crowd in crowds for name in crowd.members}}
+    linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, hashes.values()))
+    erased = set(
+        connection.scalars(sa.select(tombstones.c.hash).where(among(connection, tombstones.c.hash, hashes.values())))
+    )
     owners = dict(connection.execute(linked).all()) | dict.fromkeys(erased, -1)
 
+    names = [hashes[name] for crowd in crowds for name in crowd.members]
     member = np.array([owners.get(name, 0) for name in names], dtype=np.int64)
     tile, start, end = np.repeat(as_arrays(crowds), [len(crowd.members) for crowd in crowds], axis=1)
     claimed, waiting = member > 0, np.flatnonzero(member == 0)
-    add(connection, member[claimed], tile[claimed], start[claimed], end[claimed])
-    cloaks = {"tile": tile[waiting], "start": start[waiting], "end": end[waiting]}
+    add(connection, member[claimed], tile[claimed], start[claimed], end[claimed], now)
+    cloaks = {"tile": tile[waiting], "start": start[waiting], "end": end[waiting], "received_day": now // DAY}
     insert_columns(connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, "DO NOTHING")
-    return erased
+    return sorted(name for name, its_hash in hashes.items() if its_hash in erased)
 
 
-def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: Ints) -> None:
+def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: Ints, now: int) -> None:
     order = np.lexsort((tile, end, start, member))
     columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
-    insert_columns(connection, visits, columns, "DO NOTHING")
+    insert_columns(connection, visits, {**columns, "received_day": now // DAY}, "DO NOTHING")
+
+
+def delete(connection: sa.Connection, member: int, since: int, until: int) -> int:
+    """Delete each visit whose window reaches into this time."""
+    return connection.execute(
+        visits.delete().where(visits.c.member == member, visits.c.end > since, visits.c.start < until)
+    ).rowcount
 
 
 def page(connection: sa.Connection, atlas: Atlas, member: int, paging: PageRequest) -> Page[Visit]:

@@ -5,7 +5,9 @@ from app.users.tables import member_column
 
 
 def _cloak() -> list[sa.Column[int]]:
-    return [sa.Column(name, sa.BigInteger, primary_key=True) for name in ("start", "end", "tile")]
+    return [sa.Column(name, sa.BigInteger, primary_key=True) for name in ("start", "end", "tile")] + [
+        sa.Column("received_day", sa.Integer, nullable=False)
+    ]
 
 
 visits = sa.Table("visits", metadata, member_column(primary_key=True), *_cloak(), sqlite_with_rowid=False)
@@ -23,4 +25,9 @@ used_link_codes = sa.Table(
 )
 
 # The hashes of erased pseudonyms, so that a delivery still on its way cannot bring their visits back.
-tombstones = sa.Table("tombstones", metadata, sa.Column("hash", sa.Text, primary_key=True))
+tombstones = sa.Table(
+    "tombstones",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    sa.Column("is_pending", sa.Boolean, nullable=False, index=True),  # until the anonymizer has erased it too
+)

@@ -2,14 +2,15 @@
 
 import json
 import os
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hereabouts_tools.cli.options import AsJson, Columns, Data, DayFirst, Friends, Timezone, hints
-from hereabouts_tools.terminal import Failure, summarise
+from hereabouts_tools.cli.options import AsJson, Columns, Data, DayFirst, Friends, Party, Timezone, hints
+from hereabouts_tools.terminal import Failure, say, step, summarise
 
 if TYPE_CHECKING:
     from hereabouts_tools.remote import Remote
@@ -87,3 +88,43 @@ def audit(
         print(json.dumps(asdict(found), indent=2))
     else:
         audit_report.show(found)
+
+
+@commands.command()
+def secrets(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="- writes to standard output.")] = Path(".env"),
+) -> None:
+    """Generate every key and password that docker-compose.yml needs."""
+    from hereabouts_tools.keys import compose_environment, open_private
+
+    if out == Path("-"):
+        print(compose_environment(), end="")
+        return
+    with open_private(out) as file:
+        file.write(compose_environment())
+    say(f"Wrote {out}. Keep a copy: the anonymizer's secret cannot be replaced.")
+
+
+@commands.command()
+def backup(
+    party: Party, out: Annotated[Path, typer.Option(metavar="FILE", help="The backup to write.")], data: Data = None
+) -> None:
+    """Copy a server's database to one file, while it runs. Positions that still wait are left out."""
+    from hereabouts_tools import backups, parties
+
+    with step("Backing up"), closing(parties.open_database(party, data)) as database:
+        counts = backups.back_up(party, database, out)
+    say(f"Wrote {sum(counts.values()):,} rows to {out}. The server's settings and secrets are not in it.")
+
+
+@commands.command()
+def restore(
+    party: Party, file: Annotated[Path, typer.Argument(help="From `hereabouts backup`.")], data: Data = None
+) -> None:
+    """Fill an empty database, SQLite or PostgreSQL, from a backup."""
+    from hereabouts_infra.database import Database
+    from hereabouts_tools import backups, parties
+
+    with step("Restoring"), closing(Database(parties.database_url(party, data))) as database:
+        counts = backups.restore(party, file, database)
+    say(f"Restored {sum(counts.values()):,} rows.")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,13 @@ import typer
 if TYPE_CHECKING:
     from hereabouts_core.columns import Hints
 
+
+class PartyName(StrEnum):
+    APP = "app"
+    ANONYMIZER = "anonymizer"
+
+
+Party = Annotated[PartyName, typer.Argument(help="Its settings come from HEREABOUTS_APP_* or HEREABOUTS_ANONYMIZER_*.")]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result; gzipped if it ends in .gz.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the summary to standard output, as JSON.")]
 Friends = Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user_a,user_b.")]

@@ -1,23 +1,16 @@
 """Commands that run the servers."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hereabouts_tools.cli.options import Columns, Data, DayFirst, Friends, Seed, Timezone, hints
+from hereabouts_tools.cli.options import Columns, Data, DayFirst, Friends, Party, Seed, Timezone, hints
 from hereabouts_tools.terminal import say
 
 commands = typer.Typer()
 
 
-class PartyName(StrEnum):
-    APP = "app"
-    ANONYMIZER = "anonymizer"
-
-
-Party = Annotated[PartyName, typer.Argument(help="Its settings come from HEREABOUTS_APP_* or HEREABOUTS_ANONYMIZER_*.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
 Supervised = Annotated[bool, typer.Option(hidden=True, help="Stop when standard input closes.")]
 

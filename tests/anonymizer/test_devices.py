@@ -63,7 +63,9 @@ def test_erasure_leaves_no_row(world):
     ada.upload(stay(NOON - HOUR), stay(NOON + DAY))
     ada.send([(NOON, 1.0, 1.0)])
     ada.device("DELETE", "devices/me", status=204)
-    assert {name for name, rows in world.rows("anonymizer").items() if rows} == {"alembic_version"}
+    world.release()
+    assert {name for name, rows in world.rows("anonymizer").items() if rows} == {"alembic_version", "keys"}
+    assert not ada.app("GET", "users/p0")["linked"]
 
 
 @pytest.mark.parametrize("unsafe", [{"min_k": 2}, {"default_k": 2}, {"finest_zoom": 18}, {"ladder": "[[18, 3600]]"}])

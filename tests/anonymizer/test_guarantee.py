@@ -43,7 +43,8 @@ class Guarantee(RuleBasedStateMachine):
         self.world, self.totals, self.server, world.now = world, totals, world.anonymizer, NOON
         with self.server.database.write() as connection:
             for table in reversed(metadata.sorted_tables):
-                connection.execute(table.delete())
+                if table.name != "keys":
+                    connection.execute(table.delete())
         self.slots, self.sent, self.waiting, self.parcels = {}, [], set(), set()
 
     @initialize(ks=st.lists(st.integers(3, 5), min_size=6, max_size=6))
@@ -130,7 +131,7 @@ class Guarantee(RuleBasedStateMachine):
         gone, self.waiting = self.waiting - set(now_waiting), set(now_waiting)
         parcels = [row for row in self.query(sa.select(outbox)) if row.id not in self.parcels]
         self.parcels |= {row.id for row in parcels}
-        crowds = [crowd for row in parcels for crowd in json.loads(bytes(row.body))["crowds"]]
+        crowds = [crowd for row in parcels for crowd in json.loads(bytes(row.body)).get("crowds", [])]
         for person in self.slots.values():
             theirs = [crowd for crowd in crowds if person["pseudonym"] in crowd["members"]]
             released = [arrived for who, arrived in gone if who == person["id"]]

@@ -1,10 +1,11 @@
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from anonymizer.fixes import _take_out
-from tests.world import CAFE, NOON
+from tests.world import CAFE, NOON, World
 
 LAT, LON = CAFE
 
@@ -78,3 +79,10 @@ def test_real_payloads_are_all_read(sqlite_world, phone, real_data):
     status = phone.status()
     assert status["why"]["refused_fixes"].keys() == {"inaccurate"}
     assert status["fixes_waiting"] + status["why"]["refused_fixes"]["inaccurate"] == 1 + 6 + 23 + 9
+
+
+def test_a_tracking_app_is_throttled_with_503_so_that_it_keeps_its_fix(sqlite_databases):
+    with closing(World(sqlite_databases.migrated(), anonymizer={"requests_per_minute": 2})) as world:
+        device = world.person("ada").device
+        assert [device.raw("POST", "overland", {"locations": []}).status_code for _ in range(3)] == [200, 200, 503]
+        device("GET", "devices/me", status=429)

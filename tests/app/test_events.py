@@ -51,7 +51,7 @@ class Held:
 
 
 def token_of(world, user_id):
-    return world.at_app(world.backend("POST", f"users/{user_id}/token")["token"])
+    return world.at_app(world.backend("POST", f"users/{user_id}/tokens")["token"])
 
 
 @pytest.mark.parametrize(("strategy", "count"), [("waves", (3, 4)), ("greedy", (7,)), ("k-core", (7,))])

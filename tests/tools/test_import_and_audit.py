@@ -44,7 +44,7 @@ def test_history_is_imported_and_the_audit_of_the_database_equals_the_files(worl
     counts = json.loads(command(*arguments, cwd=history, env=env).stdout)
     assert {kind: each["accepted"] for kind, each in counts.items()} == {"users": 7, "friendships": 2, "visits": 6}
     assert [world.backend("GET", f"users/{each}")["discoverable"] for each in "abz"] == [True, False, False]
-    assert len(world.at_app(world.backend("POST", "users/c/token")["token"]).items("users/c/visits")) == 2
+    assert len(world.at_app(world.backend("POST", "users/c/tokens")["token"]).items("users/c/visits")) == 2
 
     audit = json.loads(command("audit", "--json", env=env).stdout)
     assert audit == json.loads(command("audit", history / "cloaks.csv", "--json").stdout)

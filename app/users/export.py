@@ -1,0 +1,94 @@
+"""Everything that the app server holds about one person."""
+
+import sys
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app.changes.tables import changes
+from app.context import App
+from app.events import store as events
+from app.events.tables import events as events_table
+from app.events.tables import invitations, standings
+from app.places.store import Loaded
+from app.profiles import store as profiles
+from app.ties import store as ties
+from app.users import store
+from app.users.schemas import TokenView, UserView
+from app.users.tables import avoidances, friend_requests, friendships, users
+from app.visits import store as visits
+from hereabouts_core import tiles
+from hereabouts_core.profiles import Report
+from hereabouts_core.social import Event, Invitation, Tie, Visit
+from hereabouts_core.wire import Answer, to_time
+from hereabouts_infra.pages import PageRequest
+
+_EVERYTHING = PageRequest(sys.maxsize - 1, None)
+
+
+class Export(Answer):
+    """Who has blocked or dismissed this person, and whom else they could be tied to, is other people's data."""
+
+    exported_at: datetime
+    user: UserView
+    tokens: list[TokenView]
+    usual_area: dict[str, float] | None
+    """The tile that holds most of their visits."""
+    report: Report | None
+    visits: list[Visit]
+    ties: list[Tie]
+    friends: list[str]
+    friend_requests_sent: list[str]
+    friend_requests_received: list[str]
+    blocks: list[str]
+    dismissals: list[str]
+    events_organized: list[Event]
+    invitations: list[Invitation]
+    invitation_record: dict[str, int]
+    changes: list[dict[str, Any]]
+
+
+def export(server: App, member: int) -> Export:
+    now = server.clock()
+    with server.database.snapshot() as connection:
+        user, tile = (
+            store.hold(connection, member),
+            connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member)),
+        )
+        organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
+        standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
+        feed = connection.execute(
+            sa.select(*changes.c["at", "kind", "event_id", "invitation_id"]).filter_by(member=member)
+        )
+        return Export(
+            exported_at=to_time(now),
+            user=user.view(),
+            tokens=store.tokens_of(connection, member),
+            usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
+            report=profiles.find(connection, server.kept(profiles.Schemas), member),
+            visits=visits.page(connection, server.kept(Loaded).atlas(connection), member, _EVERYTHING).items,
+            ties=[each.for_the_user() for each in ties.suggestions(connection, member)[0] if user.discoverable],
+            events_organized=list(events.event_views(organized, now).values()),
+            invitations=list(events.page(connection, _EVERYTHING, now, invitations.c.member == member).items),
+            invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},
+            changes=[{**row, "at": to_time(row["at"])} for row in feed.mappings()],
+            **_people(connection, member),
+        )
+
+
+def _people(connection: sa.Connection, member: int) -> dict[str, Any]:
+    avoided, (asker, asked) = avoidances.c.member == member, friend_requests.c
+    blocked = sa.select(avoidances.c.other).where(avoided, avoidances.c.kind == "block")
+    lists = {
+        "friends": sa.select(friendships.c.friend).filter_by(member=member),
+        "friend_requests_sent": sa.select(asked).where(asker == member),
+        "friend_requests_received": sa.select(asker).where(asked == member, asker.not_in(blocked)),
+        "blocks": blocked,
+        "dismissals": sa.select(avoidances.c.other).where(avoided, avoidances.c.kind == "dismissal"),
+    }
+    return {
+        name: connection.scalars(sa.select(users.c.id).where(users.c.member.in_(each))).all()
+        for name, each in lists.items()
+    }

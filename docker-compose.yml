@@ -1,0 +1,152 @@
+# Run `hereabouts secrets` first. docs/operations.md has the rest.
+name: hereabouts
+
+x-image: &image
+  build: .
+  image: hereabouts
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  stop_grace_period: 30s
+
+x-database: &database
+  image: postgres:17
+  restart: unless-stopped
+  shm_size: 256mb
+  healthcheck:
+    test: [CMD, pg_isready, --host, 127.0.0.1, --username, hereabouts]
+    interval: 5s
+    retries: 12
+
+x-proxy: &proxy
+  image: caddy:2
+  restart: unless-stopped
+
+x-ready: &ready
+  test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz', timeout=3)"]
+  interval: 5s
+  retries: 12
+
+x-app-database-url: &app-database-url
+  HEREABOUTS_APP_DATABASE_URL: postgresql://hereabouts:${HEREABOUTS_APP_DATABASE_PASSWORD:?run hereabouts secrets}@app-database:5432/hereabouts
+
+x-app-settings: &app-settings
+  <<: *app-database-url
+  HEREABOUTS_APP_HOST: 0.0.0.0
+  HEREABOUTS_APP_PORT: "8000"
+  HEREABOUTS_APP_BACKEND_KEY: ${HEREABOUTS_APP_BACKEND_KEY:?run hereabouts secrets}
+  HEREABOUTS_APP_DELIVERY_KEY_SHA256: ${HEREABOUTS_APP_DELIVERY_KEY_SHA256:?run hereabouts secrets}
+  # No port of the server is published, so only its proxy can name a caller's address.
+  FORWARDED_ALLOW_IPS: "*"
+
+x-anonymizer-database-url: &anonymizer-database-url
+  HEREABOUTS_ANONYMIZER_DATABASE_URL: postgresql://hereabouts:${HEREABOUTS_ANONYMIZER_DATABASE_PASSWORD:?run hereabouts secrets}@anonymizer-database:5432/hereabouts
+
+x-anonymizer-settings: &anonymizer-settings
+  <<: *anonymizer-database-url
+  HEREABOUTS_ANONYMIZER_HOST: 0.0.0.0
+  HEREABOUTS_ANONYMIZER_PORT: "8000"
+  HEREABOUTS_ANONYMIZER_APP_URL: http://app:8000
+  HEREABOUTS_ANONYMIZER_ENROLMENT_KEY: ${HEREABOUTS_ANONYMIZER_ENROLMENT_KEY:?run hereabouts secrets}
+  HEREABOUTS_ANONYMIZER_OPERATOR_KEY: ${HEREABOUTS_ANONYMIZER_OPERATOR_KEY:?run hereabouts secrets}
+  HEREABOUTS_ANONYMIZER_DELIVERY_KEY: ${HEREABOUTS_ANONYMIZER_DELIVERY_KEY:?run hereabouts secrets}
+  HEREABOUTS_ANONYMIZER_SECRET: ${HEREABOUTS_ANONYMIZER_SECRET:?run hereabouts secrets}
+  FORWARDED_ALLOW_IPS: "*"
+
+services:
+  app-database:
+    <<: *database
+    environment:
+      POSTGRES_USER: hereabouts
+      POSTGRES_PASSWORD: ${HEREABOUTS_APP_DATABASE_PASSWORD:?run hereabouts secrets}
+    volumes: ["app-data:/var/lib/postgresql/data"]
+    networks: [app-data]
+
+  app-migrate:
+    <<: *image
+    restart: "no"
+    command: [migrate, app]
+    environment: *app-database-url
+    depends_on: {app-database: {condition: service_healthy}}
+    networks: [app-data]
+
+  app:
+    <<: *image
+    command: [serve, app]
+    environment: *app-settings
+    depends_on: {app-migrate: {condition: service_completed_successfully}}
+    healthcheck: *ready
+    networks: [app-data, app-front, deliveries]
+
+  app-worker:
+    <<: *image
+    command: [worker, app]
+    environment: *app-settings
+    depends_on: {app-migrate: {condition: service_completed_successfully}}
+    networks: [app-data]
+
+  app-proxy:
+    <<: *proxy
+    environment: {SITE: "${APP_DOMAIN:-localhost}", UPSTREAM: "app:8000"}
+    ports: ["${APP_PUBLISHED:-443}:443"]
+    volumes: ["./deploy/Caddyfile:/etc/caddy/Caddyfile:ro", "app-certificates:/data"]
+    depends_on: {app: {condition: service_healthy}}
+    networks: [app-front, app-outside]
+
+  anonymizer-database:
+    <<: *database
+    # A failed statement's parameters, and a constraint's details, would put tiles and times in the log.
+    command: [postgres, -c, log_min_error_statement=panic, -c, log_error_verbosity=terse]
+    environment:
+      POSTGRES_USER: hereabouts
+      POSTGRES_PASSWORD: ${HEREABOUTS_ANONYMIZER_DATABASE_PASSWORD:?run hereabouts secrets}
+    volumes: ["anonymizer-data:/var/lib/postgresql/data"]
+    networks: [anonymizer-data]
+
+  anonymizer-migrate:
+    <<: *image
+    restart: "no"
+    command: [migrate, anonymizer]
+    environment: *anonymizer-database-url
+    depends_on: {anonymizer-database: {condition: service_healthy}}
+    networks: [anonymizer-data]
+
+  anonymizer:
+    <<: *image
+    command: [serve, anonymizer]
+    environment: *anonymizer-settings
+    depends_on: {anonymizer-migrate: {condition: service_completed_successfully}}
+    healthcheck: *ready
+    networks: [anonymizer-data, anonymizer-front, deliveries]
+
+  anonymizer-worker:
+    <<: *image
+    command: [worker, anonymizer]
+    environment: *anonymizer-settings
+    depends_on: {anonymizer-migrate: {condition: service_completed_successfully}}
+    networks: [anonymizer-data, deliveries]
+
+  anonymizer-proxy:
+    <<: *proxy
+    environment: {SITE: "${ANONYMIZER_DOMAIN:-localhost}", UPSTREAM: "anonymizer:8000"}
+    ports: ["${ANONYMIZER_PUBLISHED:-8443}:443"]
+    volumes: ["./deploy/Caddyfile:/etc/caddy/Caddyfile:ro", "anonymizer-certificates:/data"]
+    depends_on: {anonymizer: {condition: service_healthy}}
+    networks: [anonymizer-front, anonymizer-outside]
+
+networks:
+  app-data: {internal: true}
+  app-front: {internal: true}
+  app-outside: {}
+  anonymizer-data: {internal: true}
+  anonymizer-front: {internal: true}
+  anonymizer-outside: {}
+  deliveries: {internal: true}
+
+volumes:
+  app-data: {}
+  app-certificates: {}
+  anonymizer-data: {}
+  anonymizer-certificates: {}

@@ -1,0 +1,93 @@
+"""A backup is one SQLite file, whichever database it came from, so it also moves a deployment between the two."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from hereabouts_infra import migrations
+from hereabouts_infra.database import Database, fetch_columns
+from hereabouts_tools.atomic import replacing
+from hereabouts_tools.terminal import Failure
+
+_ROWS_AT_ONCE = 5000
+_LEFT_OUT = {
+    # A backup would keep positions past their retention, and a restore would release them a second time.
+    *("stays", "fix_batches"),
+    # These are worked out again.
+    *("jobs", "rate_counts", "tie_generations", "tie_lists"),
+}
+
+
+def back_up(party: str, source: Database, out: Path) -> dict[str, int]:
+    with replacing(out) as draft:
+        draft.chmod(0o600)
+        with closing(_opened(draft)) as target:
+            migrations.migrate(target, party)
+            with source.snapshot() as reading, target.write() as writing:
+                counts = _copy(party, reading, writing)
+                if party == "anonymizer":
+                    _count_as_dropped(reading, writing)
+    return counts
+
+
+def restore(party: str, backup: Path, target: Database) -> dict[str, int]:
+    """Fill an empty database, all or nothing. An older release's backup is migrated on the way."""
+    with TemporaryDirectory() as folder, closing(_opened(Path(shutil.copy(backup, folder)))) as source:
+        with source.read() as reading:
+            if not sa.inspect(reading).has_table("alembic_version"):
+                raise Failure(f"{backup.name} is not a backup")
+        migrations.migrate(source, party)
+        migrations.migrate(target, party)
+        with source.snapshot() as reading, target.write(alone=True) as writing:
+            for table in _tables(party):
+                if writing.execute(sa.select(table).limit(1)).first():
+                    raise Failure(f"the {party}'s database already has {table.name}; restore into an empty one")
+            return _copy(party, reading, writing)
+
+
+def _opened(path: Path) -> Database:
+    return Database(f"sqlite:///{quote(str(path))}")
+
+
+def _tables(party: str) -> list[sa.Table]:
+    return [table for table in import_module(f"{party}.tables").metadata.sorted_tables if table.name not in _LEFT_OUT]
+
+
+def _copy(party: str, reading: sa.Connection, writing: sa.Connection) -> dict[str, int]:
+    counts = {}
+    for table in _tables(party):
+        counts[table.name] = 0
+        for rows in _in_order(reading, table):
+            writing.execute(table.insert(), [row._asdict() for row in rows])
+            counts[table.name] += len(rows)
+        if writing.dialect.name == "postgresql" and (number := table.autoincrement_column) is not None:
+            sequence = sa.func.pg_get_serial_sequence(table.name, number.name)
+            writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(number))))
+    return counts
+
+
+def _in_order(reading: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]]:
+    """A page at a time by primary key, so that no table is held whole."""
+    key, query = list(table.primary_key), sa.select(table).order_by(*table.primary_key).limit(_ROWS_AT_ONCE)
+    rows = reading.execute(query).all()
+    while rows:
+        yield rows
+        last = sa.tuple_(*(sa.literal(rows[-1]._mapping[column], column.type) for column in key))
+        rows = reading.execute(query.where(sa.tuple_(*key) > last)).all()
+
+
+def _count_as_dropped(reading: sa.Connection, writing: sa.Connection) -> None:
+    """After a restore, a person's status still accounts for every stay."""
+    from anonymizer import tallies
+    from anonymizer.tables import stays
+
+    tallies.add_for_people(
+        writing, fetch_columns(reading, sa.select(stays.c.person))[0], "dropped", "not_in_the_backup"
+    )

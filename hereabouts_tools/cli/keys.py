@@ -1,0 +1,68 @@
+"""Commands for a server's keys."""
+
+import time
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from hereabouts_tools.cli.options import Data, Party
+from hereabouts_tools.terminal import Failure, say, table
+
+commands = typer.Typer(help="List, add and revoke a server's keys. Running servers notice.", no_args_is_help=True)
+
+_ROLES = {"app": ("backend", "delivery", "metrics"), "anonymizer": ("enrolment", "operator", "metrics")}
+
+
+@commands.command("list")
+def list_keys(party: Party, data: Data = None) -> None:
+    """List keys by their ids. The keys themselves are not stored."""
+    from hereabouts_core.wire import to_time
+    from hereabouts_infra import keys
+    from hereabouts_tools import parties
+
+    with closing(parties.open_database(party, data)) as database, database.read() as connection:
+        rows = [
+            (
+                keys.key_id(row.hash),
+                row.role,
+                *(to_time(at).isoformat() if at else "" for at in (row.created_at, row.revoked_at)),
+            )
+            for row in keys.listed(connection)
+        ]
+    table(["id", "role", "created", "revoked"], rows)
+
+
+@commands.command()
+def add(
+    party: Party,
+    role: Annotated[
+        str, typer.Argument(help="app: backend, delivery or metrics. anonymizer: enrolment, operator or metrics.")
+    ],
+    data: Data = None,
+) -> None:
+    """Print a new key, which works beside the role's others."""
+    from hereabouts_infra import keys
+    from hereabouts_infra.tokens import digest
+    from hereabouts_tools import parties
+
+    if role not in _ROLES[party]:
+        raise Failure(f"the {party}'s roles are {', '.join(_ROLES[party])}")
+    with closing(parties.open_database(party, data)) as database, database.write() as connection:
+        key = keys.add(connection, role, int(time.time()))
+    time.sleep(keys.NOTICED_WITHIN)
+    say(f"Its id is {keys.key_id(digest(key))}. It is shown only now.")
+    print(key)
+
+
+@commands.command()
+def revoke(party: Party, key_id: Annotated[str, typer.Argument(help="From `keys list`.")], data: Data = None) -> None:
+    """Stop a key from working, for good, even if the settings still name it."""
+    from hereabouts_infra import keys
+    from hereabouts_tools import parties
+
+    with closing(parties.open_database(party, data)) as database, database.write() as connection:
+        if not keys.revoke(connection, key_id, int(time.time())):
+            raise Failure(f"the {party} has no key with that id")
+    time.sleep(keys.NOTICED_WITHIN)
+    say("Revoked.")

@@ -1,0 +1,122 @@
+"""docker-compose.yml, read by Compose itself, with its very commands and settings run as local processes."""
+
+import json
+import os
+import shutil
+import ssl
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import httpx
+import pytest
+
+from hereabouts_core.limits import HOUR
+from tests.processes import HEREABOUTS, Cluster, Process, answers, free_port
+from tests.world import NOON, Caller, command, stay, wait_for
+
+ROOT = Path(__file__).parents[2]
+
+
+def compose(env_file):
+    line = ["docker", "compose"] if not shutil.which("docker-compose") else ["docker-compose"]
+    if not shutil.which(line[0]) or subprocess.run([*line, "version"], capture_output=True).returncode:
+        pytest.skip("Docker Compose is not installed")
+    arguments = "--file", ROOT / "docker-compose.yml", "--env-file", env_file, "config", "--format", "json"
+    return subprocess.run([*line, *arguments], capture_output=True, text=True)
+
+
+@pytest.fixture
+def services(tmp_path):
+    command("secrets", "--out", tmp_path / ".env")
+    done = compose(tmp_path / ".env")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["services"]
+
+
+def test_there_is_no_default_secret_and_secrets_are_never_overwritten(tmp_path):
+    assert "run hereabouts secrets" in compose(os.devnull).stderr
+    command("secrets", cwd=tmp_path)
+    first = (tmp_path / ".env").read_text()
+    assert command("secrets", cwd=tmp_path, check=False).returncode == 1
+    assert ((tmp_path / ".env").read_text(), (tmp_path / ".env").stat().st_mode & 0o777) == (first, 0o600)
+
+
+def test_neither_party_shares_a_network_with_the_others_database_or_gets_its_secrets(services):
+    for party, other in (("app", "anonymizer"), ("anonymizer", "app")):
+        theirs = [each for name, each in services.items() if name.startswith(other)]
+        secrets = {value for each in theirs for value in each["environment"].values() if len(value) > 40}
+        for name, service in services.items():
+            if name.startswith(party):
+                assert not service["networks"].keys() & services[f"{other}-database"]["networks"].keys()
+                assert not any(secret in json.dumps(service) for secret in secrets)
+                assert ("ports" in service) == name.endswith("proxy")
+    assert "USER 10001" in (ROOT / "Dockerfile").read_text()
+
+
+def test_its_commands_and_settings_run_the_whole_path_behind_tls(services, tmp_path):
+    if not shutil.which("caddy"):
+        pytest.skip("Caddy is not installed")
+    ports, addresses = {party: free_port() for party in ("app", "anonymizer")}, {}
+
+    def start(name):
+        """Only addresses differ from the file."""
+        party, env = name.partition("-")[0], dict(services[name]["environment"])
+        for named, local in addresses.items():
+            env = {key: value.replace(named, local) for key, value in env.items()}
+        env |= {
+            f"HEREABOUTS_{party.upper()}_{key}": value
+            for key, value in (("HOST", "127.0.0.1"), ("PORT", str(ports[party])))
+        }
+        line = [*HEREABOUTS, *(services[name]["command"] or ())]
+        if name.endswith("proxy"):
+            line = ["caddy", "run", "--adapter", "caddyfile", "--config", services[name]["volumes"][0]["source"]]
+            env |= {
+                "SITE": f"localhost:{free_port()}",
+                "XDG_DATA_HOME": str(tmp_path / name),
+                "XDG_CONFIG_HOME": str(tmp_path / name),
+            }
+        return running.enter_context(closing(Process(line, env, tmp_path / f"{name}.log")))
+
+    with ExitStack() as running:
+        for party, port in ports.items():
+            database = services[f"{party}-database"]
+            options = " ".join((database["command"] or [])[1:])
+            cluster = running.enter_context(closing(Cluster(database["environment"]["POSTGRES_PASSWORD"], options)))
+            cluster.database("hereabouts")
+            addresses |= {f"{party}-database:5432": f"127.0.0.1:{cluster.port}", f"{party}:8000": f"127.0.0.1:{port}"}
+        assert [each.running.wait() for each in [start("app-migrate"), start("anonymizer-migrate")]] == [0, 0]
+        started = {name: start(name) for party in ports for name in (party, f"{party}-worker", f"{party}-proxy")}
+        urls, trust = {}, ssl.create_default_context()
+        for party, port in ports.items():
+            urls[party] = f"https://{started[f'{party}-proxy'].env['SITE']}"
+            started[party].ready_at(f"{urls[party]}/readyz")
+            trust.load_verify_locations(tmp_path / f"{party}-proxy/caddy/pki/authorities/local/root.crt")
+            subprocess.run(
+                [sys.executable, "-c", services[party]["healthcheck"]["test"][-1].replace("8000", str(port))],
+                check=True,
+            )
+
+        http = running.enter_context(httpx.Client(verify=trust, trust_env=False))
+        backend = Caller(http, urls["app"], services["app"]["environment"]["HEREABOUTS_APP_BACKEND_KEY"])
+        enroller, operator = (
+            Caller(http, urls["anonymizer"], services["anonymizer"]["environment"][f"HEREABOUTS_ANONYMIZER_{role}_KEY"])
+            for role in ("ENROLMENT", "OPERATOR")
+        )
+        for name in "abc":
+            enrolment = enroller("POST", "devices", {"k": 3})
+            backend("POST", "users", {"id": name})
+            backend("PUT", f"users/{name}/link", {"link_code": enrolment["link_code"]})
+            Caller(http, urls["anonymizer"], enrolment["device_token"])("POST", "stays", {"stays": [stay(NOON - HOUR)]})
+        operator("POST", "releases")
+        assert len(backend.items("users/a/visits")) == 1
+        job = backend("POST", "ties/rebuilds")
+        wait_for(lambda: backend("GET", f"ties/rebuilds/{job['id']}")["status"] == "done", pause=0.1)
+        assert not answers(f"{urls['app']}/metrics", headers={"Authorization": f"Bearer {backend.token}"})
+
+        for name in ("anonymizer", "anonymizer-worker"):
+            started[name].running.terminate()
+            assert started[name].running.wait(20) in (0, -15)
+        assert http.get(f"{urls['anonymizer']}/v1/osmand?lat=51.51234", timeout=10).status_code == 502
+        assert "51234" not in started["anonymizer-proxy"].log.read_text()
