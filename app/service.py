@@ -8,11 +8,13 @@ from starlette.types import Scope
 
 from app import retention
 from app.changes import routes as changes
+from app.console import routes as console
 from app.context import App
 from app.events import invitation_routes as invitations
 from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
+from app.examples import EXAMPLES
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -38,7 +40,7 @@ _DESCRIPTION = """
 The untrusted half of Hereabouts: ties, invitations and member statistics, from cloaked visits and noised profiles.
 
 Press **Authorize** and give the backend key as `token`. Create the users `ada` and `ben` from the two examples of
-`POST /v1/users`; the other examples use them.
+`POST /v1/users`; the other examples use them. The [console](/console) shows what this server holds.
 """
 
 
@@ -66,14 +68,27 @@ def build_api(server: App) -> FastAPI:
     server.kept(Schemas).register()
     routers = [
         feature.router
-        for feature in (users, friends, visits, places, ties, profiles, stats, events, invitations, changes, imports)
+        for feature in (
+            users,
+            friends,
+            visits,
+            places,
+            ties,
+            profiles,
+            stats,
+            events,
+            invitations,
+            changes,
+            imports,
+            console,
+        )
     ]
     named = {
         "backend": digest(server.settings.backend_key.get_secret_value()),
         "delivery": server.settings.delivery_key_sha256,
     }
     server.keys.adopt(named, server.clock())
-    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), _gauges)
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), _gauges, EXAMPLES)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:

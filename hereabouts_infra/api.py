@@ -12,7 +12,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.security.base import SecurityBase
 from fastapi_offline import FastAPIOffline
 
-from hereabouts_infra import errors
+from hereabouts_infra import errors, openapi
 from hereabouts_infra.database import THREADS
 from hereabouts_infra.gate import Gate, Policy
 from hereabouts_infra.metrics import Gauges, Metrics
@@ -68,7 +68,13 @@ class Key(Bearer):
 
 
 def create_api(
-    server: Server, title: str, description: str, routers: Sequence[APIRouter], policy: Policy, gauges: Gauges
+    server: Server,
+    title: str,
+    description: str,
+    routers: Sequence[APIRouter],
+    policy: Policy,
+    gauges: Gauges,
+    shown: Mapping[str, object],
 ) -> FastAPI:
     api = FastAPIOffline(
         title=title,
@@ -88,7 +94,7 @@ def create_api(
     api.add_middleware(Gate, policy=policy, limiter=RateLimiter(server.database, server.clock), metrics=metrics)
     for router in (*routers, _health(server, metrics)):
         api.include_router(router)
-    _describe_problems(api)
+    openapi.finish(api, shown)
     return api
 
 
@@ -113,18 +119,6 @@ def _health(server: Server, metrics: Metrics) -> APIRouter:
         return PlainTextResponse(metrics.exposition(), media_type="text/plain; version=0.0.4")
 
     return router
-
-
-def _describe_problems(api: FastAPI) -> None:
-    generate = api.openapi
-
-    def with_problems() -> dict[str, Any]:
-        document = generate()
-        schema = errors.Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
-        document["components"]["schemas"].update(schema.pop("$defs"), Problem=schema)
-        return document
-
-    api.openapi = with_problems  # type: ignore[method-assign]
 
 
 @asynccontextmanager

@@ -7,9 +7,10 @@ from numpy.random import Generator
 
 from client_sdk import Profile
 from hereabouts_core.arrays import Bools, Ints
-from hereabouts_core.default_schema import ACTIVITIES, FIELDS, LEVELS
+from hereabouts_core.default_schema import ACTIVITIES, FIELDS, FREE_TIMES, LEVELS
 
 _POPULARITY = np.array([0.22, 0.17, 0.24, 0.09, 0.05, 0.11, 0.07, 0.05])
+_FREE = np.array([0.08, 0.05, 0.3, 0.27, 0.2, 0.1])
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class People:
     activities: Ints
     """Three for each person, the main one first, and -1 where they have fewer."""
     level: Ints
+    free_times: Ints
 
     def truths(self) -> dict[str, Bools]:
         """For the fields that events require, people by the default schema's values."""
@@ -30,6 +32,7 @@ class People:
             birth_year=year - int(self.age[person]),
             sex="female" if self.female[person] else "male",
             activities={ACTIVITIES[each]: LEVELS[self.level[person]] for each in self.activities[person] if each >= 0},
+            free_times=[FREE_TIMES[each] for each in self.free_times[person]],
         )
 
 
@@ -38,7 +41,9 @@ def draw_people(count: int, rng: Generator) -> People:
     age = np.minimum(16 + rng.gamma(2.7, 8.3, count), 90).astype(np.int64)
     favourites = np.argsort(rng.exponential(size=(count, len(ACTIVITIES))) / _POPULARITY, axis=1)[:, :3]
     favourites[np.arange(3) >= rng.integers(1, 4, (count, 1))] = -1
-    return People(age, rng.random(count) < 0.5, favourites, rng.choice(3, count, p=[0.4, 0.4, 0.2]))
+    female, level = rng.random(count) < 0.5, rng.choice(3, count, p=[0.4, 0.4, 0.2])
+    free_times = np.argsort(rng.exponential(size=(count, len(FREE_TIMES))) / _FREE, axis=1)[:, :2]
+    return People(age, female, favourites, level, free_times)
 
 
 def age_band(age: Ints) -> Ints:

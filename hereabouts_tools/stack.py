@@ -49,6 +49,7 @@ class Stack:
     def addresses(self) -> str:
         return (
             f"App server   {self.credentials.app_url}/docs\n"
+            f"Console      {self.credentials.app_url}/console\n"
             f"Anonymizer   {self.credentials.anonymizer_url}/docs\n"
             f"Keys         {self.data / 'credentials.json'}\n"
             "Stop with Ctrl-C."

@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
+from starlette.datastructures import QueryParams
 
 from app.auth import Anyone, Backend
 from app.profiles.store import Schemas
@@ -47,7 +48,7 @@ def _field(example: str) -> Any:
 
 
 @dataclass(frozen=True)
-class _Asking:
+class Asking:
     schema: ProfileSchema
     snapshot: snapshots.Snapshot | None
     community: str | None
@@ -67,6 +68,21 @@ class _Asking:
         except TooFew:
             return kind(snapshot_at=to_time(self.snapshot.taken_at), reason="too few members have reported this")
 
+    def count(self, parameters: QueryParams) -> Count:
+        conditions = queries.conditions(self.schema, parameters)
+        return self.answer(Count, list(conditions), lambda population: queries.figure(population.count(conditions)))
+
+    def histogram(self, field: str) -> Histogram:
+        def work(population: Population) -> dict[str, Any]:
+            found = population.histogram(field)
+            each = zip(self.schema.fields[field].values, found, queries.rounded_together(found), strict=True)
+            return {
+                "total": population.size,
+                "bins": [{"value": value, **queries.figure(count, whole)} for value, count, whole in each],
+            }
+
+        return self.answer(Histogram, [field], work)
+
 
 async def _asking(
     server: Anyone,
@@ -74,39 +90,29 @@ async def _asking(
     region: Annotated[
         Region | None, Query(description="Or those whose home is in this zoom-9 tile, as `9/x/y`.")
     ] = None,
-) -> _Asking:
+) -> Asking:
     if community and region:
         raise Invalid(("region", "give a community or a region, not both"))
-    return _Asking(server.kept(Schemas).current, server.kept(Published).latest(), community, region)
+    return Asking(server.kept(Schemas).current, server.kept(Published).latest(), community, region)
 
 
-Asking = Annotated[_Asking, Depends(_asking)]
+Asked = Annotated[Asking, Depends(_asking)]
 
 
 @router.get("/count", openapi_extra={"parameters": _CONDITIONS})
-async def count_members(asking: Asking, request: Request) -> Count:
+async def count_members(asking: Asked, request: Request) -> Count:
     """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
-    conditions = queries.conditions(asking.schema, request.query_params)
-    return asking.answer(Count, list(conditions), lambda population: queries.figure(population.count(conditions)))
+    return asking.count(request.query_params)
 
 
 @router.get("/histogram")
-async def get_histogram(asking: Asking, field: Annotated[Name, _field("age")]) -> Histogram:
+async def get_histogram(asking: Asked, field: Annotated[Name, _field("age")]) -> Histogram:
     """How many members hold each of a field's values."""
-
-    def work(population: Population) -> dict[str, Any]:
-        found = population.histogram(field)
-        each = zip(asking.schema.fields[field].values, found, queries.rounded_together(found), strict=True)
-        return {
-            "total": population.size,
-            "bins": [{"value": value, **queries.figure(count, whole)} for value, count, whole in each],
-        }
-
-    return asking.answer(Histogram, [field], work)
+    return asking.histogram(field)
 
 
 @router.get("/table")
-def get_table(asking: Asking, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
+def get_table(asking: Asked, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
     """How many members hold each pair of two fields' values. The fields are not assumed to be independent."""
     if field == by:
         raise Invalid(("by", "should be another field"))
@@ -121,7 +127,7 @@ def get_table(asking: Asking, field: Annotated[Name, _field("age")], by: Annotat
 
 
 @router.get("/mean")
-async def get_mean(asking: Asking, field: Annotated[Name, _field("age")]) -> Measure:
+async def get_mean(asking: Asked, field: Annotated[Name, _field("age")]) -> Measure:
     """The mean of an ordered field. Its interval holds however members are spread within their bands."""
     edges = queries.edges(asking.schema, field)
     return asking.answer(Measure, [field], lambda population: queries.measure(population.mean(field, *edges), *edges))
@@ -129,7 +135,7 @@ async def get_mean(asking: Asking, field: Annotated[Name, _field("age")]) -> Mea
 
 @router.get("/quantile")
 async def get_quantile(
-    asking: Asking,
+    asking: Asked,
     field: Annotated[Name, _field("age")],
     q: Annotated[float, Query(gt=0, lt=1, description="0.5 is the median.")] = 0.5,
 ) -> Measure:

@@ -1,6 +1,7 @@
 """What a set of visits gives away, measured from the visits alone, as the app's operator could."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from hereabouts_core.limits import HOUR, MIN_K
 
 SAMPLE = 5_000
 KNOWN_CLOAKS = (1, 2, 3, 4)
+_EQUATOR_KM = 40_075
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,25 @@ class Audit:
     singled_out_by_rarest_cloaks: dict[int, float]
     """The same, given their cloaks with the smallest crowds."""
     singled_out_by_top_two_tiles: float
+
+    def distributions(self) -> dict[str, dict[str, int]]:
+        """The three tallies in a few named bands each, by their titles."""
+        widths = {
+            f"zoom {zoom}, {_EQUATOR_KM / 2**zoom:.1f} km": n for zoom, n in sorted(self.zooms.items(), reverse=True)
+        }
+        return {
+            "Cloaks by the people in their crowd": _banded(self.crowds, (1, 3, 5, 10, 20, 100)),
+            "Visits by their tile's width at the equator": widths,
+            "Visits by the hours in their window": _banded(self.window_hours, (1, 2, 4, 25, 169)),
+        }
+
+
+def _banded(counts: Mapping[int, int], lows: Sequence[int]) -> dict[str, int]:
+    bands = {}
+    for low, above in zip(lows, [*lows[1:], 0], strict=True):
+        name = f"{low}+" if not above else str(low) if above == low + 1 else f"{low}-{above - 1}"
+        bands[name] = sum(count for value, count in counts.items() if low <= value < (above or value + 1))
+    return {name: count for name, count in bands.items() if count}
 
 
 def audit(evidence: Evidence, seed: int = 0) -> Audit:

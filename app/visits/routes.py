@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import AwareDatetime
 
+from app import counters
 from app.auth import Anyone, Caller, UserInPath, delivery_key
 from app.places.store import Loaded
 from app.users.schemas import UserView
@@ -12,6 +13,7 @@ from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Page, to_seconds
 from hereabouts_infra.api import example, problems
+from hereabouts_infra.database import upsert
 from hereabouts_infra.errors import Invalid
 from hereabouts_infra.pages import Paging
 
@@ -27,6 +29,8 @@ def take_delivery(server: Anyone, body: Annotated[Delivery, example(_A_DELIVERY)
         if body.erased_hashes:
             links.bury(connection, body.erased_hashes)
         erased = store.take_delivery(connection, body.crowds, server.clock())
+        counters.advance(connection, "crowds_received", len(body.crowds))
+        upsert(connection, counters.counters, name="last_delivery_at", value=server.clock())
         return DeliveryReceipt(erased=erased, to_erase=links.to_be_erased(connection))
 
 

@@ -34,6 +34,9 @@ def demo(
     checkins: Annotated[Path | None, typer.Option(metavar="FILE", help="Real check-ins: user_id,time,lat,lon.")] = None,
     friends: Friends = None,
     serve: Annotated[bool, typer.Option("--serve", help="Keep the servers running afterwards.")] = False,
+    picture: Annotated[Path, typer.Option(metavar="FILE", help="Where to draw one person's day.")] = Path(
+        "hereabouts-day.svg"
+    ),
     seed: Seed = 1,
     people: Annotated[int, typer.Option(min=30, max=20_000, help="The size of the simulated city.")] = 300,
     columns: Columns = None,
@@ -46,9 +49,9 @@ def demo(
     if friends and not checkins:
         raise typer.BadParameter("it needs --checkins", param_hint="--friends")
     if checkins:
-        script.run(cast.from_files(checkins, friends, hints(columns, day_first, timezone), seed), serve)
+        script.run(cast.from_files(checkins, friends, hints(columns, day_first, timezone), seed), serve, picture)
     else:
-        script.run(cast.from_city(people, seed), serve)
+        script.run(cast.from_city(people, seed), serve, picture)
 
 
 @commands.command()

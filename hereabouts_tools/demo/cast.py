@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from client_sdk import Profile
+from client_sdk import Profile, Visit
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.columns import Hints
-from hereabouts_core.limits import DEFAULT_K
+from hereabouts_core.limits import DEFAULT_K, HOUR
+from hereabouts_core.wire import to_seconds, to_time
 from hereabouts_tools import city, formats
 from hereabouts_tools.population import draw_people
 from hereabouts_tools.terminal import Failure, step
@@ -46,6 +47,22 @@ class Cast:
     """True friendships that it has to find."""
     utc_offset: int = 0
 
+    def clock(self, seconds: int, spelling: str = "%H:%M") -> str:
+        return to_time(seconds + self.utc_offset).strftime(spelling)
+
+    def describe(self, moment: Moment) -> str:
+        until = f"-{self.clock(moment.left)}" if moment.left > moment.arrived else ""
+        return f"{self.clock(moment.arrived)}{until} {moment.what} at {moment.lat:.4f}, {moment.lon:.4f}"
+
+    def describe_cloak(self, visit: Visit | None) -> str:
+        if visit is None:
+            return "nothing: it found no crowd"
+        start, hours = to_seconds(visit.start), (to_seconds(visit.end) - to_seconds(visit.start)) // HOUR
+        length = f"{hours // 24} days" if hours > 24 and hours % 24 == 0 else f"{hours} h"
+        return (
+            f"a {(visit.north - visit.south) * 111.2:.1f} km tile, in the {length} from {self.clock(start, '%a %H:%M')}"
+        )
+
 
 def from_city(count: int, seed: int) -> Cast:
     rng, now = np.random.default_rng(seed), datetime.now(UTC)
@@ -57,7 +74,7 @@ def from_city(count: int, seed: int) -> Cast:
             moments = [
                 Moment(s.arrived, s.left, lat, lon, s.place.kind) for s in stays for lat, lon in [s.position.tolist()]
             ]
-            k, profile = int(rng.integers(3, 7)), profiles.profile(number, now.year)
+            k, profile = int(rng.integers(3, 6)), profiles.profile(number, now.year)
             people.append(Person(ids[number], k, profile, moments, city.track(stays, rng)))
     friendships = [(ids[a], ids[b]) for a, b in sorted(town.friendships)]
     declared = {pair for pair in friendships if rng.random() < _DECLARED_SHARE}

@@ -2,16 +2,19 @@
 
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 
+from app.events.waves import MOST_WAVES
 from client_sdk import Visit
-from hereabouts_core.limits import DAY, HOUR
-from hereabouts_core.wire import to_seconds, to_time
+from hereabouts_core.limits import DAY
+from hereabouts_core.wire import to_seconds
 from hereabouts_tools.demo.cast import Cast, Moment, Person
 from hereabouts_tools.demo.phones import Phones
+from hereabouts_tools.demo.picture import draw
 from hereabouts_tools.remote import Remote, user_path
-from hereabouts_tools.terminal import heading, table
+from hereabouts_tools.terminal import heading, say, table
 
 
 def accounting(cast: Cast, outcomes: Counter[str]) -> None:
@@ -36,14 +39,18 @@ def someone_with_much_to_show(cast: Cast, backend: Remote) -> Person:
 
 
 def fullest_day(cast: Cast, person: Person, visits: list[Visit]) -> list[tuple[Moment, Visit | None]]:
-    """The stays of the day with most cloaks, each with the smallest cloak that covers it."""
+    """The stays of the day with most cloaks small enough to draw, each with the smallest cloak that covers it."""
     days = defaultdict(list)
     for moment in person.moments:
         covering = (visit for visit in visits if _covers(visit, moment))
         smallest = min(covering, key=lambda v: (v.east - v.west) ** 2 * (v.end - v.start).total_seconds(), default=None)
         days[(moment.arrived + cast.utc_offset) // DAY].append((moment, smallest))
     return max(
-        (day[:8] for day in days.values()), key=lambda day: len({visit.model_dump_json() for _, visit in day if visit})
+        (day[:8] for day in days.values()),
+        key=lambda day: sum(
+            1 if v.north - v.south < 0.025 else -1
+            for v in {(v.start, v.north, v.west): v for _, v in day if v}.values()
+        ),
     )
 
 
@@ -62,30 +69,16 @@ def _covers(visit: Visit, moment: Moment) -> bool:
     )
 
 
-def true_day_beside_cloaks(cast: Cast, person: Person, phones: Phones) -> None:
-    def clock(seconds: int, spelling: str = "%H:%M") -> str:
-        return to_time(seconds + cast.utc_offset).strftime(spelling)
-
-    def cloak(visit: Visit | None) -> str:
-        if visit is None:
-            return "nothing: no crowd"
-        start, hours = to_seconds(visit.start), (to_seconds(visit.end) - to_seconds(visit.start)) // HOUR
-        length = f"{hours // 24} d" if hours % 24 == 0 else f"{hours} h"
-        return f"a {(visit.north - visit.south) * 111.2:.1f} km tile, {length} from {clock(start, '%a %H:%M')}"
-
+def true_day_beside_cloaks(cast: Cast, person: Person, phones: Phones, picture: Path) -> None:
     with phones.of(person.id) as phone:
         day = fullest_day(cast, person, phone.visits())
-    heading(f"The true day of user {person.id} (k = {person.k}) on {clock(day[0][0].arrived, '%A %Y-%m-%d')}")
-    rows = [
-        (
-            clock(m.arrived) + (f"-{clock(m.left)}" if m.left > m.arrived else ""),
-            m.what,
-            f"{m.lat:.5f}, {m.lon:.5f}",
-            cloak(v),
-        )
-        for m, v in day
-    ]
-    table(["when", "what", "where", "the app server holds"], rows)
+    heading(f"User {person.id} (k = {person.k}) on {cast.clock(day[0][0].arrived, '%A %Y-%m-%d')}")
+    table(["the true day", "the app server holds"], ((cast.describe(m), cast.describe_cloak(v)) for m, v in day))
+    try:
+        picture.write_text(draw(cast, person, day), encoding="utf-8")
+        print(f"\nThe picture is in {picture}.")
+    except OSError as error:
+        say(f"The picture was not written to {picture}: {error.strerror}. Name another file with --picture.")
 
 
 def top_ties(cast: Cast, person: Person, backend: Remote) -> None:
@@ -133,16 +126,20 @@ def event(cast: Cast, phones: Phones) -> None:
         "requirements": {"age": "20-49", "activity": "hiking"},
     }
     created = phones.backend.call("POST", "events", body)
-    invited = [each["user_id"] for each in phones.backend.items(f"events/{created['id']}/invitations")]
-    answers = {}
-    for user_id in invited:
-        with phones.of(user_id) as phone:
-            for invitation in phone.invitations():
-                answers[user_id] = phone.accept(invitation).status
+    invited, answers, path, waves = set[str](), {}, f"events/{created['id']}", 0
+    while (waves := waves + 1) <= MOST_WAVES:
+        for user_id in sorted({each["user_id"] for each in phones.backend.items(f"{path}/invitations")} - invited):
+            invited.add(user_id)
+            with phones.of(user_id) as phone:
+                for invitation in phone.invitations():
+                    answers[user_id] = phone.accept(invitation).status
+        if len(answers) >= created["capacity"] or waves == MOST_WAVES:
+            break
+        phones.backend.call("POST", f"{path}/waves")
     there = {organizer.id, *(user_id for user_id, status in answers.items() if status == "accepted")}
     heading(
         f"User {organizer.id} posts a hike for 10 hikers aged 20-49, each to have 2 friends there.\n"
-        f"The first wave invites {len(invited)}. {len(invited) - len(answers)} do not fit, so their phones hide it."
+        f"Waves: {waves}. Invited: {len(invited)}, of whom {len(invited) - len(answers)} do not fit; their phones hide it."
     )
     rows = (
         (each, status, len(friends[each] & {organizer.id, *invited}), len(friends[each] & there))

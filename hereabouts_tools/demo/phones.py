@@ -31,7 +31,9 @@ class Phones:
 
     def sign_up(self, number: int, person: Person) -> int:
         """Create the account, enrol, upload and report. Returns how many items the anonymizer accepted."""
-        token = self.backend.call("POST", "users", {"id": person.id, "discoverable": True})["token"]
+        token = self.backend.call("POST", "users", {"id": person.id, "discoverable": True, "community": "demo"})[
+            "token"
+        ]
         self._accounts[person.id] = self.folder / f"{number}.hereabouts", token
         stays = (Stay(arrived=to_time(m.arrived), left=to_time(m.left), lat=m.lat, lon=m.lon) for m in person.moments)
         with self.of(person.id) as phone:

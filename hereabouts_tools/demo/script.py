@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hereabouts_core.limits import BATCH_ITEMS
-from hereabouts_tools.demo import findings
+from hereabouts_tools.demo import findings, serving
 from hereabouts_tools.demo.cast import Cast
 from hereabouts_tools.demo.phones import Phones, SharedTransport
 from hereabouts_tools.remote import Remote
@@ -15,7 +15,7 @@ from hereabouts_tools.stack import Stack
 from hereabouts_tools.terminal import heading, progress, step
 
 
-def run(cast: Cast, serve: bool) -> None:
+def run(cast: Cast, serve: bool, picture: Path) -> None:
     with TemporaryDirectory(prefix="hereabouts-demo-") as folder, ExitStack() as running:
         with step("Starting the anonymizer and the app server"):
             stack = running.enter_context(Stack(Path(folder)))
@@ -27,12 +27,15 @@ def run(cast: Cast, serve: bool) -> None:
         heading(cast.description)
         findings.accounting(cast, outcomes)
         person = findings.someone_with_much_to_show(cast, backend)
-        findings.true_day_beside_cloaks(cast, person, phones)
+        findings.true_day_beside_cloaks(cast, person, phones, picture)
         findings.top_ties(cast, person, backend)
         findings.counts(cast, backend)
         findings.event(cast, phones)
         if serve:
-            heading(stack.addresses())
+            serving.keep_two_crowds_waiting(cast, phones)
+            heading("The city is running. To join it, paste this into bash in another terminal:")
+            print(serving.walkthrough(phones))
+            print(stack.addresses(), flush=True)
             stack.wait()
 
 

@@ -28,7 +28,7 @@ def evaluate(seed: int, around: dict[str, float] = BALANCED) -> list[dict[str, A
     people = draw_people(_PEOPLE, rng)
     others = {
         "sex": 1 - people.female,
-        "free_time": rng.integers(0, 6, (_PEOPLE, 2)),
+        "free_time": people.free_times,
         AREA: rng.binomial(15, 0.4, _PEOPLE),
     }
     truths = people.truths() | {name: one_hot(values, len(FIELDS[name].values)) for name, values in others.items()}

@@ -1,0 +1,174 @@
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import parse_qs, urlencode
+
+import jinja2
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import QueryParams
+
+from app.auth import Anyone
+from app.console import drawing, session, views
+from app.console.drawing import Bar, Viewport
+from app.context import App
+from app.profiles.store import Schemas
+from app.stats import routes as stats
+from app.stats.snapshots import Published
+from hereabouts_core.profiles import AREA, SchemaError
+from hereabouts_core.wire import Label
+from hereabouts_infra.errors import NotFound
+
+router = APIRouter(prefix="/console", include_in_schema=False)
+
+_POLICY = (
+    "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+)
+
+Text = Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
+
+
+def _when(time: datetime | int, spelling: str = "%Y-%m-%d %H:%M") -> str:
+    return (time if isinstance(time, datetime) else datetime.fromtimestamp(int(time), UTC)).strftime(spelling)
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("app.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "when": _when,
+    "number": "{:,.0f}".format,
+    "percent": "{:.0%}".format,
+    "longest": drawing.longest,
+}
+_TEMPLATES.globals["link"] = lambda page, **query: (
+    f"/console/{page}?{urlencode({k: v for k, v in query.items() if v is not None})}"
+)
+
+
+def _render(template: str, status: int = 200, **context: Any) -> Response:
+    html = _TEMPLATES.get_template(f"{template}.html").render(context)
+    return HTMLResponse(html, status, {"Content-Security-Policy": _POLICY, "Referrer-Policy": "same-origin"})
+
+
+def _page(
+    request: Request, template: str, view: Callable[..., views.Context], *arguments: Any, **context: Any
+) -> Response:
+    server: App = request.app.state.server
+    if not session.is_signed_in(server, request):
+        return RedirectResponse("/console/sign-in", 303)
+    try:
+        with server.database.snapshot() as connection:
+            return _render(template, now=server.clock(), **view(server, connection, *arguments), **context)
+    except NotFound:
+        return _render("missing", 404)
+
+
+@router.get("/style.css")
+def style() -> Response:
+    return Response(files("app.console").joinpath("style.css").read_bytes(), media_type="text/css")
+
+
+@router.get("/sign-in")
+def sign_in_form() -> Response:
+    return _render("sign_in", refused=False)
+
+
+@router.post("/sign-in")
+async def sign_in(server: Anyone, request: Request) -> Response:
+    key = "".join(parse_qs((await request.body()).decode(errors="replace")).get("key", [])[:1]).strip()
+    if not (cookie := session.cookie_for(server, key)):
+        return _render("sign_in", 401, refused=True)
+    response, is_tls = RedirectResponse("/console", 303), request.url.scheme == "https"
+    response.set_cookie(
+        session.COOKIE, cookie, session.LIFE, path="/console", secure=is_tls, httponly=True, samesite="strict"
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = RedirectResponse("/console/sign-in", 303)
+    response.delete_cookie(session.COOKIE, "/console")
+    return response
+
+
+@router.get("")
+@router.get("/")
+def overview(request: Request) -> Response:
+    return _page(request, "overview", views.overview)
+
+
+@router.get("/map")
+def cloak_map(
+    request: Request,
+    lat: Annotated[float, Query(ge=-85, le=85)] = 0,
+    lon: Annotated[float, Query(ge=-180, le=180)] = 0,
+    zoom: Annotated[float | None, Query(ge=0, le=16)] = None,
+    since: Text = "",
+    until: Text = "",
+) -> Response:
+    view, first, last = None if zoom is None else Viewport(lat, lon, zoom), _date(since), _date(until)
+    return _page(request, "map", views.cloak_map, view, first, last, since=first, until=last)
+
+
+def _date(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    return None
+
+
+@router.get("/crowds")
+def crowds(request: Request) -> Response:
+    return _page(request, "crowds", views.crowds)
+
+
+@router.get("/people")
+def people(request: Request, search: Text = "") -> Response:
+    return _page(request, "people", views.people, search.strip())
+
+
+@router.get("/person")
+def person(request: Request, user_id: Annotated[Label, Query(alias="id")]) -> Response:
+    return _page(request, "person", views.person, user_id)
+
+
+@router.get("/events")
+def events(request: Request) -> Response:
+    return _page(request, "events", views.event_list)
+
+
+@router.get("/event")
+def event(
+    request: Request, event_id: Annotated[Label, Query(alias="id")], wave: Annotated[int | None, Query(ge=1)] = None
+) -> Response:
+    return _page(request, "event", views.event, event_id, wave)
+
+
+@router.get("/statistics")
+def statistics(request: Request, community: Text = "") -> Response:
+    """The very answers that the public routes give."""
+
+    def view(server: App, _: object) -> views.Context:
+        schema = server.kept(Schemas).current
+        asking = stats.Asking(schema, server.kept(Published).latest(), community.strip() or None, None)
+        fields = {name: field for name, field in schema.fields.items() if name != AREA}
+        asked = {name: text for name in fields if (text := request.query_params.get(name, "").strip())}
+        try:
+            count, fault = asking.count(QueryParams(asked)), None
+        except SchemaError as error:
+            count, fault = None, str(error)
+        charts = {
+            name: [Bar(each.value, each.estimate or 0, each.low, each.high) for each in asking.histogram(name).bins]
+            for name in fields
+        }
+        query = urlencode(asked | ({"community": community} if community else {}))
+        return {"fields": fields, "asked": asked, "count": count, "fault": fault, "charts": charts, "query": query}
+
+    return _page(request, "statistics", view, community=community)

@@ -1,0 +1,188 @@
+"""What each page of the console shows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from app import counters
+from app.console import drawing
+from app.console.drawing import Bar, Node, Viewport
+from app.context import App
+from app.events import store as event_store
+from app.events.roster import LIKELY_TIE
+from app.events.tables import events, invitations
+from app.places.store import Loaded
+from app.profiles.tables import reports
+from app.ties import store as ties
+from app.ties.rebuild import load_evidence
+from app.users import store as user_store
+from app.users.tables import friendships, users
+from app.visits import audit
+from app.visits import store as visit_store
+from app.visits.tables import tombstones, unclaimed_visits, visits
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Ints
+from hereabouts_core.limits import DAY
+from hereabouts_infra.database import among, fetch_columns
+from hereabouts_infra.jobs import jobs
+from hereabouts_infra.pages import PageRequest
+
+Context = dict[str, Any]
+
+_ROWS = 50
+_MOST_NODES = 80
+_EPOCH = date(1970, 1, 1)
+
+
+def overview(server: App, connection: sa.Connection) -> Context:
+    def count(table: sa.Table, *where: sa.ColumnElement[bool]) -> int:
+        return connection.execute(sa.select(sa.func.count()).select_from(table).where(*where)).scalar_one()
+
+    totals = {"Users": count(users), "Friendships": count(friendships) // 2, "Visits": count(visits)}
+    order = (jobs.c.id != jobs.c.kind), jobs.c.finished_at.desc().nulls_first()
+    return {
+        "totals": totals | {"Noised profiles": count(reports), "Events": count(events)},
+        "last_delivery": counters.value(connection, "last_delivery_at"),
+        "deliveries": {
+            "Crowds received": counters.value(connection, "crowds_received"),
+            "Accounts linked to a pseudonym": count(users, users.c.pseudonym.is_not(None)),
+            "Visits with no account yet": count(unclaimed_visits),
+            "Erasures still to reach the anonymizer": count(tombstones, tombstones.c.is_pending),
+        },
+        "jobs": connection.execute(sa.select(jobs).order_by(*order).limit(12)).all(),
+    }
+
+
+def cloak_map(
+    server: App, connection: sa.Connection, view: Viewport | None, since: date | None, until: date | None
+) -> Context:
+    query = sa.select(visits.c.tile, sa.func.count(), sa.func.min(visits.c.start), sa.func.max(visits.c.end)).group_by(
+        visits.c.tile
+    )
+    query = query.where(visits.c.end > (since - _EPOCH).days * DAY) if since else query
+    query = query.where(visits.c.start < ((until - _EPOCH).days + 1) * DAY) if until else query
+    tile, count, start, end = fetch_columns(connection, query)
+    if not len(tile):
+        return {"picture": None}
+    areas, inverse = np.unique(tiles.area_of(tile), return_inverse=True)
+    by_area, tree = np.bincount(inverse, count), server.kept(Loaded).atlas(connection).tree
+    busiest = []
+    for area in np.argsort(-by_area)[:6]:
+        inside = inverse == area
+        around = _view_of(tile[inside], count[inside])
+        name = "".join(tree.path(tree.region(tiles.locate([around.lat], [around.lon], 12))[0])[-1:])
+        busiest.append((name or f"{around.lat:.1f}, {around.lon:.1f}", int(by_area[area]), around))
+    picture = _picture(server, connection, view or busiest[0][2], tile, count)
+    return {"picture": picture, "busiest": busiest, "total": int(count.sum()), "first": start.min(), "last": end.max()}
+
+
+def _view_of(tile: Ints, count: Ints) -> Viewport:
+    """Frame most of the finer visits of the busiest area, so that a few far trips do not shrink the rest."""
+    areas, inverse = np.unique(tiles.area_of(tile), return_inverse=True)
+    home = inverse == np.bincount(inverse, count).argmax()
+    shown = home & (tiles.zoom_of(tile) >= min(13, tiles.zoom_of(tile[home]).max()))
+    box = [np.repeat(side[shown], np.minimum(count[shown], 200)) for side in tiles.bounds(tile)]
+    south, west, north, east = (np.percentile(side, share) for side, share in zip(box, (2, 2, 98, 98), strict=True))
+    return Viewport.around(np.array([south, north]), np.array([west, east]))
+
+
+def _picture(server: App, connection: sa.Connection, view: Viewport, tile: Ints, count: Ints) -> Context:
+    outlines = drawing.outlines(view, server.kept(Loaded).atlas(connection).tree)
+    return {"view": view, "squares": drawing.squares(view, tile, count), "outlines": outlines}
+
+
+def crowds(_: App, connection: sa.Connection) -> Context:
+    found = audit.audit(load_evidence(connection, with_unclaimed=True))
+    return {
+        "audit": found,
+        "charts": {title: [Bar(*each) for each in counts.items()] for title, counts in found.distributions().items()},
+    }
+
+
+def people(_: App, connection: sa.Connection, search: str) -> Context:
+    visit_count, friend_count = (
+        sa.select(sa.func.count()).where(table.c.member == users.c.member).scalar_subquery()
+        for table in (visits, friendships)
+    )
+    query = sa.select(users, visit_count.label("visits"), friend_count.label("friends"))
+    query = query.where(users.c.id.contains(search, autoescape=True)).order_by(users.c.id).limit(_ROWS)
+    return {"people": connection.execute(query).all(), "search": search, "most": _ROWS}
+
+
+def person(server: App, connection: sa.Connection, user_id: str) -> Context:
+    user = user_store.get(connection, user_id)
+    tile, count = fetch_columns(
+        connection, sa.select(visits.c.tile, sa.func.count()).filter_by(member=user.member).group_by("tile")
+    )
+    suggested = ties.suggestions(connection, user.member)[0][:12] if user.discoverable else []
+    theirs = sa.select(users.c.member, users.c.id).join_from(friendships, users, friendships.c.friend == users.c.member)
+    friends = connection.execute(theirs.where(friendships.c.member == user.member).limit(25)).all()
+    nodes = {
+        user.member: Node(user.id, "centre"),
+        **{member: Node(name, "friend", "friend") for member, name in friends},
+    }
+    nodes |= {
+        each.entry.other: Node(each.user_id, "likely", f"likely tie, {each.entry.score:.0%}") for each in suggested
+    }
+    edges = [*_friendships(connection, nodes), *((user.member, each.entry.other, "likely") for each in suggested)]
+    return {
+        "user": user,
+        "total": int(count.sum()),
+        "picture": _picture(server, connection, _view_of(tile, count), tile, count) if len(tile) else None,
+        "visits": visit_store.page(
+            connection, server.kept(Loaded).atlas(connection), user.member, PageRequest(15, None)
+        ).items,
+        "ties": suggested,
+        "network": drawing.network(nodes, edges) if len(nodes) > 1 else None,
+    }
+
+
+def _friendships(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int, str]]:
+    both = (among(connection, column, members) for column in friendships.c)
+    rows = connection.execute(sa.select(friendships).where(*both, friendships.c.member < friendships.c.friend))
+    return [(a, b, "friend") for a, b in rows]
+
+
+def event_list(server: App, connection: sa.Connection) -> Context:
+    rows = connection.execute(event_store.WITH_ORGANIZERS.order_by(events.c.number.desc()).limit(_ROWS))
+    return {"events": list(event_store.event_views(rows, server.clock()).values())}
+
+
+def event(server: App, connection: sa.Connection, event_id: str, wave: int | None) -> Context:
+    stored = event_store.get(connection, event_id)
+    view, wave = event_store.view(connection, stored.number, server.clock()), min(wave or stored.waves, stored.waves)
+    rows = connection.execute(event_store.INVITATIONS.where(invitations.c.event == stored.number)).all()
+    so_far = sorted(
+        (row for row in rows if row.wave <= wave), key=lambda row: (row.status == "pending", -row.wave, -row.fit)
+    )
+    nodes = {stored.organizer: Node(view.organizer_id, "centre", "organizer")}
+    for row in so_far[:_MOST_NODES]:
+        kind = f"{'newcomer ' * (row.reason == 'newcomer')}{'coming' if row.status == 'accepted' else 'quiet'}"
+        nodes[row.member] = Node(
+            row.user_id, kind + " latest" * (row.wave == wave), f"wave {row.wave}, {row.reason}, {row.status}"
+        )
+    generation = ties.current(connection)
+    listed = ties.stored(connection, generation.id, nodes) if generation and generation.method == "default" else {}
+    likely = [
+        (a, each.other, "likely")
+        for a, (entries, _) in listed.items()
+        for each in entries
+        if each.score >= LIKELY_TIE and a < each.other and each.other in nodes
+    ]
+    by_wave = [
+        Counter(label for row in rows if row.wave == n for label in ("invited", row.status, row.reason))
+        for n in range(1, stored.waves + 1)
+    ]
+    edges = [*_friendships(connection, nodes), *likely]
+    left_out = max(len(so_far) - _MOST_NODES, 0)
+    return {
+        "event": view,
+        "wave": wave,
+        "by_wave": by_wave,
+        "left_out": left_out,
+        "network": drawing.network(nodes, edges) if so_far else None,
+    }
