@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo up test lint pins
+.PHONY: install demo up test faults bench lint pins
 
 install: $(VENV)/.installed
 
@@ -21,6 +21,16 @@ up: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --quiet
+
+faults: install
+	HEREABOUTS_FAULT_ROUNDS=200 $(BIN)/pytest tests/system/test_faults.py -s
+
+bench: $(VENV)/.bench-installed
+	$(BIN)/python -m bench
+
+$(VENV)/.bench-installed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --no-build-isolation --editable '.[bench]'
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .
