@@ -29,7 +29,7 @@ bench: $(VENV)/.bench-installed
 	$(BIN)/python -m bench
 
 $(VENV)/.bench-installed: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --no-build-isolation --editable '.[bench]'
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[bench]'
 	touch $@
 
 lint: install
