@@ -1,7 +1,7 @@
 """The geometry of the console's pictures. The templates turn it into SVG."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,9 @@ from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.limits import EARTH_RADIUS_M, MAX_LATITUDE
 
 _MOST_TILES, _MOST_OUTLINES, _MOST_LABELS = 1500, 250, 12
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+
+Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -88,39 +91,31 @@ def squares(view: Viewport, tile: Ints, visits: Ints) -> list[Square]:
 class Outline(NamedTuple):
     name: str
     path: str
-    label_at: tuple[float, float] | None
+    label_at: Point | None
 
 
 def outlines(view: Viewport, places: PlaceTree) -> list[Outline]:
     """The largest places in view, with labels on those that have room for one."""
     (north, west), (south, east) = view.at(-9, -9), view.at(view.width + 9, view.height + 9)
-    clipped = (
-        shapely.clip_by_rect(places.shapes, west, south, east, north)
-        if len(places.names) and west < east and south < north
-        else []
-    )
-    found, labels = [], list[tuple[float, float]]()
-    for place in np.argsort(-shapely.area(clipped))[:_MOST_OUTLINES] if len(clipped) else ():
-        shape = shapely.simplify(
-            shapely.transform(clipped[place], lambda xy: np.stack(view.pixels(xy[:, 1], xy[:, 0]), axis=1)), 0.7
-        )
-        if shape.area > 12:
+    if not (len(places.names) and west < east and south < north):
+        return []
+    clipped = shapely.clip_by_rect(places.shapes, west, south, east, north)
+    found: list[Outline] = []
+    for place in np.argsort(-shapely.area(clipped))[:_MOST_OUTLINES]:
+        drawn = shapely.transform(clipped[place], lambda xy: np.stack(view.pixels(xy[:, 1], xy[:, 0]), axis=1))
+        if (shape := shapely.simplify(drawn, 0.7)).area > 12:
             rings = (shapely.get_coordinates(ring).round(1) for ring in shapely.get_rings(shapely.get_parts(shape)))
-            x, y = shapely.get_coordinates(shapely.point_on_surface(shape))[0].round().tolist()
-            has_room = (
-                2500 < shape.area < view.width * view.height / 3
-                and 70 < x < view.width - 70
-                and 20 < y < view.height - 20
-            )
-            if (
-                has_room := has_room
-                and len(labels) < _MOST_LABELS
-                and all(abs(x - a) > 150 or abs(y - b) > 30 for a, b in labels)
-            ):
-                labels.append((x, y))
             path = "".join("M" + "L".join(f"{a:g} {b:g}" for a, b in ring) + "Z" for ring in rings)
-            found.append(Outline(places.names[place], path, (x, y) if has_room else None))
+            labels = [each.label_at for each in found if each.label_at]
+            found.append(Outline(places.names[place], path, _room_for_a_label(view, shape, labels)))
     return found
+
+
+def _room_for_a_label(view: Viewport, shape: shapely.Geometry, labels: Sequence[Point]) -> Point | None:
+    x, y = shapely.get_coordinates(shapely.point_on_surface(shape))[0].round().tolist()
+    is_inside = 90 < x < view.width - 90 and 20 < y < view.height - 50
+    is_clear = len(labels) < _MOST_LABELS and all(abs(x - a) > 200 or abs(y - b) > 30 for a, b in labels)
+    return (x, y) if is_inside and is_clear and 2500 < shapely.area(shape) < view.width * view.height / 3 else None
 
 
 class Node(NamedTuple):
@@ -134,23 +129,33 @@ class Network(NamedTuple):
     edges: list[tuple[float, float, float, float, str]]
 
 
-def network(nodes: Mapping[int, Node], edges: Iterable[tuple[int, int, str]], size: int = 560) -> Network:
-    """Lay people out so that those who know each other lie together. The same input gives the same picture."""
-    import networkx as nx
-
-    graph: nx.Graph[int] = nx.Graph()
+def network(
+    nodes: Mapping[int, Node], edges: Iterable[tuple[int, int, str]], hidden: Set[int] = frozenset(), size: int = 560
+) -> Network:
+    """Spread people around the first of them. Hidden ones keep their room, so that nobody moves when they appear."""
     edges = list(edges)
-    graph.add_nodes_from(nodes)
-    # A faint tie to the first node keeps those who know nobody from drifting off and shrinking the rest.
-    graph.add_edges_from(((next(iter(nodes)), each) for each in list(nodes)[1:]), weight=0.15)
-    graph.add_edges_from(((a, b) for a, b, _ in edges), weight=1)
-    layout = nx.spring_layout(graph, k=2.2 / math.sqrt(len(nodes)), seed=1, iterations=120)
-    at = {
-        number: tuple((size / 2 + (size / 2 - 48) * np.asarray(xy)).round(1).tolist()) for number, xy in layout.items()
-    }
+    places = size / 2 + (size / 2 - 52) * _layout(list(nodes), [(a, b) for a, b, _ in edges])
+    at = {number: (x, y) for number, (x, y) in zip(nodes, places.round(1).tolist(), strict=True)}
     return Network(
-        [(node, *at[number]) for number, node in nodes.items()], [(*at[a], *at[b], kind) for a, b, kind in edges]
+        [(node, *at[number]) for number, node in nodes.items() if number not in hidden],
+        [(*at[a], *at[b], kind) for a, b, kind in edges if a not in hidden and b not in hidden],
     )
+
+
+def _layout(numbers: Sequence[int], pairs: Iterable[tuple[int, int]]) -> Floats:
+    """Springs put those who know each other together, but in a heap. So each then takes a seed of a sunflower."""
+    import networkx as nx
+    from scipy.optimize import linear_sum_assignment
+
+    graph: nx.Graph[int] = nx.empty_graph(numbers)
+    graph.add_edges_from(pairs)
+    sprung = np.array([complex(*xy) for xy in nx.spring_layout(graph, seed=1).values()])
+    around, rank = sprung[1:] - sprung[0], np.arange(len(numbers) - 1)
+    radius = np.sqrt((rank + 2) / len(numbers))
+    wanted = radius[np.argsort(np.argsort(abs(around)))] * np.exp(1j * np.angle(around))
+    seeds = radius * np.exp(1j * _GOLDEN_ANGLE * rank)
+    placed = np.append(0, seeds[linear_sum_assignment(abs(wanted[:, None] - seeds) ** 2)[1]])
+    return np.stack([placed.real, placed.imag], axis=1)
 
 
 class Bar(NamedTuple):

@@ -16,9 +16,10 @@ from app.events import store as event_store
 from app.events.roster import LIKELY_TIE
 from app.events.tables import events, invitations
 from app.places.store import Loaded
+from app.places.tree import PlaceTree
 from app.profiles.tables import reports
 from app.ties import store as ties
-from app.ties.rebuild import load_evidence
+from app.ties.loading import load_evidence
 from app.users import store as user_store
 from app.users.tables import friendships, users
 from app.visits import audit
@@ -48,7 +49,7 @@ def overview(server: App, connection: sa.Connection) -> Context:
         "totals": totals | {"Noised profiles": count(reports), "Events": count(events)},
         "last_delivery": counters.value(connection, "last_delivery_at"),
         "deliveries": {
-            "Crowds received": counters.value(connection, "crowds_received"),
+            "Crowds received, repeats too": counters.value(connection, "crowds_received"),
             "Accounts linked to a pseudonym": count(users, users.c.pseudonym.is_not(None)),
             "Visits with no account yet": count(unclaimed_visits),
             "Erasures still to reach the anonymizer": count(tombstones, tombstones.c.is_pending),
@@ -68,21 +69,26 @@ def cloak_map(
     tile, count, start, end = fetch_columns(connection, query)
     if not len(tile):
         return {"picture": None}
-    areas, inverse = np.unique(tiles.area_of(tile), return_inverse=True)
+    inverse = np.unique(tiles.area_of(tile), return_inverse=True)[1]
     by_area, tree = np.bincount(inverse, count), server.kept(Loaded).atlas(connection).tree
     busiest = []
     for area in np.argsort(-by_area)[:6]:
         inside = inverse == area
         around = _view_of(tile[inside], count[inside])
-        name = "".join(tree.path(tree.region(tiles.locate([around.lat], [around.lon], 12))[0])[-1:])
-        busiest.append((name or f"{around.lat:.1f}, {around.lon:.1f}", int(by_area[area]), around))
+        busiest.append((_name_of(tree, around.lat, around.lon), int(by_area[area]), around))
     picture = _picture(server, connection, view or busiest[0][2], tile, count)
     return {"picture": picture, "busiest": busiest, "total": int(count.sum()), "first": start.min(), "last": end.max()}
 
 
+def _name_of(tree: PlaceTree, lat: float, lon: float) -> str:
+    """The place that covers some ten kilometres around, or else the widest one here."""
+    wide, narrow = (tree.path(tree.region(tiles.locate([lat], [lon], zoom))[0]) for zoom in (12, 17))
+    return "".join(wide[-1:] or narrow[:1]) or f"{abs(lat):.1f}°{'NS'[lat < 0]} {abs(lon):.1f}°{'EW'[lon < 0]}"
+
+
 def _view_of(tile: Ints, count: Ints) -> Viewport:
     """Frame most of the finer visits of the busiest area, so that a few far trips do not shrink the rest."""
-    areas, inverse = np.unique(tiles.area_of(tile), return_inverse=True)
+    inverse = np.unique(tiles.area_of(tile), return_inverse=True)[1]
     home = inverse == np.bincount(inverse, count).argmax()
     shown = home & (tiles.zoom_of(tile) >= min(13, tiles.zoom_of(tile[home]).max()))
     box = [np.repeat(side[shown], np.minimum(count[shown], 200)) for side in tiles.bounds(tile)]
@@ -118,7 +124,7 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
     tile, count = fetch_columns(
         connection, sa.select(visits.c.tile, sa.func.count()).filter_by(member=user.member).group_by("tile")
     )
-    suggested = ties.suggestions(connection, user.member)[0][:12] if user.discoverable else []
+    suggested = ties.suggestions(server.database, user.member)[0][:12] if user.discoverable else []
     theirs = sa.select(users.c.member, users.c.id).join_from(friendships, users, friendships.c.friend == users.c.member)
     friends = connection.execute(theirs.where(friendships.c.member == user.member).limit(25)).all()
     nodes = {
@@ -156,11 +162,9 @@ def event(server: App, connection: sa.Connection, event_id: str, wave: int | Non
     stored = event_store.get(connection, event_id)
     view, wave = event_store.view(connection, stored.number, server.clock()), min(wave or stored.waves, stored.waves)
     rows = connection.execute(event_store.INVITATIONS.where(invitations.c.event == stored.number)).all()
-    so_far = sorted(
-        (row for row in rows if row.wave <= wave), key=lambda row: (row.status == "pending", -row.wave, -row.fit)
-    )
+    drawn = sorted(rows, key=lambda row: (row.status == "pending", -row.fit, row.member))[:_MOST_NODES]
     nodes = {stored.organizer: Node(view.organizer_id, "centre", "organizer")}
-    for row in so_far[:_MOST_NODES]:
+    for row in drawn:
         kind = f"{'newcomer ' * (row.reason == 'newcomer')}{'coming' if row.status == 'accepted' else 'quiet'}"
         nodes[row.member] = Node(
             row.user_id, kind + " latest" * (row.wave == wave), f"wave {row.wave}, {row.reason}, {row.status}"
@@ -178,11 +182,11 @@ def event(server: App, connection: sa.Connection, event_id: str, wave: int | Non
         for n in range(1, stored.waves + 1)
     ]
     edges = [*_friendships(connection, nodes), *likely]
-    left_out = max(len(so_far) - _MOST_NODES, 0)
+    later = {row.member for row in rows if row.wave > wave}
     return {
         "event": view,
         "wave": wave,
         "by_wave": by_wave,
-        "left_out": left_out,
-        "network": drawing.network(nodes, edges) if so_far else None,
+        "left_out": sum(row.wave <= wave and row.member not in nodes for row in rows),
+        "network": drawing.network(nodes, edges, later) if len(rows) > len(later) else None,
     }
