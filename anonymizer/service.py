@@ -24,6 +24,8 @@ _EXAMPLES = {
     **{"link_code": "link_q8Jm1vTe", "recovery_code": "recovery_c5Nd7yRu", "pseudonym": "9b1f" * 8, "k": 5},
     **{"finest_zoom": 17, "waiting": 3, "released": 41, "dropped": 1, "fixes_waiting": 220, "crowds": 9},
     **{"why": {"waiting": {"not_due": 3}, "dropped": {"no_crowd": 1}}, "delivery_error": None},
+    **{"stays_found": 12, "areas_skipped": 0, "undelivered": 0, "marks": 44},
+    **{"take_owntracks": [], "take_overland": {"result": "ok"}},
 }
 
 

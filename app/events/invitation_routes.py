@@ -79,7 +79,7 @@ def decline_invitation(call: Caller, invitation_id: InvitationId) -> Invitation:
     return _answer(call, invitation_id, "decline")
 
 
-@router.post("/invitations/{invitation_id}/withdraw", responses=problems(409))
+@router.post("/invitations/{invitation_id}/withdraw", responses=problems(409), summary="Withdraw from an event")
 def withdraw(call: Caller, invitation_id: InvitationId) -> Invitation:
     """Give up a seat, which goes to the first on the waitlist, or leave the waitlist."""
     return _answer(call, invitation_id, "withdraw")

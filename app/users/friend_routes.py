@@ -60,7 +60,7 @@ async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page
     return _others(call, paging, avoidances.c.other, theirs)
 
 
-@router.put("/blocks/{other}", status_code=204)
+@router.put("/blocks/{other}", status_code=204, summary="Block a user")
 def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
     with _between(call, user_id, other) as pair:
@@ -69,14 +69,14 @@ def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
         changes.record(pair[0], call.server.clock(), happenings)
 
 
-@router.delete("/blocks/{other}", status_code=204)
+@router.delete("/blocks/{other}", status_code=204, summary="Unblock a user")
 def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     with _between(call, user_id, other) as pair:
         friends.stop_avoiding(*pair, "block")
         changes.record(pair[0], call.server.clock(), seats.reconsider(pair[0], pair[1:], call.server.clock()))
 
 
-@router.put("/dismissals/{other}", status_code=204)
+@router.put("/dismissals/{other}", status_code=204, summary="Dismiss a suggestion")
 def dismiss(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """Stop suggesting the two to each other."""
     with _between(call, user_id, other) as pair:
