@@ -1,7 +1,7 @@
 """What the demo shows at its end: each of the servers' answers beside the truth."""
 
 from collections import Counter, defaultdict
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_seconds
 from hereabouts_tools.demo.cast import Cast, Moment, Person
 from hereabouts_tools.demo.phones import Phones
-from hereabouts_tools.demo.picture import draw
+from hereabouts_tools.demo.picture import Day, draw
 from hereabouts_tools.remote import Remote, user_path
 from hereabouts_tools.terminal import heading, say, table
 
@@ -38,20 +38,20 @@ def someone_with_much_to_show(cast: Cast, backend: Remote) -> Person:
     return max(cast.people, key=lambda person: len(person.moments))
 
 
-def fullest_day(cast: Cast, person: Person, visits: list[Visit]) -> list[tuple[Moment, Visit | None]]:
-    """The stays of the day with most cloaks small enough to draw, each with the smallest cloak that covers it."""
+def _days(cast: Cast, person: Person, visits: list[Visit]) -> list[Day]:
+    """Each day's first stays, each with the smallest cloak that covers it."""
     days = defaultdict(list)
     for moment in person.moments:
         covering = (visit for visit in visits if _covers(visit, moment))
         smallest = min(covering, key=lambda v: (v.east - v.west) ** 2 * (v.end - v.start).total_seconds(), default=None)
         days[(moment.arrived + cast.utc_offset) // DAY].append((moment, smallest))
-    return max(
-        (day[:8] for day in days.values()),
-        key=lambda day: sum(
-            1 if v.north - v.south < 0.025 else -1
-            for v in {(v.start, v.north, v.west): v for _, v in day if v}.values()
-        ),
-    )
+    return [day[:8] for day in days.values()]
+
+
+def _fullness(day: Day) -> int:
+    """The stays with a cloak small enough to draw, less the others and those drawn on top of an earlier one."""
+    drawn = {(moment.lat, moment.lon) for moment, visit in day if visit and visit.north - visit.south < 0.025}
+    return len(drawn) - 2 * (len(day) - len(drawn))
 
 
 def _covers(visit: Visit, moment: Moment) -> bool:
@@ -69,9 +69,12 @@ def _covers(visit: Visit, moment: Moment) -> bool:
     )
 
 
-def true_day_beside_cloaks(cast: Cast, person: Person, phones: Phones, picture: Path) -> None:
-    with phones.of(person.id) as phone:
-        day = fullest_day(cast, person, phone.visits())
+def true_day_beside_cloaks(cast: Cast, phones: Phones, picture: Path) -> None:
+    days: list[tuple[Person, Day]] = []
+    for person in [person for person in cast.people if person.moments][:12]:
+        with phones.of(person.id) as phone:
+            days += [(person, day) for day in _days(cast, person, phone.visits())]
+    person, day = max(days, key=lambda each: _fullness(each[1]))
     heading(f"User {person.id} (k = {person.k}) on {cast.clock(day[0][0].arrived, '%A %Y-%m-%d')}")
     table(["the true day", "the app server holds"], ((cast.describe(m), cast.describe_cloak(v)) for m, v in day))
     try:
@@ -101,10 +104,12 @@ def counts(cast: Cast, backend: Remote) -> None:
     year, rows = datetime.now(UTC).year, []
     hikes = np.array(["hiking" in (person.profile.activities or {}) for person in cast.people])
     young = np.array([20 <= year - (person.profile.birth_year or 0) <= 39 for person in cast.people])
-    for query, truth in (({"activity": "hiking"}, hikes), ({"age": "20-39", "activity": "hiking"}, hikes & young)):
-        count = backend.call("GET", "stats/count", **query)
+    women = np.array([person.profile.sex == "female" for person in cast.people])
+    for field, value, truth in (("activity", "hiking", hikes), ("age", "20-39", young), ("sex", "female", women)):
+        count = backend.call("GET", "stats/count", **{field: value})
         interval = count["reason"] or f"{count['low']:,} to {count['high']:,}"
-        rows.append(("&".join(f"{k}={v}" for k, v in query.items()), count["estimate"], interval, int(truth.sum())))
+        estimate = "-" if count["estimate"] is None else f"{count['estimate']:,}"
+        rows.append((f"{field}={value}", estimate, interval, int(truth.sum())))
     heading(f"Counts from {len(cast.people):,} noised profiles")
     table(["query", "estimate", "95% interval", "truth"], rows)
 
@@ -115,10 +120,11 @@ def event(cast: Cast, phones: Phones) -> None:
         friends[a].add(b)
         friends[b].add(a)
     organizer = max(cast.people, key=lambda person: (bool(person.moments), len(friends[person.id])))
+    morning = datetime.now(timezone(timedelta(seconds=cast.utc_offset))).replace(hour=9, minute=0, second=0)
     body = {
         "organizer_id": organizer.id,
         "title": "Saturday hike",
-        "starts_at": datetime.now(UTC) + timedelta(days=7),
+        "starts_at": morning + timedelta(days=12 - morning.weekday()),
         "lat": round(organizer.moments[0].lat, 1),
         "lon": round(organizer.moments[0].lon, 1),
         "capacity": 10,
@@ -139,7 +145,8 @@ def event(cast: Cast, phones: Phones) -> None:
     there = {organizer.id, *(user_id for user_id, status in answers.items() if status == "accepted")}
     heading(
         f"User {organizer.id} posts a hike for 10 hikers aged 20-49, each to have 2 friends there.\n"
-        f"Waves: {waves}. Invited: {len(invited)}, of whom {len(invited) - len(answers)} do not fit; their phones hide it."
+        f"Waves: {waves}. Invited: {len(invited)}, of whom {len(invited) - len(answers)} do not fit; "
+        "their phones hide it."
     )
     rows = (
         (each, status, len(friends[each] & {organizer.id, *invited}), len(friends[each] & there))

@@ -12,19 +12,27 @@ from client_sdk import Visit
 from hereabouts_tools.demo.cast import Cast, Moment, Person
 
 _SIDE = 420
+_WIDEST_FRAMED = 0.1  # degrees; framing a wider cloak would shrink the day to a dot
+
+Day = Sequence[tuple[Moment, Visit | None]]
 
 
-def draw(cast: Cast, person: Person, day: Sequence[tuple[Moment, Visit | None]]) -> str:
-    lat, lon = np.array([(moment.lat, moment.lon) for moment, _ in day]).T
-    room = 0.012 * np.array([1, -1])
-    view = Viewport.around(np.append(lat, lat.mean() + room), np.append(lon, lon.mean() + room), _SIDE, _SIDE)
-    view = Viewport(view.lat, view.lon, view.zoom - 0.45, _SIDE, _SIDE)
-    stops, cloaks = defaultdict(list), {}
+def _frame(day: Day) -> Viewport:
+    points = [(moment.lat + room, moment.lon + room) for moment, _ in day for room in (-0.003, 0.003)]
+    for _, visit in day:
+        if visit and visit.east - visit.west < _WIDEST_FRAMED:
+            points += [(visit.south, visit.west), (visit.north, visit.east)]
+    lat, lon = np.array(points).T
+    return Viewport.around(lat, lon, _SIDE, _SIDE)
+
+
+def draw(cast: Cast, person: Person, day: Day) -> str:
+    view, stops, cloaks = _frame(day), defaultdict(list), defaultdict(list)
     for number, (moment, visit) in enumerate(day, 1):
         stops[tuple(float(each.round()) for each in view.pixels(moment.lat, moment.lon))].append(number)
         if visit:
             (x, y), (right, _) = view.pixels(visit.north, visit.west), view.pixels(visit.north, visit.east)
-            cloaks[x.item(), y.item()] = {"x": x.round(1), "y": y.round(1), "side": (right - x).round(1)}
+            cloaks[tuple(float(each.round(1)) for each in (x, y, right - x))].append(number)
     times, track_lat, track_lon = person.track or (np.zeros(0), np.zeros(0), np.zeros(0))
     during = (times >= day[0][0].arrived) & (times <= day[-1][0].left)
     fixes = np.stack(view.pixels(track_lat[during], track_lon[during]), axis=1).round(1).tolist()
@@ -32,4 +40,4 @@ def draw(cast: Cast, person: Person, day: Sequence[tuple[Moment, Visit | None]])
     template = jinja2.Template(
         files("hereabouts_tools.demo").joinpath("day.svg.jinja").read_text(), autoescape=True, trim_blocks=True
     )
-    return str(template.render(view=view, stops=stops, cloaks=cloaks.values(), fixes=fixes, rows=rows, k=person.k))
+    return str(template.render(view=view, stops=stops, cloaks=cloaks, fixes=fixes, rows=rows, k=person.k))

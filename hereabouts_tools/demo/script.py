@@ -26,9 +26,8 @@ def run(cast: Cast, serve: bool, picture: Path) -> None:
 
         heading(cast.description)
         findings.accounting(cast, outcomes)
-        person = findings.someone_with_much_to_show(cast, backend)
-        findings.true_day_beside_cloaks(cast, person, phones, picture)
-        findings.top_ties(cast, person, backend)
+        findings.true_day_beside_cloaks(cast, phones, picture)
+        findings.top_ties(cast, findings.someone_with_much_to_show(cast, backend), backend)
         findings.counts(cast, backend)
         findings.event(cast, phones)
         if serve:

@@ -27,7 +27,7 @@ call "$TOKEN" GET "$APP/v1/users/newcomer/ties"
 
 # 6. The phone sends a report. This one is a sample: the SDK draws real ones, and true values are never sent.
 call "$TOKEN" PUT "$APP/v1/users/newcomer/profile" -d '{"fields": {"age": ["25-29"], "activity": ["hiking"]}}'
-call "" GET "$APP/v1/stats/count?age=20-39&activity=hiking"
+call "" GET "$APP/v1/stats/count?activity=hiking"
 
 # 7. The newcomer posts an event. Its first wave of invitations goes out at once.
 HIKE='"starts_at": "2036-06-07T09:00:00-05:00", "lat": 30.2640, "lon": -97.7713, "capacity": 6, "min_friends": 2'
