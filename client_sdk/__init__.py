@@ -23,7 +23,7 @@ from client_sdk._queue import Upload
 from client_sdk._records import Point, Workout
 from client_sdk._shield import PrivateZone, Shield
 from client_sdk._statement import Disclosure, PrivacyStatement
-from hereabouts_core.devices import DeviceStatus, Fix, Stay
+from hereabouts_core.devices import DeviceStatus, DeviceView, Fix, Stay
 from hereabouts_core.profiles import Report
 from hereabouts_core.social import Event, Invitation, Tie, Visit
 
@@ -34,6 +34,7 @@ __all__ = [
     "BudgetError",
     "Client",
     "DeviceStatus",
+    "DeviceView",
     "Disclosure",
     "Event",
     "Fix",

@@ -29,6 +29,10 @@ class AsyncClient:
         self._client = client
 
     enrol = _in_a_thread(Client.enrol)
+    join = _in_a_thread(Client.join)
+    devices = _in_a_thread(Client.devices)
+    revoke_device = _in_a_thread(Client.revoke_device)
+    replace_recovery_code = _in_a_thread(Client.replace_recovery_code)
     status = _in_a_thread(Client.status)
     change_terms = _in_a_thread(Client.change_terms)
     set_shield = _in_a_thread(Client.set_shield)
@@ -49,6 +53,7 @@ class AsyncClient:
     accept = _in_a_thread(Client.accept)
     decline = _in_a_thread(Client.decline)
     withdraw = _in_a_thread(Client.withdraw)
+    export_data = _in_a_thread(Client.export_data)
     export_state = _in_a_thread(Client.export_state)
     import_state = _in_a_thread(Client.import_state)
     erase = _in_a_thread(Client.erase)

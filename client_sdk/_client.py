@@ -2,8 +2,10 @@ import os
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
+
+from pydantic import RootModel
 
 from client_sdk import _ledger, _queue, _statement, _transfer
 from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
@@ -15,13 +17,25 @@ from client_sdk._queue import Upload
 from client_sdk._shield import Shield
 from client_sdk._state import State
 from client_sdk._statement import Disclosure, PrivacyStatement
-from hereabouts_core.devices import DeviceStatus, Enrolment, Fix, FreshLinkCode, Stay
+from hereabouts_core.devices import (
+    DeviceStatus,
+    DeviceToken,
+    DeviceView,
+    Enrolment,
+    Fix,
+    FreshLinkCode,
+    RecoveryCode,
+    Stay,
+)
 from hereabouts_core.profiles import ProfileSchema, Report
 from hereabouts_core.social import Invitation, Tie, Visit
 from hereabouts_core.wire import Page
 
 if TYPE_CHECKING:
     import httpx
+
+_RECOVERY = "recovery_"
+_NOT_A_TICKET = "this is a recovery code, not a ticket; whoever gave it would control the pseudonym"
 
 
 class Client:
@@ -48,23 +62,52 @@ class Client:
         self._me, self._token = f"users/{quote(user_id, safe='')}", user_token
 
     def enrol(self, ticket: str, *, k: int | None = None, finest_zoom: int | None = None) -> str | None:
-        """Enrol with a ticket, or with a recovery code on a further device, and link the account.
+        """Start a new pseudonym and link the account. It never joins an existing one, whatever the ticket is.
 
         Returns the recovery code for the person to keep, once. On a device that is enrolled it does nothing.
         """
-        if not (saved := self._state.get("enrolment")):
-            terms = {"k": k, "finest_zoom": finest_zoom}
-            enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", ticket, terms, once=True)
-            saved = {**enrolment.model_dump(mode="json"), "joined": enrolment.recovery_code == ticket}
-            self._state.put("enrolment", saved)
-        elif "recovery_code" in saved:
-            fresh = self._anonymizer.ask(FreshLinkCode, "POST", "devices/me/link-codes", saved["device_token"])
-            saved["link_code"] = fresh.link_code
+        if saved := self._state.get("enrolment"):
+            return self._link() if "recovery_code" in saved else None
+        if ticket.startswith(_RECOVERY):
+            raise UsageError(_NOT_A_TICKET)
+        terms = {"k": k, "finest_zoom": finest_zoom}
+        enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", ticket, terms, once=True)
+        # A join is answered with the code that was used, which shows even one that was padded to pass the test above.
+        if enrolment.recovery_code in ticket:
+            raise UsageError(_NOT_A_TICKET)
+        self._state.put("enrolment", enrolment.model_dump() | {"joined": False})
+        return self._link(enrolment.link_code)
+
+    def join(self, recovery_code: str) -> None:
+        """Add this device to the person's pseudonym. Take the code from the person only, never from a server."""
+        saved = self._state.get("enrolment")
+        if saved and "recovery_code" not in saved:
+            raise UsageError("this device is already enrolled")
+        if not recovery_code.startswith(_RECOVERY):
+            raise UsageError(f"this is not a recovery code, which starts with {_RECOVERY}")
+        if saved and saved["recovery_code"] == recovery_code:
+            self._link()
         else:
-            return None
-        self._app.send("PUT", f"{self._me}/link", self._token, {"link_code": saved["link_code"]})
-        self._state.put("enrolment", {name: saved[name] for name in ("device_token", "joined")})
-        return str(saved["recovery_code"])
+            enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", recovery_code, {}, once=True)
+            self._state.put("enrolment", enrolment.model_dump() | {"joined": True})
+            self._link(enrolment.link_code)
+
+    def devices(self) -> list[DeviceView]:
+        return list(self._anonymizer.pages(Page[DeviceView], "devices", self._device_token()))
+
+    def revoke_device(self, device_id: int) -> None:
+        """Shut out a lost device. With this device's own id, it takes a new token and shuts out copies of its state."""
+        if any(each.id == device_id and each.is_this_one for each in self.devices()):
+            fresh = self._anonymizer.ask(DeviceToken, "POST", "devices/me/tokens", self._device_token(), once=True)
+            self._state.put("enrolment", self._state.get("enrolment") | {"device_token": fresh.device_token})
+        self._anonymizer.send("DELETE", f"devices/{device_id}", self._device_token(), once=True)
+
+    def replace_recovery_code(self) -> str:
+        """Return a new code for the person to keep. The earlier one stops working."""
+        fresh = self._anonymizer.ask(RecoveryCode, "POST", "devices/me/recovery-codes", self._device_token())
+        if "recovery_code" in (saved := self._state.get("enrolment")):
+            self._state.put("enrolment", saved | {"recovery_code": fresh.recovery_code})
+        return fresh.recovery_code
 
     def status(self) -> DeviceStatus:
         """What has become of this person's stays."""
@@ -174,6 +217,13 @@ class Client:
         """Give up a seat, or leave the waitlist."""
         return self._reply(invitation, "withdraw")
 
+    def export_data(self) -> dict[str, Any]:
+        """All that each server holds about the person, under `app` and `anonymizer` (None before enrolment)."""
+        data, held = RootModel[dict[str, Any]], None
+        if self._state.get("enrolment"):
+            held = self._anonymizer.ask(data, "GET", "devices/me/export", self._device_token()).root
+        return {"app": self._app.ask(data, "GET", f"{self._me}/export", self._token).root, "anonymizer": held}
+
     def export_state(self) -> bytes:
         """For `import_state` on a new phone. It holds the true profile and the device's token: keep it from the app."""
         return _transfer.export_state(self._state)
@@ -207,6 +257,16 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _link(self, link_code: str | None = None) -> str:
+        """Finish the saved enrolment, and return its recovery code, which is saved only until then."""
+        saved = self._state.get("enrolment")
+        if link_code is None:
+            fresh = self._anonymizer.ask(FreshLinkCode, "POST", "devices/me/link-codes", saved["device_token"])
+            link_code = fresh.link_code
+        self._app.send("PUT", f"{self._me}/link", self._token, {"link_code": link_code})
+        self._state.put("enrolment", {name: saved[name] for name in ("device_token", "joined")})
+        return str(saved["recovery_code"])
 
     def _reply(self, invitation: Invitation, answer: str) -> Invitation:
         terms, truth = _statement.terms_of(invitation.event), self._banded(self._schema())

@@ -1,5 +1,5 @@
 class HereaboutsError(Exception):
-    """Anything that the SDK raises."""
+    """The base of the SDK's own errors. A model that is built from bad values raises pydantic's `ValidationError`."""
 
 
 class UsageError(HereaboutsError):

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from client_sdk import Budget, BudgetError, Client, NetworkError, Profile, StateError, Stay, UsageError
+from client_sdk import ApiError, Budget, BudgetError, Client, NetworkError, Profile, StateError, Stay, UsageError
 from client_sdk._state import State
 from hereabouts_core.limits import HOUR
 from hereabouts_core.wire import to_time
@@ -95,10 +95,68 @@ def test_no_repr_shows_a_position_or_a_true_value():
 def test_a_second_device_does_not_spend_the_budget_again_unasked(sqlite_world, tmp_path):
     token = sqlite_world.user("ada").token
     phone, watch = (sqlite_world.phone(tmp_path / name, "ada", token) for name in ("phone", "watch"))
-    watch.enrol(phone.enrol(sqlite_world.enroller.token))
+    watch.join(phone.enrol(sqlite_world.enroller.token))
     watch.set_profile(HIKER)
     with pytest.raises(UsageError, match="import its state"):
         watch.send_report()
+
+
+@pytest.mark.parametrize(("disguise", "devices"), [("{}", 1), (" {}", 2)])
+def test_a_recovery_code_passed_off_as_a_ticket_joins_nobody(sqlite_world, tmp_path, disguise, devices):
+    liar, phone = sqlite_world.person("liar", link=False), sqlite_world.phone(tmp_path / "state", "ada")
+    before = phone.export_state()
+    with pytest.raises(UsageError, match="not a ticket"):
+        phone.enrol(disguise.format(liar.enrolment["recovery_code"]))
+    assert (phone.export_state(), sqlite_world.backend("GET", "users/ada")["linked"]) == (before, False)
+    assert len(liar.device.items("devices")) == devices
+    assert phone.enrol(sqlite_world.enroller("POST", "tickets")["ticket"]) != liar.enrolment["recovery_code"]
+
+
+def test_joining_takes_a_recovery_code_only_and_mends_an_enrolment_that_could_not_link(sqlite_world, tmp_path):
+    token, ticket = sqlite_world.user("ada").token, sqlite_world.enroller("POST", "tickets")["ticket"]
+    phone, watch = (sqlite_world.phone(tmp_path / name, "ada", token) for name in ("phone", "watch"))
+    code = phone.enrol(sqlite_world.enroller.token, k=7)
+    with pytest.raises(UsageError, match="not a recovery code"):
+        watch.join(ticket)
+    with pytest.raises(ApiError, match="linked to another pseudonym"):
+        watch.enrol(ticket)
+    watch.join(code)
+    assert watch.status().k == 7
+    with pytest.raises(UsageError, match="already enrolled"):
+        watch.join(code)
+
+
+def test_a_lost_device_and_its_recovery_code_are_shut_out(sqlite_world, tmp_path):
+    token = sqlite_world.user("ada").token
+    lost, new, thief = (sqlite_world.phone(tmp_path / name, "ada", token) for name in ("lost", "new", "thief"))
+    new.join(code := lost.enrol(sqlite_world.enroller.token))
+    (other,) = (each for each in new.devices() if not each.is_this_one)
+    new.revoke_device(other.id)
+    fresh = new.replace_recovery_code()
+    for attempt in (lost.status, lambda: thief.join(code)):
+        with pytest.raises(ApiError, match="401"):
+            attempt()
+    sqlite_world.phone(tmp_path / "watch", "ada", token).join(fresh)
+    assert len(new.devices()) == 2
+
+
+def test_revoking_this_device_shuts_out_only_the_copies_of_its_state(sqlite_world, tmp_path):
+    token = sqlite_world.user("ada").token
+    old, new = (sqlite_world.phone(tmp_path / name, "ada", token) for name in ("old", "new"))
+    old.enrol(sqlite_world.enroller.token)
+    new.import_state(old.export_state())
+    new.revoke_device(new.devices()[0].id)
+    with pytest.raises(ApiError, match="401"):
+        old.status()
+    assert [each.is_this_one for each in new.devices()] == [True]
+
+
+def test_a_persons_data_is_exported_from_both_servers(sqlite_world, tmp_path):
+    phone = sqlite_world.phone(tmp_path / "state", "ada")
+    assert phone.export_data()["anonymizer"] is None
+    phone.enrol(sqlite_world.enroller.token, k=7)
+    data = phone.export_data()
+    assert (data["app"]["user"]["id"], data["anonymizer"]["status"]["k"]) == ("ada", 7)
 
 
 def test_a_crash_in_the_middle_of_a_change_leaves_the_state_whole(tmp_path):
