@@ -56,8 +56,8 @@ async def follow_changes(app: httpx.AsyncClient, cursor: Path) -> None:
     while True:
         try:
             response = await app.get("changes", params={"after": cursor.read_text()} if cursor.exists() else {})
-            if response.status_code == 410:  # the cursor is older than the feed
-                cursor.unlink()
+            if response.status_code == 410:  # the cursor is older than the feed, so skip the weeks of stale pushes
+                cursor.write_text("now")
                 continue
             page = response.raise_for_status().json()
         except httpx.HTTPError as error:

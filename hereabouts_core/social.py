@@ -62,6 +62,7 @@ class Event(Answer):
     newcomer_share: float
     strategy: str
     shortfall: Shortfall | None = None
+    """For the backend key only, and never inside an invitation."""
 
 
 class Invitation(Answer):

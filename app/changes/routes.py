@@ -1,18 +1,31 @@
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from app.auth import Backend
 from app.changes import store
 from app.changes.schemas import Change
 from hereabouts_core.wire import Page
 from hereabouts_infra.api import problems
-from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["changes"], responses=problems(401, 403, 410))
 
+_START = r"^([0-9]{1,18}|now)$"
+
 
 @router.get("/changes")
-async def list_changes(server: Backend, paging: Paging) -> Page[Change]:
-    """What happened, oldest first. Keep `next` and come back with it; it is null only when there is nothing new."""
-    (after,) = paging.key(1) or (None,)
+async def list_changes(
+    server: Backend,
+    limit: Annotated[int, Query(ge=1, le=1000, description="Items in a page.")] = 100,
+    after: Annotated[str | None, Query(pattern=_START, description="The `next` of the page before, or `now`.")] = None,
+    cursor: Annotated[str | None, Query(pattern=_START, include_in_schema=False)] = None,
+) -> Page[Change]:
+    """What happened, oldest first. Keep `next` and come back with it; it is null only when there is nothing new.
+
+    `after=now` gives no items, and a `next` that skips all that has happened so far.
+    """
+    start = after or cursor
     with server.database.snapshot() as connection:
-        return store.since(connection, after, paging.limit)
+        if start == "now":
+            return store.from_now(connection)
+        return store.since(connection, int(start) if start else None, limit)

@@ -36,11 +36,15 @@ def record(connection: sa.Connection, now: int, happenings: Sequence[Happening])
 
 def since(connection: sa.Connection, after: int | None, limit: int) -> Page[Change]:
     if after is not None and 0 < after < counters.value(connection, "changes_forgotten"):
-        raise Gone(f"after: changes are kept for {KEPT // DAY} days, and some since this one have gone; start afresh")
+        raise Gone(f"after: changes are kept for {KEPT // DAY} days, and some since this one have gone; use after=now")
     query = sa.select(changes, users.c.id.label("user_id")).join_from(changes, users).where(changes.c.id > (after or 0))
     rows = connection.execute(query.order_by(changes.c.id).limit(limit)).mappings()
     items = [Change(**{**row, "id": str(row["id"]), "at": to_time(row["at"])}) for row in rows]
     return Page(items=items, next=items[-1].id if items else None)
+
+
+def from_now(connection: sa.Connection) -> Page[Change]:
+    return Page(items=[], next=str(counters.value(connection, "revision")))
 
 
 def forget_old(connection: sa.Connection, now: int) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 
-from app.auth import Backend, Caller
+from app.auth import Backend, Call, Caller
 from app.changes import store as changes
 from app.events import access, inviting, lifecycle, store
 from app.events.access import EventId
@@ -39,15 +39,21 @@ _AN_EVENT = {
 Key = Annotated[Label | None, Header(alias="Idempotency-Key", description="Makes a retry return the first event.")]
 
 
+def _shown(call: Call, event: Event) -> Event:
+    """The shortfall follows live reports and friendships, so a user who watched it could single out a newcomer's."""
+    return event if call.is_backend else event.model_copy(update={"shortfall": None})
+
+
 @router.post("/previews")
 def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -> Preview:
     """Check an event, and see how it is likely to go. Nothing is stored and nobody is invited."""
     server = call.server
     event = lifecycle.draft(server, call.acting_for(body.organizer_id, "organizer_id").member, body)
     lifecycle.check(event, server.clock())
-    wave = inviting.plan_wave(server, event, access.nameable(call, event.organizer, body.invite, "invite"))
-    count, schema = None, server.kept(Schemas).current
-    shortfall = replace(event, shortfall=wave.shortfall).shortfall_view()
+    named = access.nameable(call, event.organizer, body.invite, "invite")
+    count, shortfall, schema = None, None, server.kept(Schemas).current
+    if call.is_backend:
+        shortfall = replace(event, shortfall=inviting.plan_wave(server, event, named).shortfall).shortfall_view()
     with suppress(TooFew):
         if snapshot := server.kept(Published).latest():
             wanted = {
@@ -66,7 +72,7 @@ def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], ke
     """Create an event and send its first invitations."""
     event = lifecycle.draft(call.server, call.acting_for(body.organizer_id, "organizer_id").member, body)
     named = access.nameable(call, event.organizer, body.invite, "invite")
-    return lifecycle.create(call.server, event, named, key, body.model_dump_json())
+    return _shown(call, lifecycle.create(call.server, event, named, key, body.model_dump_json()))
 
 
 @router.get("")
@@ -83,14 +89,17 @@ async def list_events(
     with call.server.database.read() as connection:
         query = query.where(events.c.organizer == organizer.member) if organizer else query
         rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
-    return Page(items=list(store.event_views(rows, call.server.clock()).values()), next=cursor)
+    views = store.event_views(rows, call.server.clock(), with_shortfall=call.is_backend)
+    return Page(items=list(views.values()), next=cursor)
 
 
 @router.get("/{event_id}")
 async def get_event(call: Caller, event_id: EventId) -> Event:
     """An invitation holds its event, so a device has no need to ask, and asking would show that it was seen."""
     with call.server.database.snapshot() as connection:
-        return store.view(connection, access.visible(call, connection, event_id).number, call.server.clock())
+        return _shown(
+            call, store.view(connection, access.visible(call, connection, event_id).number, call.server.clock())
+        )
 
 
 @router.patch("/{event_id}", responses=problems(409))
@@ -98,7 +107,7 @@ def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, e
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
         changes.record(connection, now, lifecycle.edit(connection, store.hold(connection, number), body, now))
-        return store.view(connection, number, now)
+        return _shown(call, store.view(connection, number, now))
 
 
 @router.post("/{event_id}/copies", status_code=201, responses=problems(409))
@@ -115,7 +124,7 @@ def copy_event(
     )
     afresh: dict[str, Any] = {each.name: each.default for each in fields(Stored) if each.default is not MISSING}
     event = replace(model, id=uuid.uuid4().hex, requirements=requirements, **afresh)
-    return lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json())
+    return _shown(call, lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json()))
 
 
 @router.post("/{event_id}/waves", responses=problems(409))
@@ -149,4 +158,4 @@ def cancel_event(call: Caller, event_id: EventId) -> Event:
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
         changes.record(connection, now, lifecycle.cancel(connection, store.hold(connection, number)))
-        return store.view(connection, number, now)
+        return _shown(call, store.view(connection, number, now))

@@ -82,6 +82,7 @@ class Preview(Answer):
     members_who_fit: int | None
     """From the public snapshot. Null if that has too few reports."""
     shortfall: Shortfall | None
+    """For the backend key only."""
 
 
 class InvitationDetail(Invitation):

@@ -58,12 +58,12 @@ class Stored:
     def status(self, now: int) -> str:
         return "cancelled" if self.is_cancelled else "open" if now < self.respond_by else "closed"
 
-    def view(self, organizer_id: str, now: int) -> Event:
+    def view(self, organizer_id: str, now: int, *, with_shortfall: bool = False) -> Event:
         times = {name: to_time(getattr(self, name)) for name in ("starts_at", "ends_at", "respond_by")}
         derived = {
             "requirements": self.all_requirements,
             "status": self.status(now),
-            "shortfall": self.shortfall_view(),
+            "shortfall": self.shortfall_view() if with_shortfall else None,
         }
         return Event.model_validate({**vars(self), **times, **derived, "organizer_id": organizer_id})
 
@@ -97,13 +97,19 @@ def update(connection: sa.Connection, event: Stored, **values: object) -> None:
     connection.execute(events.update().where(events.c.number == event.number).values(values))
 
 
-def event_views(rows: Iterable[Sequence[Any]], now: int) -> dict[int, Event]:
+def event_views(rows: Iterable[Sequence[Any]], now: int, *, with_shortfall: bool = False) -> dict[int, Event]:
     """From rows of `WITH_ORGANIZERS`."""
-    return {event.number: event.view(row[-1], now) for row in rows for event in [Stored(*row[:-1])]}
+    return {
+        event.number: event.view(row[-1], now, with_shortfall=with_shortfall)
+        for row in rows
+        for event in [Stored(*row[:-1])]
+    }
 
 
 def view(connection: sa.Connection, number: int, now: int) -> Event:
-    return event_views(connection.execute(WITH_ORGANIZERS.where(events.c.number == number)), now)[number]
+    """As the backend sees it."""
+    rows = connection.execute(WITH_ORGANIZERS.where(events.c.number == number))
+    return event_views(rows, now, with_shortfall=True)[number]
 
 
 def invitation_views(connection: sa.Connection, rows: Sequence[Any], now: int) -> list[InvitationDetail]:

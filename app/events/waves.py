@@ -185,7 +185,8 @@ def _overflow(mean: Floats, variance: Floats, seats: float) -> Floats:
 def newcomers_wave(situation: Situation, rng: Generator) -> Ints:
     """Invite newcomers: first those who know someone attending, then those to whom perturbation gives such an edge.
 
-    p is set so that the acceptances expected fill the seats over the waves without often passing them.
+    p is set so that the acceptances expected fill the seats over the waves without often passing them. Seats that
+    the likelier strangers cannot fill go to the less likely.
     """
     chance, attending, seats = situation.chance, situation.attending, situation.seats - situation.may_yet_accept
     if seats <= 0 or not chance.any():
@@ -196,7 +197,13 @@ def newcomers_wave(situation: Situation, rng: Generator) -> Ints:
     known = known[chance[known] >= _LEAST_CHANCE * chance[chance > 0].mean()]
     known = known[np.cumsum(chance[known]) - chance[known] < expected][:MOST_IN_A_WAVE]
     strangers = np.setdiff1d(np.flatnonzero(chance >= 0.999 * chance[chance > 0].mean()), known, assume_unique=True)
-    if (expected := expected - chance[known].sum()) <= 0 or not len(strangers):
+    expected -= chance[known].sum()
+    if (spare := expected - chance[strangers].sum()) > 0 and len(known) + len(strangers) < MOST_IN_A_WAVE:
+        likely = np.append(known, strangers)
+        others = rng.permutation(np.setdiff1d(np.flatnonzero(chance), likely, assume_unique=True))
+        others = others[np.argsort(-chance[others], kind="stable")]
+        return np.append(likely, others[np.cumsum(chance[others]) - chance[others] < spare])[:MOST_IN_A_WAVE]
+    if expected <= 0 or not len(strangers):
         return np.asarray(known)
     inclusion = min(expected / chance[strangers].sum(), MOST_IN_A_WAVE / len(strangers), 1)
     edges = flipped_pairs(len(strangers) * len(attending), p_for_inclusion(inclusion, len(attending)), rng)

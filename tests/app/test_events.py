@@ -109,6 +109,59 @@ def test_with_no_k_core_the_best_is_done_and_the_shortfall_told(sqlite_world):
     assert (preview["shortfall"]["seats"], len(held.invitations()) >= 3) == (3, True)
 
 
+def test_a_tiny_club_invites_even_the_member_whose_report_speaks_against_them(sqlite_world):
+    reported = {"m0": "running", "a": "hiking", "b": "hiking", "c": "swimming"}
+    sqlite_world.backend("POST", "imports/users", {"users": [{"id": each} for each in reported]})
+    lines = [{"user_id": user, "report": {"fields": {"activity": [value]}}} for user, value in reported.items()]
+    sqlite_world.backend("POST", "imports/reports", {"reports": lines})
+    assert Held(sqlite_world, capacity=12, requirements={"activity": "hiking"}).having("pending") == ["a", "b", "c"]
+
+
+def test_polling_previews_does_not_show_a_user_a_newcomer(sqlite_world):
+    club(sqlite_world, 4, 0)
+    callers, probe = (token_of(sqlite_world, "m0"), sqlite_world.backend), hike(capacity=50, min_friends=0)
+    before = [each("POST", "events/previews", probe) for each in callers]
+    sqlite_world.user("newcomer")
+    after = [each("POST", "events/previews", probe) for each in callers]
+    assert (before[0] == after[0], before[1] == after[1]) == (True, False)
+
+
+def test_no_route_gives_a_users_token_the_shortfall(sqlite_world):
+    club(sqlite_world, 1, 6)
+    held, organizer, guest = Held(sqlite_world, invite=["h0"]), *(token_of(sqlite_world, each) for each in ("m0", "h0"))
+    assert sqlite_world.backend("GET", held.path)["shortfall"]["seats"] == 3
+    assert sqlite_world.backend.items("events")[0]["shortfall"]["seats"] == 3
+    (invitation,) = guest.items("users/h0/invitations")
+    seen = [
+        *organizer.items("events"),
+        *organizer("GET", "users/m0/export")["events_organized"],
+        organizer("POST", "events", hike()),
+        organizer("PATCH", held.path, {"title": "Walk"}),
+        organizer("POST", f"{held.path}/copies", {"starts_at": rfc3339(NOON + 2 * WEEK)}),
+        guest("GET", held.path),
+        invitation["event"],
+        guest("POST", f"invitations/{invitation['id']}/accept")["event"],
+        organizer("POST", f"{held.path}/cancel"),
+    ]
+    assert [each["shortfall"] for each in seen] == [None] * 9
+
+
+def test_a_reader_who_fell_behind_the_feed_can_start_from_now(world):
+    club(world)
+    held = Held(world)
+    stale = world.backend.items("changes")[0]["id"]
+    world.backend("POST", f"{held.path}/cancel")
+    world.wait(days=31)
+    assert "after=now" in world.backend("GET", "changes", status=410, after=stale)["detail"]
+    Held(world, starts_at=rfc3339(world.now + WEEK))
+    start = world.backend("GET", "changes", after="now")
+    later = Held(world, starts_at=rfc3339(world.now + WEEK))
+    followed = world.backend.items("changes", after=start["next"])
+    assert (start["items"], followed[0]["kind"]) == ([], "event.created")
+    assert {each["event_id"] for each in followed} == {later.event["id"]}
+    world.backend("GET", "changes", status=422, after="yesterday")
+
+
 def test_later_waves_fill_the_seats_that_are_left_and_stop_when_full(world):
     club(world, 20)
     held = Held(world)

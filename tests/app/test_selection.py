@@ -46,6 +46,15 @@ def test_perturbation_flips_each_pair_alike_in_time_for_the_flips_alone():
     assert perturbation.perturbed(graphs.resized(graph, 10**6), 1e-9, rng).nnz == pytest.approx(1008, rel=0.2)
 
 
+@pytest.mark.parametrize("friends", [[5, 6], [1, 2]])
+@pytest.mark.parametrize(("seats", "invited"), [(12, {1, 2, 3, 4}), (3, {1, 2, 4}), (2, {1, 2})])
+def test_unlikely_newcomers_get_only_the_seats_that_the_likely_would_leave_empty(seats, invited, friends):
+    graph = graphs.undirected(np.array([0, 0]), np.array(friends), 7)
+    situation = waves.Situation(graph, np.array([0, 0.9, 0.9, 0.01, 0.3, 0, 0]), np.array([0]), seats, 2, waves_left=5)
+    chosen = [waves.newcomers_wave(situation, np.random.default_rng(seed)) for seed in range(20)]
+    assert set(np.concatenate(chosen)) == invited
+
+
 def best_minimum_degree(graph, seats):
     model = cp_model.CpModel()
     chosen, least = [model.new_bool_var("") for _ in range(graph.shape[0])], model.new_int_var(0, seats, "")
