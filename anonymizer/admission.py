@@ -51,7 +51,10 @@ def judge_each(arrived: Ints, left: Ints, lat: Floats, lon: Floats, latest: int,
         Verdict.TOO_LONG: left - arrived > LONGEST_STAY,
         Verdict.INACCURATE: np.greater(accuracy, WORST_ACCURACY_M),
     }
-    return np.select(list(faults.values()), list(faults), Verdict.ADMITTED).astype(np.int64)
+    verdicts = np.zeros(len(arrived), dtype=np.int64)
+    for verdict, applies in reversed(faults.items()):
+        verdicts[applies] = verdict.value
+    return verdicts
 
 
 def judge_together(person: Ints, arrived: Ints, left: Ints, place: Ints, held: Bools) -> Ints:

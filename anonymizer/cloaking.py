@@ -1,6 +1,7 @@
 """The crowd rule, and the climb up the ladder. Plain functions over arrays, for the service and the file command."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, groupby
 
 import numpy as np
@@ -10,9 +11,11 @@ from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
 from hereabouts_core.limits import FINEST_ZOOM, HOUR, LONG_STAY, MAX_K, MIN_K, SENSITIVE_ZOOM
+from hereabouts_infra.parallel import Runner, on_cores
 
 _WORTH_OF_A_RELEASE = 4
 _MERGED_RUNGS = 2
+_STAYS_A_PART = 100_000
 
 _TILE_BITS = 2 * FINEST_ZOOM
 _K_BITS = MAX_K.bit_length()
@@ -87,6 +90,18 @@ def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
     done = np.flatnonzero(zoom)
     start, end = grid.window(origins[done], stays.arrived[done], stays.left[done], step[done])
     return Cloaks(done, tiles.ancestor(stays.tile[done], zoom[done]), start, end)
+
+
+def climb_by_area(stays: Stays, ladder: Ladder, run: Runner = on_cores) -> Cloaks:
+    """The same cloaks as `climb` gives, worked out in parts. No cloak holds stays of two areas or two weeks."""
+    count = min(len(stays.tile) // _STAYS_A_PART + 1, 1 << 16)
+    part = ((tiles.area_of(stays.tile) * 7919 + grid.week_of(stays.tile, stays.arrived)) % count).astype(np.uint16)
+    parts = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+    found = run(
+        partial(climb, ladder=ladder), (Stays(*(each[rows] for each in vars(stays).values())) for rows in parts)
+    )
+    columns = [(rows[each.stay], each.tile, each.start, each.end) for rows, each in zip(parts, found, strict=True)]
+    return Cloaks(*map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> tuple[Ints, NDArray[np.uint64]]:

@@ -40,15 +40,18 @@ _PERSON = sa.select(*people.c[Person._fields]).where(people.c.id == sa.bindparam
 
 
 def find(server: Anonymizer, token: str) -> Device | None:
-    with server.database.read() as connection:
-        row = connection.execute(_BY_TOKEN, {"hash": digest(token)}).first()
-    return Device(*row) if row else None
+    rows = server.database.look_up(_BY_TOKEN, hash=digest(token))
+    return Device(*rows[0]) if rows else None
 
 
 def load(connection: sa.Connection, person: int) -> Person:
     if not (row := connection.execute(_PERSON, {"id": person}).first()):
-        raise Unauthorized("this person has been erased")
+        raise erased()
     return Person(*row)
+
+
+def erased() -> Unauthorized:
+    return Unauthorized("this person has been erased")
 
 
 def hold(connection: sa.Connection, person: int) -> Person:

@@ -2,7 +2,11 @@
 
 import math
 import secrets
+from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,36 +16,68 @@ from anonymizer import devices, intake, tallies
 from anonymizer.admission import Verdict, judge_each, refusals
 from anonymizer.context import Anonymizer
 from anonymizer.marks import Marks
-from anonymizer.tables import fix_batches
+from anonymizer.tables import fix_batches, people
 from hereabouts_core.arrays import Ints
 from hereabouts_core.devices import Fix
 from hereabouts_core.limits import HOUR
 from hereabouts_core.stays import FIX, THRESHOLDS, Fixes, Found, as_fixes, find_stays
 from hereabouts_infra.database import among
 from hereabouts_infra.errors import Unauthorized
+from hereabouts_infra.group_commit import GroupCommit
+from hereabouts_infra.lookups import one_of
 
 _TICK = HOUR // 2
 """A person's fixes are read at most this often."""
 _NONCE_BYTES = 12
+_INSERT = fix_batches.insert()
+_EXISTING = sa.select(people.c.id).where(one_of(people.c.id, sa.bindparam("people")))
 
 
-def take_fixes(server: Anonymizer, person: int, sent: Sequence[Fix], malformed: int = 0) -> Ints:
-    """Store the usable fixes, and return a verdict on each."""
-    now = server.clock()
-    table = np.array([(each.time.timestamp(), each.lat, each.lon, each.accuracy or 0) for each in sent]).reshape(-1, 4)
-    time, (lat, lon, accuracy) = table[:, 0].astype(np.int64), table.T[1:]
-    verdicts = judge_each(time, time, lat, lon, now + intake.CLOCK_SKEW, accuracy)
-    usable = as_fixes(*table[verdicts == Verdict.ADMITTED].T)
-    with server.database.write() as connection:
-        devices.hold(connection, person)
-        if len(usable):
-            settles_at = int(usable["time"].min()) + server.settings.fix_wait
-            if settles_at > now:
-                _store(server, connection, person, usable, "on_time", settles_at)
+class _Arrival(NamedTuple):
+    person: int
+    row: dict[str, object] | None
+    refused: dict[str, int]
+
+
+class Inbox:
+    def __init__(self, server: Anonymizer) -> None:
+        self._server, self._commit = server, GroupCommit(self._write)
+
+    async def take(self, person: int, sent: Sequence[Fix], malformed: int = 0) -> Ints:
+        """Store the usable fixes durably, and return a verdict on each."""
+        server, now, row = self._server, self._server.clock(), None
+        times, lat, lon = (
+            np.fromiter(column, float, len(sent))
+            for column in (
+                map(datetime.timestamp, map(attrgetter("time"), sent)),
+                map(attrgetter("lat"), sent),
+                map(attrgetter("lon"), sent),
+            )
+        )
+        time, accuracy = times.astype(np.int64), np.array([each.accuracy or 0.0 for each in sent])
+        verdicts = judge_each(time, time, lat, lon, now + intake.CLOCK_SKEW, accuracy)
+        if len(usable := as_fixes(time, lat, lon, accuracy)[verdicts == Verdict.ADMITTED]):
+            if (settles_at := int(usable["time"].min()) + server.settings.fix_wait) > now:
+                row = _sealed(server, person, usable, "on_time", settles_at)
             else:
-                _store(server, connection, person, usable, "backdated", intake.after_the_delay(server, now))
-        tallies.add_for_person(connection, person, "refused_fixes", {**refusals(verdicts), "malformed": malformed})
-    return verdicts
+                row = _sealed(server, person, usable, "backdated", intake.after_the_delay(server, now))
+        if not await self._commit(_Arrival(person, row, {**refusals(verdicts), "malformed": malformed})):
+            raise devices.erased()
+        return verdicts
+
+    def _write(self, arrivals: Sequence[_Arrival]) -> list[bool]:
+        """Whether each arrival's owner still exists."""
+        with self._server.database.write() as connection:
+            # Inside a write nobody is erased, so what is committed is what holds.
+            found = self._server.database.look_up(_EXISTING, people=[each.person for each in arrivals])
+            refused = {person: Counter[str]() for (person,) in sorted(found)}
+            if rows := [each.row for each in arrivals if each.row and each.person in refused]:
+                connection.execute(_INSERT, rows)
+            for each in arrivals:
+                refused.get(each.person, Counter()).update(each.refused)
+            for person, counts in refused.items():
+                tallies.add_for_person(connection, person, "refused_fixes", counts)
+        return [each.person in refused for each in arrivals]
 
 
 def find_all_stays(server: Anonymizer, *, everything: bool) -> int:
@@ -49,14 +85,14 @@ def find_all_stays(server: Anonymizer, *, everything: bool) -> int:
     now, found = server.clock(), 0
     is_ready = sa.true() if everything else fix_batches.c.ready_at <= now
     with server.database.read() as connection:
-        people = connection.scalars(sa.select(fix_batches.c.person).where(is_ready).distinct()).all()
-    for person in people:
+        ready = connection.scalars(sa.select(fix_batches.c.person).where(is_ready).distinct()).all()
+    for person in ready:
         try:
             with server.database.write() as connection:
                 found += _find_stays(server, connection, devices.hold(connection, person), now, everything)
         except Unauthorized:
             continue  # erased meanwhile
-    if people:
+    if ready:
         server.database.scrub()
     return found
 
@@ -76,7 +112,8 @@ def _find_stays(
     found = find_stays(fixes[~late], math.inf if everything else now - server.settings.fix_wait)
     marks.note_read(connection, *_stretches_read(fixes["time"][~late], found), now)
     if len(found.tail):
-        _store(server, connection, person.id, found.tail, "tail", _next_look(server, found.tail["time"], now))
+        next_look = _next_look(server, found.tail["time"], now)
+        connection.execute(_INSERT, _sealed(server, person.id, found.tail, "tail", next_look))
 
     upload = intake.Upload(found.arrived, found.left, found.lat, found.lon, found.resumed)
     verdicts = intake.admit(server, connection, person, upload, now, intake.first_due(server, upload))
@@ -112,12 +149,12 @@ def _next_look(server: Anonymizer, times: Ints, now: int) -> int:
     return max(int(times[-1]) + THRESHOLDS.silence + server.settings.fix_wait, now) + 1
 
 
-def _store(server: Anonymizer, connection: sa.Connection, person: int, fixes: Fixes, kind: str, ready_at: int) -> None:
+def _sealed(server: Anonymizer, person: int, fixes: Fixes, kind: str, ready_at: int) -> dict[str, object]:
     """Sealed with a key that the database never sees, so its logs and backups hold no readable position."""
     nonce = secrets.token_bytes(_NONCE_BYTES)
     sealed = nonce + server.sealer.encrypt(nonce, fixes.tobytes(), b"%d" % person)
-    row = {"person": person, "kind": kind, "count": len(fixes), "ready_at": -(-ready_at // _TICK) * _TICK}
-    connection.execute(fix_batches.insert(), {**row, "sealed": sealed})
+    on_a_tick = -(-ready_at // _TICK) * _TICK
+    return {"person": person, "kind": kind, "count": len(fixes), "ready_at": on_a_tick, "sealed": sealed}
 
 
 def _take_out(server: Anonymizer, connection: sa.Connection, person: int, ids: Sequence[int]) -> tuple[Fixes, int]:

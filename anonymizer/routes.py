@@ -145,12 +145,13 @@ def replace_recovery_code(server: auth.Server, device: auth.Device) -> RecoveryC
 
 
 @router.post("/fixes", status_code=202, tags=["uploads"])
-def upload_fixes(
+async def upload_fixes(
     server: auth.Server, device: auth.Device, body: Annotated[FixBatch, example({"fixes": _FIXES})]
 ) -> Receipt:
     """Raw GPS, in any batches and any order. Only the stays in it are ever released. A retry is safe."""
     batch = sift_or_refuse(Fix, body.fixes, "fixes")
-    return batch.receipt(_reasons(fixes.take_fixes(server, device.person, batch.items, len(batch.malformed)), "time"))
+    verdicts = await server.kept(fixes.Inbox).take(device.person, batch.items, len(batch.malformed))
+    return batch.receipt(_reasons(verdicts, "time"))
 
 
 @router.post("/stays", status_code=202, tags=["uploads"])

@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, field_validator
 from pydantic_core import from_json
@@ -185,9 +184,6 @@ def _as_list(value: Any) -> list[Any]:
 
 
 async def _take(server: Anonymizer, device: devices.Device, readings: Iterable[dict[str, Any]]) -> None:
-    def take() -> None:
-        loose = sift(_Reading, list(readings))
-        strict = sift(Fix, [each.strictly() for each in loose.items])
-        fixes.take_fixes(server, device.person, strict.items, len(loose.malformed) + len(strict.malformed))
-
-    await run_sync(take)
+    loose = sift(_Reading, list(readings))
+    strict = sift(Fix, [each.strictly() for each in loose.items])
+    await server.kept(fixes.Inbox).take(device.person, strict.items, len(loose.malformed) + len(strict.malformed))

@@ -38,8 +38,7 @@ class Call:
 
     def acting_for(self, user_id: str, field: str = "user_id") -> User:
         if self.user is None:
-            with self.server.database.read() as connection:
-                return store.get(connection, user_id, field)
+            return store.by_id(self.server.database, user_id, field)
         # The same refusal whether or not that user exists.
         if self.user.id != user_id:
             raise Forbidden(f"{field}: a user's token acts for that user only")
@@ -56,9 +55,8 @@ class _Token(Bearer):
         server, token = await _server(request), self.token(request)
         if server.keys.role_of(token) == "backend":
             return Call(server, None)
-        with server.database.read() as connection:
-            if not (user := store.by_token(connection, token)):
-                raise self.refusal()
+        if not (user := store.by_token(server.database, token)):
+            raise self.refusal()
         return Call(server, user)
 
 

@@ -1,20 +1,15 @@
 """Sparse matrices over members, for the features that work on the whole graph."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from hereabouts_core.arrays import Bools, Ints, batches, spans
+from hereabouts_infra.parallel import on_cores
 
 Matrix: TypeAlias = sparse.csr_array
-Block = TypeVar("Block")
-Result = TypeVar("Result")
 
 
 def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
@@ -104,20 +99,8 @@ def strongest_links(left: Matrix, right: Matrix, count: int) -> Matrix:
         best.eliminate_zeros()
         return best
 
-    blocks = list(in_parallel(links, batches(left.sign() @ degrees(by_column), 2e6)))
+    blocks = list(on_cores(links, batches(left.sign() @ degrees(by_column), 2e6)))
     return Matrix(sparse.vstack(blocks, format="csr")) if blocks else Matrix(left @ by_column)
-
-
-def in_parallel(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
-    """Work on blocks on every core, in order and only a little ahead. SciPy lets go of the interpreter's lock."""
-    with ThreadPoolExecutor(threads := min(os.cpu_count() or 1, 8)) as pool:
-        running: deque[Future[Result]] = deque()
-        for block in blocks:
-            running.append(pool.submit(work, block))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def among(graph: Matrix, members: Ints) -> Matrix:

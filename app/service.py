@@ -101,7 +101,7 @@ def build_api(server: App) -> FastAPI:
 def build_worker(server: App) -> Worker:
     tasks = {
         "ties": Task(
-            lambda method=server.settings.tie_method: rebuild(server, method),
+            lambda method=server.settings.tie_method, full=False: rebuild(server, method, full),
             every=server.settings.tie_rebuild_hours * HOUR,
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),

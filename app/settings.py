@@ -19,6 +19,8 @@ class AppSettings(ServerSettings):
     visit_retention_days: int = Field(default=730, ge=1)
     tie_rebuild_hours: int = Field(default=6, ge=1)
     tie_method: Literal["default", "paper"] = "default"
+    cluster: str | None = None
+    """The address of a Dask scheduler for full tie rebuilds."""
     profile_schema: FilePath | None = None
     """A JSON file in the shape of `GET /v1/profile-schema`."""
     stats_period_hours: int = Field(default=24, ge=1)

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.dialects import postgresql, sqlite
 
-from hereabouts_infra.settings import SetupError
+from hereabouts_infra.lookups import Lookups
+from hereabouts_infra.setup_error import SetupError
 
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 """A 64-bit primary key that the database numbers."""
@@ -37,6 +38,7 @@ def new_metadata() -> sa.MetaData:
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _connect(url)
+        self.look_up = Lookups(self.engine)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own waiting is a sleep and a retry, so writers of one process queue here instead.
         self._one_writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -93,6 +95,7 @@ class Database:
         self.scrub()
 
     def close(self) -> None:
+        self.look_up.close()
         self.engine.dispose()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hereabouts_infra.database import Database, insert, new_metadata
-from hereabouts_infra.settings import SetupError
+from hereabouts_infra.setup_error import SetupError
 from hereabouts_infra.tokens import digest, new_token
 
 NOTICED_WITHIN = 1.0

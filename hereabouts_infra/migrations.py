@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from hereabouts_infra.database import Database, lock
-from hereabouts_infra.settings import SetupError
+from hereabouts_infra.setup_error import SetupError
 
 _IN_CHECKOUT = Path(__file__).parents[1] / "alembic"
 _IN_WHEEL = Path(__file__).parent / "alembic"

@@ -1,5 +1,9 @@
 """What each server's routes and jobs start from."""
 
+import threading
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
 import sqlalchemy as sa
 
 from hereabouts_infra.clock import Clock
@@ -9,11 +13,24 @@ from hereabouts_infra.keys import KeyRing, keys
 from hereabouts_infra.rate_limits import rate_counts
 from hereabouts_infra.settings import ServerSettings
 
+Kept = TypeVar("Kept")
+
 
 class Server:
     def __init__(self, settings: ServerSettings, clock: Clock) -> None:
         self.clock, self.database = clock, Database(settings.database_url.get_secret_value())
         self.keys = KeyRing(self.database)
+        self._kept: dict[object, Any] = {}
+        self._making = threading.RLock()
+
+    def kept(self, kind: Callable[[Self], Kept]) -> Kept:
+        """This process's one instance of a feature's state, made on first use."""
+        if kind not in self._kept:
+            with self._making:
+                if kind not in self._kept:
+                    self._kept[kind] = kind(self)
+        made: Kept = self._kept[kind]
+        return made
 
     def close(self) -> None:
         self.database.close()

@@ -5,11 +5,9 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from hereabouts_infra.setup_error import SetupError
+
 Key = Annotated[SecretStr, Field(min_length=32)]
-
-
-class SetupError(Exception):
-    """A server cannot start as it is set up."""
 
 
 class ServerSettings(BaseSettings):

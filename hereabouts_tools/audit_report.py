@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from app.ties.evidence import Evidence
-from app.ties.rebuild import load_evidence
+from app.ties.loading import load_evidence
 from app.visits.audit import KNOWN_CLOAKS, Audit
 from hereabouts_core.columns import Hints
 from hereabouts_tools import parties

@@ -21,7 +21,7 @@ _LEFT_OUT = {
     # A backup would keep positions past their retention, and a restore would release them a second time.
     *("stays", "fix_batches"),
     # These are worked out again.
-    *("jobs", "rate_counts", "tie_generations", "tie_lists"),
+    *("jobs", "rate_counts", "tie_backlog", "tie_generations", "tie_lists"),
 }
 
 

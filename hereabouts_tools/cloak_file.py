@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
-from anonymizer.cloaking import Cloaks, Stays, climb, starting_zoom
+from anonymizer.cloaking import Cloaks, Stays, climb_by_area, starting_zoom
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.columns import Hints
-from hereabouts_core.ladder import LADDER, Ladder
+from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import LATEST_TIME, LONGEST_STAY
+from hereabouts_infra.parallel import Runner, on_cores
 from hereabouts_tools.formats import Checkins, Visits, read_checkins, write_visits
 
 
@@ -55,10 +56,10 @@ def as_visits(checkins: Checkins, stays: Stays, cloaks: Cloaks) -> Visits:
     return Visits(checkins.ids, stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end)
 
 
-def cloak_file(source: Path, out: Path, k: int, hints: Hints, ladder: Ladder = LADDER) -> Counts:
+def cloak_file(source: Path, out: Path, k: int, hints: Hints, run: Runner = on_cores) -> Counts:
     checkins = read_checkins(source, hints, k)
     stays, verdicts = admit(checkins)
-    cloaks = climb(stays, ladder)
+    cloaks = climb_by_area(stays, LADDER, run)
     written = write_visits(as_visits(checkins, stays, cloaks), out)
     repeated = int((verdicts == Verdict.REPEATED).sum())
     return Counts(len(verdicts), len(cloaks.stay), repeated, refusals(verdicts), written)

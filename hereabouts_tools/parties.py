@@ -14,7 +14,8 @@ from urllib.parse import quote
 from hereabouts_infra import logs, migrations
 from hereabouts_infra.database import Database
 from hereabouts_infra.jobs import Worker
-from hereabouts_infra.settings import ServerSettings, SetupError, from_environment
+from hereabouts_infra.settings import ServerSettings, from_environment
+from hereabouts_infra.setup_error import SetupError
 
 if TYPE_CHECKING:
     from fastapi import FastAPI

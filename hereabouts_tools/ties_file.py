@@ -8,6 +8,7 @@ import polars as pl
 from app import graphs
 from app.ties.evidence import Evidence
 from app.ties.scoring import Method, Scorer
+from hereabouts_infra.parallel import Runner, on_cores
 from hereabouts_tools.formats import Visits, numbers
 from hereabouts_tools.place_files import read_tree
 from hereabouts_tools.tables import write_table
@@ -21,11 +22,19 @@ def gather(visits: Visits, friends: pl.DataFrame) -> tuple[pl.Series, Evidence]:
 
 
 def ties_file(
-    ids: pl.Series, evidence: Evidence, places: Sequence[Path], method: Method, top: int, out: Path
+    ids: pl.Series,
+    evidence: Evidence,
+    places: Sequence[Path],
+    method: Method,
+    top: int,
+    out: Path,
+    run: Runner = on_cores,
 ) -> dict[str, int]:
     scorer = Scorer(evidence, read_tree(places), method)
-    columns = {"person": pl.Int64, "other": pl.Int64, "score": pl.Float32}
-    blocks = [pl.DataFrame({name: getattr(pairs, name) for name in columns}, columns) for pairs in scorer.best(top)]
+    columns = {"person": pl.UInt32, "other": pl.UInt32, "score": pl.Float32}
+    blocks = [
+        pl.DataFrame({name: getattr(pairs, name) for name in columns}, columns) for pairs in scorer.best(top, run)
+    ]
     person, other, score = pl.concat([pl.DataFrame(schema=columns), *blocks])
     names = ids.cast(pl.Enum(ids))
     write_table(pl.DataFrame({"user_id": names.gather(person), "other_id": names.gather(other), "score": score}), out)

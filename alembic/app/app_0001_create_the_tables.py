@@ -84,6 +84,9 @@ def upgrade() -> None:
         sa.Column("computed_at", sa.BigInteger(), nullable=True),
         sa.Column("method", sa.Text(), nullable=False),
         sa.Column("weights", sa.JSON(), nullable=True),
+        sa.Column("built_at", sa.BigInteger(), nullable=False),
+        sa.Column("basis", sa.BigInteger(), nullable=False),
+        sa.Column("refreshed", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tie_generations")),
         sqlite_autoincrement=True,
     )
@@ -246,6 +249,14 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_standings_revision"), ["revision"], unique=False)
 
     op.create_table(
+        "tie_backlog",
+        sa.Column("member", sa.BigInteger(), nullable=False),
+        sa.Column("changes", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["member"], ["users.member"], name=op.f("fk_tie_backlog_member"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("member", name=op.f("pk_tie_backlog")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "tie_lists",
         sa.Column("generation", sa.BigInteger(), nullable=False),
         sa.Column("member", sa.BigInteger(), nullable=False),
@@ -316,6 +327,7 @@ def downgrade() -> None:
         batch_op.drop_index(batch_op.f("ix_tie_lists_member"))
 
     op.drop_table("tie_lists")
+    op.drop_table("tie_backlog")
     with op.batch_alter_table("standings", schema=None) as batch_op:
         batch_op.drop_index(batch_op.f("ix_standings_revision"))
 

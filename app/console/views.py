@@ -170,13 +170,13 @@ def event(server: App, connection: sa.Connection, event_id: str, wave: int | Non
             row.user_id, kind + " latest" * (row.wave == wave), f"wave {row.wave}, {row.reason}, {row.status}"
         )
     generation = ties.current(connection)
-    listed = ties.stored(connection, generation.id, nodes) if generation and generation.method == "default" else {}
-    likely = [
-        (a, each.other, "likely")
-        for a, (entries, _) in listed.items()
-        for each in entries
-        if each.score >= LIKELY_TIE and a < each.other and each.other in nodes
-    ]
+    likely = []
+    if generation and generation.method == "default":
+        pairs = ties.lists(connection, generation.id, nodes).pairs
+        pairs = pairs.where(
+            (pairs.score >= LIKELY_TIE) & (pairs.person < pairs.other) & np.isin(pairs.other, list(nodes))
+        )
+        likely = [(a, b, "likely") for a, b in zip(pairs.person.tolist(), pairs.other.tolist(), strict=True)]
     by_wave = [
         Counter(label for row in rows if row.wave == n for label in ("invited", row.status, row.reason))
         for n in range(1, stored.waves + 1)

@@ -30,7 +30,8 @@ class Roster:
 
     def __init__(self, server: App) -> None:
         self._database, self._schemas, self._in_use = server.database, server.kept(profiles.Schemas), threading.Lock()
-        self._revision = self._generation = self._erasures = 0
+        self._revision = self._erasures = 0
+        self._ties = 0, 0
         self._columns = np.zeros((2 + len(_STANDING), 1), dtype=np.int64)
         self._likely: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
         self.friends = self.acquaintances = self._likely
@@ -66,8 +67,8 @@ class Roster:
             query = sa.select(*standings.c["member", *_STANDING]).where(standings.c.revision > self._revision)
             member, *columns = fetch_columns(connection, query)
             self._columns[2:, member], self._revision = columns, revision
-        if generation and generation.id != self._generation:
-            self._likely, self._generation = ties.likely(connection, generation, LIKELY_TIE), generation.id
+        if generation and (version := (generation.id, generation.refreshed)) != self._ties:
+            self._likely, self._ties = ties.likely(connection, generation, LIKELY_TIE), version
         elif graph is self.friends:
             return
         self.acquaintances = self.friends

@@ -18,7 +18,7 @@ from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import explain
 from hereabouts_infra.database import among, insert, insert_columns
-from hereabouts_infra.settings import SetupError
+from hereabouts_infra.setup_error import SetupError
 
 
 class Stored(NamedTuple):

@@ -155,9 +155,9 @@ class Published:
         self._snapshot: Snapshot | None = None
 
     def latest(self) -> Snapshot | None:
-        with self._server.database.read() as connection:
-            latest = connection.execute(_LATEST).first()
-            if latest and (self._snapshot is None or self._snapshot.id != latest.id):
+        latest = self._server.database.look_up(_LATEST)
+        if latest and (self._snapshot is None or self._snapshot.id != latest[0][0]):
+            with self._server.database.read() as connection:
                 row = connection.execute(_LATEST.add_columns(snapshots.c.content)).one()
-                self._snapshot = _unpack(self._server.kept(Schemas), row)
+            self._snapshot = _unpack(self._server.kept(Schemas), row)
         return self._snapshot

@@ -11,6 +11,7 @@ from app.ties.signatures import LARGEST_CROWD, Signatures, Trait, cloak_worth
 from hereabouts_core.arrays import Bools, Ints, batches
 
 _WELL_KNOWN = 10
+_SMALL = 10_000
 _PAIRS_A_BLOCK = 200_000
 
 
@@ -22,6 +23,7 @@ class Candidates:
 
     def __init__(self, signatures: Signatures, friends: Matrix, allowed: Bools, width: int, *, direct: bool) -> None:
         self._allowed, self._width, self._friends = allowed, width, friends
+        self._is_small = signatures.population <= _SMALL
         cloaks, places, count = signatures.cloaks, signatures.places, signatures.traits[:, Trait.FRIENDS]
         size = np.maximum(signatures.traits[:, Trait.CLOAK_WEIGHT], 1) ** -0.25
         shared = graphs.scaled(
@@ -54,7 +56,9 @@ class Candidates:
         shape, row = (len(people), len(self._allowed)), np.arange(len(people))
         everyone = np.flatnonzero(self._allowed)
         extra = everyone if len(everyone) <= self._width else self._well_known
-        reach = graphs.incidence(np.repeat(row, len(extra)), np.tile(extra, len(row)), shape) * 1e6
+        reach = graphs.incidence(np.repeat(row, len(extra)), np.tile(extra, len(row)), shape)
+        # Among many people the well known are a long shot, and only fill the places that are left.
+        reach *= 1e6 if self._is_small else 1e-9
         if extra is not everyone:
             reach = reach + self._left[people] @ self._right
         barred = self._friends[people] + graphs.incidence(row, people, shape)

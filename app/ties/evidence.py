@@ -38,6 +38,11 @@ class Evidence:
     def crowd(self) -> Ints:
         return np.bincount(self.visits.indices, minlength=len(self.tile))
 
+    @cached_property
+    def keys(self) -> Ints:
+        """A hash of each cloak, which is the same in any evidence that holds it."""
+        return (self.start // HOUR << 24 | self.end // HOUR) * 0x2545F4914F6CDD1D + self.tile
+
     def usual_tiles(self, zoom: int) -> Ints:
         """The tile of this zoom that holds most of each person's visits, or 0 if none of their cloaks is that fine."""
         fine = tiles.zoom_of(self.tile) >= zoom

@@ -46,16 +46,15 @@ def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
 def _scored(
     connection: sa.Connection, generation: store.Generation, keys: Sequence[tuple[int, int]]
 ) -> dict[tuple[int, int], tuple[float, int]]:
-    rows = store.stored(connection, generation.id, {member for key in keys for member in key})
+    pairs, rows = store.lists(connection, generation.id, {member for key in keys for member in key})
     if not (keys := [key for key in keys if key[0] in rows and key[1] in rows]):
         return {}
     number = {member: at for at, member in enumerate(rows)}
     a, b = np.array([(number[first], number[second]) for first, second in keys]).T
-    comparer = Comparer(signatures.unpack([signature for _, signature in rows.values()]))
+    comparer = Comparer(signatures.unpack(list(rows.values())))
     fresh = score_pairs(comparer, np.array(generation.weights), a, b)
     scored = dict(zip(keys, zip(fresh.score.tolist(), fresh.signs.tolist(), strict=True), strict=True))
     # A listed pair keeps the score that its list shows, which under the paper's method is the paper's.
-    listed = (
-        ((member, each.other), (each.score, each.signs)) for member, (entries, _) in rows.items() for each in entries
-    )
-    return scored | dict(listed)
+    listed = pairs.where(np.isin(pairs.keys, [first << 32 | second for first, second in keys]))
+    columns = (each.tolist() for each in (listed.person, listed.other, listed.score, listed.signs))
+    return scored | {(first, second): (score, signs) for first, second, score, signs in zip(*columns, strict=True)}

@@ -1,65 +1,88 @@
-"""Work out everyone's ties afresh, and swap them in at one stroke."""
+"""The job that keeps ties current: a refresh of those who changed where that will do, or else a full rebuild."""
 
 import numpy as np
 import sqlalchemy as sa
 
-from app import counters, graphs
+from app import counters
 from app.context import App
 from app.places import store as places
-from app.ties import signatures, store
+from app.ties import backlog, refresh, signatures, store
 from app.ties.evidence import Evidence
+from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import Method, Scorer
-from app.users.tables import friendships, users
-from app.visits.tables import unclaimed_visits, visits
+from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
-from hereabouts_core.arrays import batches
-from hereabouts_infra.database import fetch_columns
+from hereabouts_core.arrays import Ints, batches
+from hereabouts_core.limits import WEEK
+from hereabouts_infra.database import among, fetch_columns
+from hereabouts_infra.parallel import runner
 
-LIST_LENGTH = 50
+FEWEST_FOR_A_REFRESH = 5000
+"""With fewer members a full rebuild takes a second or two."""
+_MOST_REFRESHED = 0.25
+"""The share of members that refreshes may rewrite before a full rebuild, which keeps both error and cost bounded."""
 
 
-def rebuild(server: App, method: Method) -> dict[str, int]:
-    now, count = server.clock(), 0
-    with server.database.write() as connection:
-        generation = store.begin_generation(connection, method)
+def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
+    now = server.clock()
     with server.database.snapshot() as connection:
-        evidence, tree = load_evidence(connection), places.load(connection).tree
-        discoverable = np.zeros(evidence.people, dtype=bool)
-        discoverable[fetch_columns(connection, sa.select(users.c.member).where(users.c.discoverable))[0]] = True
-    scorer = Scorer(evidence, tree, method)
-    for people, pairs in scorer.suggestions(discoverable, LIST_LENGTH):
-        records = signatures.pack(scorer.comparer.signatures, people)
-        with server.database.write() as connection:
-            store.add_lists(connection, generation, people, pairs, records)
-        count += len(pairs.person)
-    _note_usual_tiles(server, evidence)
+        seen, generation, tree = backlog.read(connection), store.current(connection), places.load(connection).tree
+        near = None
+        if generation and not full and _will_do(connection, generation, method, len(seen.member), now):
+            near = refresh.surroundings(connection, generation.id, seen.member)
+    if generation and near:
+        ties = refresh.refresh(server.database, generation, seen.member, near, tree) if len(seen.member) else 0
+        _note_usual_tiles(server, near.evidence, seen.member)
+        store.note_refresh(server.database, generation.id, now, len(seen.member))
+        result = {"people": len(seen.member), "ties": ties, "refitted": False, "full": False}
+    else:
+        result = _rebuild_all(server, method, now)
+    backlog.settle(server.database, seen)
+    return result
+
+
+def _basis(connection: sa.Connection) -> int:
+    """Grows with each change that must reach everyone's lists."""
+    return sum(counters.value(connection, name) for name in ("erasures", "visit_deletions", "places"))
+
+
+def _will_do(connection: sa.Connection, generation: store.Generation, method: Method, changed: int, now: int) -> bool:
+    members = connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
+    return (
+        members >= FEWEST_FOR_A_REFRESH
+        and generation.method == method
+        and (method == "default" or not changed)
+        and generation.basis == _basis(connection)
+        and generation.refreshed + changed <= _MOST_REFRESHED * members
+        and now < generation.built_at + WEEK
+    )
+
+
+def _rebuild_all(server: App, method: Method, now: int) -> dict[str, int]:
+    with server.database.write() as connection:
+        generation, count = store.begin_generation(connection, method, now, _basis(connection)), 0
+    with server.database.snapshot() as connection:
+        evidence, tree, people = load_evidence(connection), places.load(connection).tree, discoverable(connection)
+    with runner(server.settings.cluster, "app") as run:
+        scorer = Scorer(evidence, tree, method)
+        for block, pairs in scorer.suggestions(people, people, store.LIST_LENGTH, run):
+            records = signatures.pack(scorer.comparer.signatures, block)
+            with server.database.write() as connection:
+                store.put_lists(connection, generation, block, pairs, records)
+            count += len(pairs.person)
+    _note_usual_tiles(server, evidence, np.arange(evidence.people))
     store.publish(server.database, generation, now, scorer.weights)
-    return {"people": int(discoverable.sum()), "ties": count, "refitted": scorer.is_refitted}
+    return {"people": len(people), "ties": count, "refitted": scorer.is_refitted, "full": True}
 
 
-def _note_usual_tiles(server: App, evidence: Evidence) -> None:
+def _note_usual_tiles(server: App, evidence: Evidence, members: Ints) -> None:
     """Invitations use these to tell who can reach a venue."""
-    usual = evidence.usual_tiles(CELL_ZOOM)
+    usual, query = evidence.usual_tiles(CELL_ZOOM), sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
     with server.database.read() as connection:
-        member, before = fetch_columns(connection, sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0)))
-    member, before = member[member < len(usual)], before[member < len(usual)]
+        member, before = fetch_columns(connection, query.where(among(connection, users.c.member, members.tolist())))
     moved, update = member[usual[member] != before], users.update().where(users.c.member == sa.bindparam("who"))
     for batch in batches(np.ones(len(moved)), 10_000):
+        rows = [{"who": each, "usual_tile": int(usual[each]) or None} for each in moved[batch].tolist()]
         with server.database.write() as connection:
-            connection.execute(
-                update, [{"who": each, "usual_tile": int(usual[each]) or None} for each in moved[batch].tolist()]
-            )
+            connection.execute(update, rows)
             counters.touch(connection, moved[batch].tolist())
-
-
-def load_evidence(connection: sa.Connection, *, with_unclaimed: bool = False) -> Evidence:
-    """People are numbered as members. Pseudonyms with no account, if asked for, come after them."""
-    size = (connection.scalar(sa.select(sa.func.max(users.c.member))) or 0) + 1
-    table = fetch_columns(connection, sa.select(*visits.c["member", "start", "end", "tile"]))
-    if with_unclaimed:
-        number = sa.func.dense_rank().over(order_by=unclaimed_visits.c.pseudonym) + size
-        others = fetch_columns(connection, sa.select(number, *unclaimed_visits.c["start", "end", "tile"]))
-        table, size = np.concatenate([table, others], axis=1), int(others[0].max(initial=size)) + 1
-    person, start, end, tile = table
-    a, b = fetch_columns(connection, sa.select(friendships).where(friendships.c.member < friendships.c.friend))
-    return Evidence.of(person, tile, start, end, graphs.undirected(a, b, size))

@@ -1,7 +1,6 @@
 """Learning from a deployment's own friendships, but only where that beats the shipped weights on people held out."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from app import graphs
@@ -60,6 +59,8 @@ def _sample(signatures: Signatures, friends: Matrix, people: Ints) -> tuple[Ints
 
 def _calibrated(weights: Floats, features: Single, expected: float) -> Floats:
     """Set the intercept as the shipped one is set: for as many friendships undeclared as declared."""
+    from scipy.optimize import brentq  # slow to import, and seldom needed
+
     odds, wanted = features @ weights[1:], min(expected, len(features) / 2)
     return (
         np.array([brentq(lambda intercept: expit(intercept + odds).sum() - wanted, -500, 500), *weights[1:]])

@@ -60,10 +60,11 @@ def score_pairs(
 def start_rebuild(
     server: Backend, body: Annotated[NewRebuild | None, example({"method": "default"})] = None
 ) -> Rebuild:
-    """Work out all ties now. Readers see the old ones until the new ones are complete."""
-    method = (body and body.method) or server.settings.tie_method
+    """Bring the ties up to date now. Readers see each old list until its new one is complete."""
+    body = body or NewRebuild()
+    asked = {"method": body.method or server.settings.tie_method, "full": body.full}
     with server.database.write() as connection:
-        return Rebuild(id=enqueue(connection, "ties", server.clock(), method=method), status="queued")
+        return Rebuild(id=enqueue(connection, "ties", server.clock(), None, **asked), status="queued")
 
 
 @router.get("/ties/rebuilds/{rebuild_id}")
@@ -78,8 +79,7 @@ async def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
 def _suggestions(call: Call, user: User) -> tuple[list[store.Suggestion], int | None]:
     if not user.discoverable:
         return [], None
-    with call.server.database.read() as connection:
-        return store.suggestions(connection, user.member)
+    return store.suggestions(call.server.database, user.member)
 
 
 def _why_none(user: User, computed_at: int | None) -> str:

@@ -10,13 +10,15 @@ from hereabouts_core.wire import Answer, Body, UserId
 class NewRebuild(Body):
     method: Method | None = None
     """`paper` is Tian's method, whose scores are similarities. Left out, it is the server's setting."""
+    full: bool = Field(default=False, strict=True)
+    """Work out everyone's ties, even where few have changed."""
 
 
 class Rebuild(Answer):
     id: str
     status: Literal["queued", "running", "done", "failed"]
     result: dict[str, bool | int] | None = None
-    """How many people and ties there are, and whether the weights were refitted to this deployment."""
+    """How many people and ties were worked out, whether that was everyone, and whether the weights were refitted."""
     error: str | None = None
 
 

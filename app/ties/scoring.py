@@ -1,8 +1,9 @@
 """Everyone's best ties, by either method. The service, the file command and the evaluation all come through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,9 @@ from app.ties.evidence import Evidence
 from app.ties.features import Comparer, Sign
 from app.ties.refit import refit
 from app.ties.semantic_tree import SemanticTree
+from app.ties.signatures import Signatures
 from hereabouts_core.arrays import Bools, Floats, Ints, batches, rank_in_run, run_starts
+from hereabouts_infra.parallel import Runner, on_cores
 
 Method = Literal["default", "paper"]
 
@@ -31,6 +34,19 @@ class Pairs:
     signs: NDArray[np.uint8]
     met: Bools
     """Whether they shared cloaks in two weeks and two separate tiles. Worked out for suggestions only."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        nobody = np.zeros(0, dtype=np.int64)
+        empty = cls(nobody, nobody, np.zeros(0), nobody.astype(np.uint8), nobody.astype(bool))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in (empty, *parts)), strict=True)))
+
+    @property
+    def keys(self) -> Ints:
+        return self.person << 32 | self.other
+
+    def mirrored(self) -> "Pairs":
+        return replace(self, person=self.other, other=self.person)
 
     def where(self, keep: Bools | Ints) -> "Pairs":
         return Pairs(*(column[keep] for column in vars(self).values()))
@@ -55,35 +71,45 @@ def score_pairs(comparer: Comparer, weights: Floats, a: Ints, b: Ints, evidence:
     return Pairs(a, b, np.where(signs == 0, score / crowding, score), signs, met)
 
 
+class Earlier(NamedTuple):
+    """What a full rebuild knew, for a scorer that is given part of the evidence."""
+
+    signatures: Signatures
+    weights: Floats
+
+
 class Scorer:
-    def __init__(self, evidence: Evidence, places: PlaceTree, method: Method) -> None:
-        self.evidence, self.comparer = evidence, Comparer(signatures.build(evidence, places))
-        self.weights, self.is_refitted, self._paper = model.suited_to(evidence), False, None
+    def __init__(self, evidence: Evidence, places: PlaceTree, method: Method, earlier: Earlier | None = None) -> None:
+        built = signatures.build(evidence, places, earlier.signatures if earlier else None)
+        self.evidence, self.comparer, self.is_refitted, self._paper = evidence, Comparer(built), False, None
+        self.weights = earlier.weights if earlier else model.suited_to(evidence)
         if method == "paper":
             self._paper = paper.PaperScorer(evidence, SemanticTree.of(evidence.tile, places), paper.Parameters())
-        elif (refitted := refit(self.comparer.signatures, evidence.friends, self.weights)) is not None:
+        elif not earlier and (refitted := refit(built, evidence.friends, self.weights)) is not None:
             self.weights, self.is_refitted = refitted, True
 
-    def best(self, count: int) -> Iterator[Pairs]:
+    def best(self, count: int, run: Runner = on_cores) -> Iterator[Pairs]:
         """Each person's best ties among those who are not yet their friends, a block of people at a time."""
         everyone = np.ones(self.evidence.people, dtype=bool)
         candidates = Candidates(self.comparer.signatures, self.evidence.friends, everyone, _width(count), direct=False)
-        blocks = candidates.blocks(np.flatnonzero(everyone))
-        return graphs.in_parallel(lambda people: self.score(*candidates.of(people)).top(count), blocks)
+        return run(partial(self._best, candidates, count), candidates.blocks(np.flatnonzero(everyone)))
 
-    def suggestions(self, discoverable: Bools, count: int) -> Iterator[tuple[Ints, Pairs]]:
-        """The same, but only the pairs that may be suggested, with the people of each block."""
-        candidates = Candidates(
-            self.comparer.signatures, self.evidence.friends, discoverable, _width(count), direct=True
-        )
-        threshold = self.threshold()
+    def _best(self, candidates: Candidates, count: int, people: Ints) -> Pairs:
+        return self.score(*candidates.of(people)).top(count)
 
-        def suggest(people: Ints) -> tuple[Ints, Pairs]:
-            pairs = self.score(*candidates.of(people), check_meetings=True)
-            may = pairs.met | (pairs.signs & Sign.MUTUAL_FRIENDS > 0)
-            return people, pairs.where(may & (pairs.score >= threshold)).top(count)
+    def suggestions(
+        self, people: Ints, discoverable: Ints, count: int, run: Runner = on_cores
+    ) -> Iterator[tuple[Ints, Pairs]]:
+        """The same for some people, but only the pairs that may be suggested, with the people of each block."""
+        allowed = np.zeros(self.evidence.people, dtype=bool)
+        allowed[discoverable] = True
+        candidates = Candidates(self.comparer.signatures, self.evidence.friends, allowed, _width(count), direct=True)
+        return run(partial(self._suggest, candidates, count, self.threshold()), candidates.blocks(people))
 
-        return graphs.in_parallel(suggest, candidates.blocks(np.flatnonzero(discoverable)))
+    def _suggest(self, candidates: Candidates, count: int, threshold: float, people: Ints) -> tuple[Ints, Pairs]:
+        pairs = self.score(*candidates.of(people), check_meetings=True)
+        may = pairs.met | (pairs.signs & Sign.MUTUAL_FRIENDS > 0)
+        return people, pairs.where(may & (pairs.score >= threshold)).top(count)
 
     def score(self, a: Ints, b: Ints, *, check_meetings: bool = False) -> Pairs:
         """Score pairs that are grouped by `a`."""

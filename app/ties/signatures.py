@@ -56,12 +56,21 @@ class Block:
     rows: Matrix
     kind: NDArray[np.uint8]
     popularity: NDArray[np.float32]
+    key: Ints
+    """What each thing is, in a form that outlasts this numbering."""
 
     @classmethod
-    def of(cls, rows: Matrix, kind: Ints | int = 0) -> "Block":
+    def of(cls, rows: Matrix, kind: Ints | int = 0, key: Ints | None = None) -> "Block":
         rows.sort_indices()
         popularity = np.bincount(rows.indices, minlength=rows.shape[1]).astype(np.float32)
-        return cls(rows, np.broadcast_to(kind, popularity.shape).astype(np.uint8), popularity)
+        key = np.arange(rows.shape[1]) if key is None else key
+        return cls(rows, np.broadcast_to(kind, popularity.shape).astype(np.uint8), popularity, key)
+
+    def at_least_as_popular(self, earlier: "Block") -> "Block":
+        _, ours, theirs = np.intersect1d(self.key, earlier.key, assume_unique=True, return_indices=True)
+        popularity = self.popularity.copy()
+        popularity[ours] = np.maximum(popularity[ours], earlier.popularity[theirs])
+        return replace(self, popularity=popularity)
 
 
 @dataclass(frozen=True)
@@ -99,12 +108,16 @@ def rarity(block: Block, population: int) -> NDArray[np.float32]:
     return (np.log1p(population / np.maximum(block.popularity, 1)) ** 2).astype(np.float32)
 
 
-def build(evidence: Evidence, named: PlaceTree) -> Signatures:
+def build(evidence: Evidence, named: PlaceTree, earlier: Signatures | None = None) -> Signatures:
+    """Where the evidence is that of some people only, `earlier` signatures tell how common things are among all."""
     population = int(np.count_nonzero(graphs.degrees(evidence.visits)))
     cloaks, places = _cloaks(evidence), _places(evidence, named)
+    if earlier:
+        cloaks, places = cloaks.at_least_as_popular(earlier.cloaks), places.at_least_as_popular(earlier.places)
+        population = max(population, earlier.population)
     visits, worth = evidence.visits, cloak_worth(cloaks)
     unit = graphs.scaled(
-        visits, 1 / np.sqrt(np.maximum(visits @ worth, 1e-9)), np.sqrt(worth) * (evidence.crowd <= LARGEST_CROWD)
+        visits, 1 / np.sqrt(np.maximum(visits @ worth, 1e-9)), np.sqrt(worth) * (cloaks.popularity <= LARGEST_CROWD)
     )
     companions = Block.of(graphs.strongest_links(unit, unit, _COMPANIONS))
 
@@ -150,26 +163,28 @@ def _cloaks(evidence: Evidence) -> Block:
         graphs.row_numbers(rows) << 36 | evidence.tile[rows.indices], return_inverse=True, return_counts=True
     )
     rows.data[:] = 1 / np.sqrt(times[routine])
-    return Block.of(rows, kind)
+    return Block.of(rows, kind, evidence.keys)
 
 
 def _places(evidence: Evidence, named: PlaceTree) -> Block:
     distinct, tile_of_cloak = np.unique(evidence.tile, return_inverse=True)
-    zoom, members, kinds = tiles.zoom_of(distinct), [], []
+    zoom, members, kinds, keys = tiles.zoom_of(distinct), [], [], []
     for kind, level in enumerate(PLACE_ZOOMS):
         inside = np.flatnonzero(zoom >= level)
         nodes, node = np.unique(tiles.ancestor(distinct[inside], level), return_inverse=True)
         members.append(graphs.incidence(inside, node, (len(distinct), len(nodes))))
         kinds.append(np.full(len(nodes), kind))
+        keys.append(nodes)
     if len(named.names):
         members.append(_named_members(distinct, named))
         kinds.append(_nearest_level(named))
+        keys.append(~np.arange(len(named.names)))
     by_tile = graphs.tally(
         graphs.row_numbers(evidence.visits), tile_of_cloak[evidence.visits.indices], (evidence.people, len(distinct))
     )
     rows = Matrix(by_tile @ sparse.hstack(members, format="csr"))
     rows.data[:] = 1 + np.log(rows.data)
-    return Block.of(rows, np.concatenate(kinds))
+    return Block.of(rows, np.concatenate(kinds), np.concatenate(keys))
 
 
 def _named_members(tile: Ints, named: PlaceTree) -> Matrix:
@@ -188,7 +203,7 @@ def _nearest_level(named: PlaceTree) -> Ints:
     return np.asarray(np.abs(zoom[:, None] - PLACE_ZOOMS).argmin(axis=1))
 
 
-_ENTRY = np.dtype([("block", "u1"), ("kind", "u1"), ("column", "<i4"), ("value", "<f4"), ("popularity", "<f4")])
+_ENTRY = np.dtype([("block", "u1"), ("kind", "u1"), ("key", "<i8"), ("value", "<f4"), ("popularity", "<f4")])
 _HEAD = np.dtype([("population", "<i4"), ("traits", "<f4", len(Trait))])
 
 
@@ -198,7 +213,7 @@ def pack(signatures: Signatures, people: Ints) -> list[bytes]:
     for number, block in enumerate(signatures.blocks):
         rows = block.rows[people]
         part = np.empty(rows.nnz, dtype=_ENTRY)
-        part["block"], part["column"], part["value"] = number, rows.indices, rows.data
+        part["block"], part["key"], part["value"] = number, block.key[rows.indices], rows.data
         part["kind"], part["popularity"] = block.kind[rows.indices], block.popularity[rows.indices]
         parts.append(part)
         owners.append(graphs.row_numbers(rows))
@@ -217,14 +232,23 @@ def unpack(records: Sequence[bytes]) -> Signatures:
         np.arange(len(records)), [(len(record) - _HEAD.itemsize) // _ENTRY.itemsize for record in records]
     )
     blocks = []
-    for number in range(5):
-        # The last three blocks are compared with one another, so they share one numbering of their columns.
-        family = entries["block"] == number if number < 2 else entries["block"] >= 2
-        _, first, column = np.unique(entries["column"][family], return_index=True, return_inverse=True)
-        own, about = entries["block"][family] == number, entries[family][first]
-        rows = graphs.tally(owner[family][own], column[own], (len(records), len(first)), entries["value"][family][own])
-        blocks.append(Block(rows, about["kind"], about["popularity"]))
+    # The last three blocks are compared with one another, so they share one numbering of their columns.
+    for family in (range(1), range(1, 2), range(2, 5)):
+        at = np.flatnonzero((entries["block"] >= family[0]) & (entries["block"] <= family[-1]))
+        key, column = np.unique(entries["key"][at], return_inverse=True)
+        kind, popularity = np.zeros(len(key), dtype=np.uint8), np.zeros(len(key), dtype=np.float32)
+        kind[column] = entries["kind"][at]
+        np.maximum.at(popularity, column, entries["popularity"][at])
+        for own in (entries["block"][at] == number for number in family):
+            rows = graphs.tally(owner[at[own]], column[own], (len(records), len(key)), entries["value"][at[own]])
+            blocks.append(Block(rows, kind, popularity, key))
     cloaks, places, companions, friends, circle = blocks
     return Signatures(
-        cloaks, places, companions, friends, circle, heads["traits"].astype(float), int(heads["population"].max())
+        cloaks,
+        places,
+        companions,
+        friends,
+        circle,
+        heads["traits"].astype(float),
+        int(heads["population"].max(initial=0)),
     )

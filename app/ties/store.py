@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -15,8 +15,11 @@ from app.users.tables import avoidances, friendships, users
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.social import Tie
 from hereabouts_infra.database import Database, among, insert_columns
+from hereabouts_infra.lookups import one_of
 
 _ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
+LIST_LENGTH = 50
+
 _DELETED_AT_ONCE = 5000
 _COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 _COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
@@ -44,6 +47,15 @@ class Generation(NamedTuple):
     computed_at: int
     method: Method
     weights: list[float]
+    built_at: int
+    basis: int
+    refreshed: int
+
+
+class Lists(NamedTuple):
+    pairs: Pairs
+    records: dict[int, bytes]
+    """Each member's signature."""
 
 
 _PUBLISHED = sa.select(sa.func.max(generations.c.id)).where(generations.c.computed_at.is_not(None)).scalar_subquery()
@@ -56,11 +68,12 @@ _LIST = (
 )
 
 
-def begin_generation(connection: sa.Connection, method: Method) -> int:
-    return int(connection.execute(generations.insert().values(method=method).returning(generations.c.id)).scalar_one())
+def begin_generation(connection: sa.Connection, method: Method, now: int, basis: int) -> int:
+    row = generations.insert().values(method=method, built_at=now, basis=basis, refreshed=0)
+    return int(connection.execute(row.returning(generations.c.id)).scalar_one())
 
 
-def add_lists(
+def put_lists(
     connection: sa.Connection, generation: int, people: Ints, pairs: Pairs, signatures: Sequence[bytes]
 ) -> None:
     entries = np.empty(len(pairs.other), dtype=_ENTRY)
@@ -70,7 +83,18 @@ def add_lists(
     present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
     kept = np.searchsorted(people, connection.scalars(present).all()).tolist()
     columns = {"entries": [lists[at].tobytes() for at in kept], "signature": [signatures[at] for at in kept]}
-    insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns})
+    replacing = "(generation, member) DO UPDATE SET entries = excluded.entries, signature = excluded.signature"
+    insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns}, replacing)
+
+
+def drop_lists(connection: sa.Connection, members: Iterable[int]) -> None:
+    connection.execute(tie_lists.delete().where(among(connection, tie_lists.c.member, members)))
+
+
+def note_refresh(database: Database, generation: int, computed_at: int, people: int) -> None:
+    with database.write() as connection:
+        done = {"computed_at": computed_at, "refreshed": generations.c.refreshed + people}
+        connection.execute(generations.update().where(generations.c.id == generation).values(done))
 
 
 def publish(database: Database, generation: int, computed_at: int, weights: Floats) -> None:
@@ -92,45 +116,54 @@ def current(connection: sa.Connection) -> Generation | None:
     return Generation(*row) if row else None
 
 
-def stored(connection: sa.Connection, generation: int, members: Iterable[int]) -> dict[int, tuple[list[Entry], bytes]]:
+def lists(connection: sa.Connection, generation: int, members: Iterable[int]) -> Lists:
     query = sa.select(*tie_lists.c["member", "entries", "signature"]).where(tie_lists.c.generation == generation)
-    rows = connection.execute(query.where(among(connection, tie_lists.c.member, members)))
-    return {member: (_entries(entries), signature) for member, entries, signature in rows}
+    rows = connection.execute(query.where(among(connection, tie_lists.c.member, members))).all()
+    return Lists(_pairs(rows), {member: signature for member, _, signature in rows})
 
 
 def likely(connection: sa.Connection, generation: Generation, least: float) -> Matrix:
     """The ties with at least this probability, as a graph. The paper's scores are not probabilities, and give none."""
-    lists = sa.select(*tie_lists.c["member", "entries"]).where(tie_lists.c.generation == generation.id)
-    rows = connection.execute(lists).all() if generation.method == "default" else []
-    entries = np.frombuffer(b"".join(row.entries for row in rows), dtype=_ENTRY)
-    member = np.repeat([row.member for row in rows], [len(row.entries) // _ENTRY.itemsize for row in rows]).astype(
-        np.int64
-    )
-    kept, size = entries["score"] >= least, int(max(member.max(initial=0), entries["other"].max(initial=0))) + 1
-    graph = graphs.tally(member[kept], entries["other"][kept], (size, size), entries["score"][kept])
+    query = sa.select(*tie_lists.c["member", "entries"]).where(tie_lists.c.generation == generation.id)
+    parts = connection.execute(query).partitions(5000) if generation.method == "default" else ()
+    pairs = Pairs.joined([each.where(each.score >= least) for each in map(_pairs, parts)])
+    size = int(max(pairs.person.max(initial=0), pairs.other.max(initial=0))) + 1
+    graph = graphs.tally(pairs.person, pairs.other, (size, size), pairs.score)
     return Matrix(graph.maximum(graph.T))
 
 
-def suggestions(connection: sa.Connection, member: int) -> tuple[list[Suggestion], int | None]:
-    """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
-    computed_at, packed = connection.execute(_LIST, {"member": member}).first() or (None, None)
-    if not (entries := _entries(packed or b"")):
-        return [], computed_at
-    other, mine, theirs = users.c.member, friendships.alias(), friendships.alias()
+def _pairs(rows: Sequence[Any]) -> Pairs:
+    """From rows that start with a member and their entries."""
+    entries = np.frombuffer(b"".join(row[1] for row in rows), dtype=_ENTRY)
+    member, length = np.array([(row[0], len(row[1])) for row in rows], dtype=np.int64).reshape(-1, 2).T
+    person, other = np.repeat(member, length // _ENTRY.itemsize), entries["other"].astype(np.int64)
+    return Pairs(person, other, entries["score"], entries["signs"], entries["met"])
+
+
+def _may_be_suggested() -> sa.Select[int, str]:
+    member, other = sa.bindparam("member", type_=sa.BigInteger), users.c.member
+    mine, theirs = friendships.alias(), friendships.alias()
     mutual = sa.exists().where(theirs.c.member == other, mine.c.member == member, mine.c.friend == theirs.c.friend)
-    query = sa.select(other, users.c.id).where(
-        among(connection, other, (each.other for each in entries)),
+    return sa.select(other, users.c.id).where(
+        one_of(other, sa.bindparam("others")),
         users.c.discoverable,
-        ~sa.exists().where(friendships.c.member == member, friendships.c.friend == other),
-        ~sa.exists().where(avoidances.c.member == member, avoidances.c.other == other),
-        ~sa.exists().where(avoidances.c.member == other, avoidances.c.other == member),
-        among(connection, other, (each.other for each in entries if each.met)) | mutual,
+        other.not_in(sa.select(friendships.c.friend).where(friendships.c.member == member)),
+        other.not_in(sa.select(avoidances.c.other).where(avoidances.c.member == member)),
+        other.not_in(sa.select(avoidances.c.member).where(avoidances.c.other == member)),
+        one_of(other, sa.bindparam("met")) | mutual,
     )
-    ids = dict(connection.execute(query).all())
-    return [
-        Suggestion(rank, ids[each.other], each) for rank, each in enumerate(entries) if each.other in ids
-    ], computed_at
 
 
-def _entries(packed: bytes) -> list[Entry]:
-    return list(map(Entry._make, np.frombuffer(packed, dtype=_ENTRY).tolist()))
+_MAY_BE_SUGGESTED = _may_be_suggested()
+
+
+def suggestions(database: Database, member: int) -> tuple[list[Suggestion], int | None]:
+    """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
+    ((computed_at, packed),) = database.look_up(_LIST, member=member) or [(None, None)]
+    if not packed:
+        return [], computed_at
+    entries = np.frombuffer(packed, dtype=_ENTRY)
+    others, met = entries["other"].tolist(), entries["other"][entries["met"]].tolist()
+    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met))
+    ranked = enumerate(map(Entry._make, entries.tolist()))
+    return [Suggestion(rank, ids[each.other], each) for rank, each in ranked if each.other in ids], computed_at

@@ -12,6 +12,9 @@ generations = sa.Table(
     sa.Column("computed_at", sa.BigInteger),
     sa.Column("method", sa.Text, nullable=False),
     sa.Column("weights", sa.JSON),
+    sa.Column("built_at", sa.BigInteger, nullable=False),
+    sa.Column("basis", sa.BigInteger, nullable=False),
+    sa.Column("refreshed", sa.BigInteger, nullable=False),  # how many members have been refreshed since it was built
     sqlite_autoincrement=True,
 )
 
@@ -22,4 +25,12 @@ tie_lists = sa.Table(
     member_column(primary_key=True, index=True),
     sa.Column("entries", sa.LargeBinary, nullable=False),
     sa.Column("signature", sa.LargeBinary, nullable=False),
+)
+
+backlog = sa.Table(
+    "tie_backlog",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("changes", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )

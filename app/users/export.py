@@ -69,7 +69,7 @@ def export(server: App, member: int) -> Export:
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
             report=profiles.find(connection, server.kept(profiles.Schemas), member),
             visits=visits.page(connection, server.kept(Loaded).atlas(connection), member, _EVERYTHING).items,
-            ties=[each.for_the_user() for each in ties.suggestions(connection, member)[0] if user.discoverable],
+            ties=[each.for_the_user() for each in ties.suggestions(server.database, member)[0] if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(events.page(connection, _EVERYTHING, now, invitations.c.member == member).items),
             invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},

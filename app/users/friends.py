@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from app import counters
 from app.changes import store as changes
 from app.changes.store import Happening
+from app.ties import backlog
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.database import among, insert, insert_columns, lock
@@ -18,6 +19,7 @@ def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
     member, friend = np.concatenate([a, b]), np.concatenate([b, a])
     order = np.lexsort((friend, member))
     insert_columns(connection, friendships, {"member": member[order], "friend": friend[order]}, "DO NOTHING")
+    backlog.add(connection, member.tolist())
     counters.touch(connection, member.tolist())
 
 
@@ -48,6 +50,7 @@ def part(connection: sa.Connection, member: int, other: int) -> None:
     _forget_requests(connection, member, other)
     for a, b in sorted([(member, other), (other, member)]):
         connection.execute(friendships.delete().where(friendships.c.member == a, friendships.c.friend == b))
+    backlog.add(connection, [member, other])
     counters.touch(connection, [member, other])
 
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 
 from app import counters
 from app.auth import Backend, Caller, UserInPath
+from app.ties import backlog
 from app.users import erasure, store
 from app.users.export import Export, export
 from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
@@ -37,7 +38,9 @@ def change_user(
     """Only the fields that are sent change."""
     user = call.acting_for(user_id)
     with call.server.database.write() as connection:
-        return store.update(connection, user.member, **body.model_dump(exclude_unset=True)).view()
+        changed = store.update(connection, user.member, **body.model_dump(exclude_unset=True))
+        backlog.add(connection, [user.member] if "discoverable" in body.model_fields_set else [])
+    return changed.view()
 
 
 @router.delete("/{user_id}", status_code=204)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from app.users.schemas import NewUser, TokenView, UserToken, UserView
 from app.users.tables import user_tokens, users
 from hereabouts_core.wire import to_time
-from hereabouts_infra.database import among, insert, insert_columns
+from hereabouts_infra.database import Database, among, insert, insert_columns
 from hereabouts_infra.errors import Conflict, NotFound
 from hereabouts_infra.keys import key_id
 from hereabouts_infra.tokens import digest, new_token
@@ -62,9 +62,15 @@ def no_such_user(field: str) -> NotFound:
     return NotFound(f"{field}: no such user")
 
 
-def by_token(connection: sa.Connection, token: str) -> User | None:
-    row = connection.execute(_BY_TOKEN, {"hash": digest(token)}).first()
-    return User(*row) if row else None
+def by_token(database: Database, token: str) -> User | None:
+    rows = database.look_up(_BY_TOKEN, hash=digest(token))
+    return User(*rows[0]) if rows else None
+
+
+def by_id(database: Database, user_id: str, field: str = "user_id") -> User:
+    if not (rows := database.look_up(_BY_ID, id=user_id)):
+        raise no_such_user(field)
+    return User(*rows[0])
 
 
 def members_by_id(connection: sa.Connection, ids: Iterable[str]) -> dict[str, int]:

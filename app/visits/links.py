@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app.context import App
+from app.ties import backlog
 from app.users import store as users_store
 from app.users.store import User
 from app.users.tables import users
@@ -74,3 +75,4 @@ def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> Non
     rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs)
     connection.execute(insert(connection, visits).from_select(list(visits.c), rows).on_conflict_do_nothing())
     connection.execute(unclaimed_visits.delete().where(theirs))
+    backlog.add(connection, [member])

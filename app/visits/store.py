@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
+from app import counters
 from app.places.store import Atlas
+from app.ties import backlog
 from app.users.tables import users
 from app.visits.links import LINKS
 from app.visits.tables import tombstones, unclaimed_visits, visits
@@ -53,10 +55,12 @@ def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: I
     order = np.lexsort((tile, end, start, member))
     columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
     insert_columns(connection, visits, {**columns, "received_day": now // DAY}, "DO NOTHING")
+    backlog.add(connection, member.tolist())
 
 
 def delete(connection: sa.Connection, member: int, since: int, until: int) -> int:
     """Delete each visit whose window reaches into this time."""
+    counters.advance(connection, "visit_deletions")
     return connection.execute(
         visits.delete().where(visits.c.member == member, visits.c.end > since, visits.c.start < until)
     ).rowcount

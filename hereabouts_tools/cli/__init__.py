@@ -42,7 +42,7 @@ def _explanation(error: Exception) -> str | None:
     from client_sdk import HereaboutsError
     from hereabouts_core.columns import TableError
     from hereabouts_core.profiles import SchemaError
-    from hereabouts_infra.settings import SetupError
+    from hereabouts_infra.setup_error import SetupError
 
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
-from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Out, Places, Timezone, hints
+from hereabouts_tools.cli.options import AsJson, Cluster, Columns, DayFirst, Friends, Out, Places, Timezone, hints
 from hereabouts_tools.terminal import summarise
 
 commands = typer.Typer()
@@ -17,6 +17,7 @@ def cloak(
     checkins: Annotated[Path, typer.Argument(help="user_id,time,lat,lon, and optionally left and k.")],
     out: Out,
     k: Annotated[int, typer.Option(min=MIN_K, max=MAX_K, help="The smallest crowd, for rows with no k.")] = DEFAULT_K,
+    cluster: Cluster = None,
     columns: Columns = None,
     day_first: DayFirst = None,
     timezone: Timezone = None,
@@ -26,9 +27,11 @@ def cloak(
 
     Writes user_id,start,end,south,west,north,east: one row for each person under each cloak.
     """
+    from hereabouts_infra.parallel import runner
     from hereabouts_tools.cloak_file import cloak_file
 
-    counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone))
+    with runner(cluster, "anonymizer") as run:
+        counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone), run)
     summarise(counts.facts(), counts.sentence(), as_json)
 
 
@@ -42,6 +45,7 @@ def ties(
     ] = "default",
     places: Places = None,
     top: Annotated[int, typer.Option(min=1, help="How many ties to keep for each user.")] = 50,
+    cluster: Cluster = None,
     columns: Columns = None,
     day_first: DayFirst = None,
     timezone: Timezone = None,
@@ -51,12 +55,14 @@ def ties(
 
     Writes user_id,other_id,score: each user's best ties among those who are not yet friends.
     """
+    from hereabouts_infra.parallel import runner
     from hereabouts_tools.formats import read_friends, read_visits
     from hereabouts_tools.ties_file import gather, ties_file
 
     reading = hints(columns, day_first, timezone)
-    ids, evidence = gather(read_visits(cloaks, reading), read_friends(friends, reading))
-    counts = ties_file(ids, evidence, places or [], method, top, out)
+    with runner(cluster, "app") as run:
+        ids, evidence = gather(read_visits(cloaks, reading), read_friends(friends, reading))
+        counts = ties_file(ids, evidence, places or [], method, top, out, run)
     summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)
 
 

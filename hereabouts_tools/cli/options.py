@@ -23,6 +23,9 @@ Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a 
 Places = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="Named places, as GeoJSON or .osm.pbf. Repeat it for more.")
 ]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to share the work with, as tcp://host:8786.")
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the simulation. Privacy noise is never seeded.")]
 Columns = Annotated[
     str | None,

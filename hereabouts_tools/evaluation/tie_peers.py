@@ -12,6 +12,7 @@ from app.ties.semantic_tree import SemanticTree
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, run_starts
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
+from hereabouts_infra.parallel import on_cores
 from hereabouts_tools.evaluation.training import Trial
 
 
@@ -19,7 +20,7 @@ def tian(trial: Trial, parameters: Parameters) -> Floats:
     scorer = PaperScorer(trial.evidence, SemanticTree.of(trial.evidence.tile, trial.places), parameters)
     firsts = np.flatnonzero(run_starts(trial.a))
     groups = zip(trial.a[firsts].tolist(), np.split(trial.b, firsts[1:]), strict=True)
-    return np.concatenate(list(graphs.in_parallel(lambda group: scorer.scores(*group), groups)))
+    return np.concatenate(list(on_cores(lambda group: scorer.scores(*group), groups)))
 
 
 def kstcm(trial: Trial) -> Floats:

@@ -17,6 +17,7 @@ from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Floats, Ints, batches
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import HOUR
+from hereabouts_infra.parallel import on_cores
 from hereabouts_tools.evaluation.datasets import Dataset, from_city
 from hereabouts_tools.terminal import Failure
 
@@ -42,9 +43,7 @@ class Trial:
     def features(self) -> Single:
         comparer = Comparer(signatures.build(self.evidence, self.places))
         parts = batches(comparer.cost[self.a] + comparer.cost[self.b], 4e6)
-        return np.concatenate(
-            list(graphs.in_parallel(lambda part: comparer.compare(self.a[part], self.b[part]).values, parts))
-        )
+        return np.concatenate(list(on_cores(lambda part: comparer.compare(self.a[part], self.b[part]).values, parts)))
 
 
 def trial(data: Dataset, stays: Stays, places: PlaceTree, seed: int, *, told: float = 0, cloaked: bool = True) -> Trial:

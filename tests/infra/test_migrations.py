@@ -7,7 +7,7 @@ from alembic import command
 
 from hereabouts_infra import migrations
 from hereabouts_infra.database import Database
-from hereabouts_infra.settings import SetupError
+from hereabouts_infra.setup_error import SetupError
 
 
 @pytest.mark.parametrize("party", ["app", "anonymizer"])

@@ -1,0 +1,41 @@
+"""Reading the evidence from the database: everyone's, or that of some members."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from app import graphs
+from app.ties.evidence import Evidence
+from app.users.tables import friendships, users
+from app.visits.tables import unclaimed_visits, visits
+from hereabouts_core.arrays import Ints
+from hereabouts_infra.database import among, fetch_columns
+
+
+def load_evidence(
+    connection: sa.Connection, members: Sequence[int] | None = None, *, with_unclaimed: bool = False
+) -> Evidence:
+    """People are numbered as members. Pseudonyms with no account, if asked for, come after them."""
+    size = (connection.scalar(sa.select(sa.func.max(users.c.member))) or 0) + 1
+    cloaks = sa.select(*visits.c["member", "start", "end", "tile"])
+    table = fetch_columns(connection, cloaks.where(*_only(connection, visits.c.member, members)))
+    if with_unclaimed:
+        number = sa.func.dense_rank().over(order_by=unclaimed_visits.c.pseudonym) + size
+        others = fetch_columns(connection, sa.select(number, *unclaimed_visits.c["start", "end", "tile"]))
+        table, size = np.concatenate([table, others], axis=1), int(others[0].max(initial=size)) + 1
+    person, start, end, tile = table
+    theirs = _only(connection, friendships.c.member, members) or [friendships.c.member < friendships.c.friend]
+    a, b = fetch_columns(connection, sa.select(friendships).where(*theirs))
+    return Evidence.of(person, tile, start, end, graphs.undirected(a, b, size))
+
+
+def discoverable(connection: sa.Connection, members: Sequence[int] | None = None) -> Ints:
+    query = sa.select(users.c.member).where(users.c.discoverable, *_only(connection, users.c.member, members))
+    return np.sort(fetch_columns(connection, query)[0])
+
+
+def _only(
+    connection: sa.Connection, column: sa.Column[int], members: Sequence[int] | None
+) -> list[sa.ColumnElement[bool]]:
+    return [] if members is None else [among(connection, column, members)]

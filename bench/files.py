@@ -1,0 +1,34 @@
+"""The file commands, each as a whole process, beside the time that pandas takes to read the same input."""
+
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+
+from bench.inputs import Inputs
+from bench.timing import Report, command, python, seconds
+
+
+def run(report: Report, inputs: Inputs, folder: Path) -> None:
+    """Leaves cloaks.csv and reports.jsonl in the folder."""
+    cloaks, reading = folder / "cloaks.csv", "pandas reads the check-ins and parses their times"
+    checkins = seconds(lambda: pd.to_datetime(pd.read_csv(inputs.checkins)["time"]), 3)
+    profiles = seconds(lambda: pd.read_csv(inputs.profiles), 3)
+    commands: list[tuple[list[str | Path], str, float]] = [
+        (["cloak", inputs.checkins, "--out", cloaks], reading, checkins),
+        (["ties", cloaks, "--friends", inputs.friends, "--top", "50", "--out", folder / "ties.csv"], reading, checkins),
+        (["audit", cloaks], reading, checkins),
+        (["perturb", inputs.profiles, "--out", folder / "reports.jsonl"], "pandas reads the profiles", profiles),
+    ]
+    for arguments, beside, theirs in commands:
+        took = command(*arguments)
+        report.time(f"`hereabouts {arguments[0]}`", took.seconds, beside, theirs, f"{took.megabytes:,} MB")
+
+    track = folder / "track.csv"
+    pd.read_csv(inputs.checkins, usecols=["time", "lat", "lon"], nrows=5 * inputs.people).to_csv(track, index=False)
+    took, theirs = command("read", track, "--out", folder / "points.csv"), seconds(lambda: pd.read_csv(track), 3)
+    report.time("`hereabouts read`", took.seconds, "pandas reads the track", theirs, f"{took.megabytes:,} MB")
+    ours, empty = (
+        median(python(*each).seconds for _ in range(5)) for each in (["-m", "hereabouts_tools", "--help"], ["-c", ""])
+    )
+    report.time("`hereabouts --help`", ours, "an empty Python program", empty)

@@ -1,0 +1,39 @@
+"""Many requests' small writes in one transaction, so that they share its wait for the disk."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from anyio.to_thread import run_sync
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class GroupCommit(Generic[Item, Result]):
+    """Nobody waits for company: a group is whatever came while the one before it was being written."""
+
+    def __init__(self, write: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
+        self._write = write
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def __call__(self, item: Item) -> Result:
+        """Return once the item is committed. If its group fails, every request in it gets the error."""
+        result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, result))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+        return await asyncio.shield(result)
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            try:
+                results = await run_sync(self._write, [item for item, _ in group])
+            except Exception as error:
+                for _, future in group:
+                    future.set_exception(error)
+            else:
+                for (_, future), result in zip(group, results, strict=True):
+                    future.set_result(result)
