@@ -60,7 +60,8 @@ class _Token(Bearer):
         return Call(server, user)
 
 
-Caller = Annotated[Call, Depends(_Token("token", "the backend key or a user's token"))]
+authenticate = _Token("token", "the backend key or a user's token")
+Caller = Annotated[Call, Depends(authenticate)]
 
 
 async def _backend(call: Caller) -> App:

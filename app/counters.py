@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from hereabouts_infra.database import insert, insert_columns, new_metadata
+from hereabouts_infra.database import Database, insert, insert_columns, new_metadata
 
 metadata = new_metadata()
 
@@ -39,6 +39,10 @@ def advance(connection: sa.Connection, name: str, by: int = 1) -> int:
 
 def value(connection: sa.Connection, name: str) -> int:
     return connection.scalar(_VALUE, {"name": name}) or 0
+
+
+def latest(database: Database, name: str) -> int:
+    return sum(each for (each,) in database.look_up(_VALUE, name=name))
 
 
 def touch(connection: sa.Connection, members: Iterable[int]) -> None:

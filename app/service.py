@@ -4,6 +4,7 @@ from functools import partial
 
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware import Middleware
 from starlette.types import Scope
 
 from app import retention
@@ -15,6 +16,7 @@ from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
 from app.examples import EXAMPLES
+from app.express import Express
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -88,7 +90,8 @@ def build_api(server: App) -> FastAPI:
         "delivery": server.settings.delivery_key_sha256,
     }
     server.keys.adopt(named, server.clock())
-    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, partial(_terms, server), _gauges, EXAMPLES)
+    terms, express = partial(_terms, server), [Middleware(Express, server=server)]
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges, EXAMPLES, express)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:

@@ -7,6 +7,7 @@ from typing import Any
 
 import anyio.to_thread
 from fastapi import APIRouter, Body, Depends, FastAPI, Request
+from fastapi.middleware import Middleware
 from fastapi.openapi.models import HTTPBase
 from fastapi.responses import PlainTextResponse
 from fastapi.security.base import SecurityBase
@@ -75,12 +76,14 @@ def create_api(
     policy: Policy,
     gauges: Gauges,
     shown: Mapping[str, object],
+    behind_the_gate: Sequence[Middleware] = (),
 ) -> FastAPI:
     api = FastAPIOffline(
         title=title,
         description=description,
         version=version("hereabouts"),
         redoc_url=None,
+        middleware=behind_the_gate,
         lifespan=_limit_threads,
         responses=problems(400, 413, 422, 429, 503),
         generate_unique_id_function=lambda route: route.name,

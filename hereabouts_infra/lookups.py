@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-Query = sa.Select[*tuple[Any, ...]]
+Rows = sa.Select[*tuple[Any, ...]]
 
 
 class one_of(FunctionElement[bool]):
@@ -34,10 +34,10 @@ class Lookups:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine, self._is_sqlite = engine, engine.dialect.name == "sqlite"
         self._dialect = sqlite.dialect(paramstyle="named") if self._is_sqlite else postgresql.psycopg.dialect()  # type: ignore[no-untyped-call]
-        self._compiled: dict[Query, tuple[str, dict[str, Any]]] = {}
+        self._compiled: dict[Rows, tuple[str, dict[str, Any]]] = {}
         self._idle = deque[tuple[Any, Any]]()
 
-    def __call__(self, query: Query, **values: Any) -> list[Any]:
+    def __call__(self, query: Rows, **values: Any) -> list[Any]:
         """The committed rows of a query that is a module's constant."""
         if query not in self._compiled:
             compiled = query.compile(dialect=self._dialect)

@@ -1,5 +1,6 @@
 """Run a server or its worker as this process."""
 
+import gc
 import signal
 import threading
 
@@ -52,6 +53,9 @@ def http_server(api: FastAPI, host: str, port: int) -> uvicorn.Server:
 
 
 def serve(api: FastAPI, host: str, port: int) -> None:
+    # A batch makes thousands of objects. By default that would have the collector walk every loaded module each time.
+    gc.freeze()
+    gc.set_threshold(100_000)
     note("serving", host=host, port=port)
     http_server(api, host, port).run()
 

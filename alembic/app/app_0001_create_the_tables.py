@@ -135,6 +135,7 @@ def upgrade() -> None:
         sa.Column("community", sa.Text(), nullable=True),
         sa.Column("pseudonym", sa.Text(), nullable=True),
         sa.Column("usual_tile", sa.BigInteger(), nullable=True),
+        sa.Column("parted_in", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("member", name=op.f("pk_users")),
         sa.UniqueConstraint("id", name=op.f("uq_users_id")),

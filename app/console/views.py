@@ -70,7 +70,7 @@ def cloak_map(
     if not len(tile):
         return {"picture": None}
     inverse = np.unique(tiles.area_of(tile), return_inverse=True)[1]
-    by_area, tree = np.bincount(inverse, count), server.kept(Loaded).atlas(connection).tree
+    by_area, tree = np.bincount(inverse, count), server.kept(Loaded).atlas().tree
     busiest = []
     for area in np.argsort(-by_area)[:6]:
         inside = inverse == area
@@ -97,7 +97,7 @@ def _view_of(tile: Ints, count: Ints) -> Viewport:
 
 
 def _picture(server: App, connection: sa.Connection, view: Viewport, tile: Ints, count: Ints) -> Context:
-    outlines = drawing.outlines(view, server.kept(Loaded).atlas(connection).tree)
+    outlines = drawing.outlines(view, server.kept(Loaded).atlas().tree)
     return {"view": view, "squares": drawing.squares(view, tile, count), "outlines": outlines}
 
 
@@ -131,17 +131,19 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
         user.member: Node(user.id, "centre"),
         **{member: Node(name, "friend", "friend") for member, name in friends},
     }
-    nodes |= {
-        each.entry.other: Node(each.user_id, "likely", f"likely tie, {each.entry.score:.0%}") for each in suggested
+    members = user_store.members_by_id(connection, (each[1] for each in suggested))
+    likely = {
+        members[name]: Node(name, "likely", f"likely tie, {score:.0%}")
+        for _, name, score, _, _ in suggested
+        if name in members
     }
-    edges = [*_friendships(connection, nodes), *((user.member, each.entry.other, "likely") for each in suggested)]
+    nodes |= likely
+    edges = [*_friendships(connection, nodes), *((user.member, other, "likely") for other in likely)]
     return {
         "user": user,
         "total": int(count.sum()),
         "picture": _picture(server, connection, _view_of(tile, count), tile, count) if len(tile) else None,
-        "visits": visit_store.page(
-            connection, server.kept(Loaded).atlas(connection), user.member, PageRequest(15, None)
-        ).items,
+        "visits": visit_store.page(server, user.member, PageRequest(15, None))["items"],
         "ties": suggested,
         "network": drawing.network(nodes, edges) if len(nodes) > 1 else None,
     }

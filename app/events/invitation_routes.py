@@ -61,10 +61,7 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
 @router.get("/users/{user_id}/invitations")
 async def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
     """Newest first. The device shows only those whose requirements its owner truly meets."""
-    member = call.acting_for(user_id).member
-    with call.server.database.snapshot() as connection:
-        found = store.page(connection, paging, call.server.clock(), invitations.c.member == member)
-    return Page(items=list(found.items), next=found.next)
+    return store.received(call.server.database, call.acting_for(user_id), paging, call.server.clock())
 
 
 @router.post("/invitations/{invitation_id}/accept", responses=problems(409))

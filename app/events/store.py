@@ -7,16 +7,18 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from app.events.schemas import InvitationDetail
 from app.events.tables import events, invitations
+from app.users.store import User
 from app.users.tables import friendships, users
 from hereabouts_core.matching import free_time_of
-from hereabouts_core.social import Event, Shortfall
+from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.database import among, lock
+from hereabouts_infra.database import Database, among, lock
 from hereabouts_infra.errors import NotFound
-from hereabouts_infra.pages import PageRequest
+from hereabouts_infra.pages import Listing, PageRequest
 
 INVITATIONS = sa.select(invitations, users.c.id.label("user_id")).join_from(invitations, users)
 
@@ -115,15 +117,36 @@ def view(connection: sa.Connection, number: int, now: int) -> Event:
 def invitation_views(connection: sa.Connection, rows: Sequence[Any], now: int) -> list[InvitationDetail]:
     theirs = WITH_ORGANIZERS.where(among(connection, events.c.number, {row.event for row in rows}))
     by_number = event_views(connection.execute(theirs), now) if rows else {}
-
-    def status(row: Any) -> Any:
-        if by_number[row.event].status == "cancelled":
-            return "cancelled"
-        return "expired" if row.status == "pending" and by_number[row.event].status == "closed" else row.status
-
     return [
-        InvitationDetail(id=row.id, user_id=row.user_id, status=status(row), event=by_number[row.event]) for row in rows
+        InvitationDetail(id=row.id, user_id=row.user_id, status=_status(row.status, event), event=event)
+        for row in rows
+        for event in [by_number[row.event]]
     ]
+
+
+def _status(stored: str, event: Event) -> Any:
+    if event.status == "cancelled":
+        return "cancelled"
+    return "expired" if stored == "pending" and event.status == "closed" else stored
+
+
+_AS_TEXT = (sa.cast(each, sa.Text) if each.name == "requirements" else each for each in EVENTS.selected_columns)
+_RECEIVED = Listing(
+    sa.select(*invitations.c["number", "id", "status"], users.c.id, *_AS_TEXT)
+    .select_from(invitations.join(events).join(users, users.c.member == events.c.organizer))
+    .where(invitations.c.member == sa.bindparam("member")),
+    1,
+)
+_FIELDS = [each.name for each in fields(Stored)]
+
+
+def received(database: Database, user: User, paging: PageRequest, now: int) -> Page[Invitation]:
+    (rows, cursor), items = paging.look_up(database, _RECEIVED, member=user.member), []
+    for _, invitation_id, status, organizer_id, *columns in rows:
+        stored = dict(zip(_FIELDS, columns, strict=True))
+        event = Stored(**stored | {"requirements": from_json(stored["requirements"])}).view(organizer_id, now)
+        items.append(Invitation(id=invitation_id, user_id=user.id, status=_status(status, event), event=event))
+    return Page(items=items, next=cursor)
 
 
 def page(

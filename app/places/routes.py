@@ -22,8 +22,7 @@ def list_places(
     parent: Annotated[int | None, Query(ge=1, lt=2**53, description="A place's id.")] = None,
 ) -> Page[Place]:
     """Browse the tree of places: the children of `parent`, or the widest places."""
-    with call.server.database.read() as connection:
-        atlas = call.server.kept(Loaded).atlas(connection)
+    atlas = call.server.kept(Loaded).atlas()
     above = [NOWHERE] if parent is None else np.flatnonzero(atlas.ids == parent).tolist()
     if not above:
         raise NotFound("parent: no such place")

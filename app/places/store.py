@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import shapely
@@ -12,12 +13,13 @@ from app import counters
 from app.context import App
 from app.places.tables import places
 from app.places.tree import NOWHERE, PlaceTree, nest
+from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.database import Database, among, insert_columns, lock
 
 Layer = Sequence[tuple[str, shapely.Geometry]]
 
-_TILES_REMEMBERED = 500_000
+_TILES_REMEMBERED = 200_000
 
 
 def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
@@ -54,16 +56,19 @@ class Atlas:
     ids: Ints
     layers: Sequence[str]
     tree: PlaceTree
-    _paths: dict[int, list[str]] = field(default_factory=dict)
+    _tiles: dict[int, dict[str, Any]] = field(default_factory=dict)
     _in_use: threading.Lock = field(default_factory=threading.Lock)  # a prepared shape is not safe across threads
 
-    def paths(self, tile: Sequence[int]) -> list[list[str]]:
+    def describe(self, tile: Sequence[int]) -> list[dict[str, Any]]:
+        """Each tile's edges, and the `place` names around it."""
         with self._in_use:
-            if len(self._paths) > _TILES_REMEMBERED:
-                self._paths.clear()
-            if new := list(set(tile).difference(self._paths)):
-                self._paths.update(zip(new, map(self.tree.path, self.tree.region(np.array(new)).tolist()), strict=True))
-            return [self._paths[each] for each in tile]
+            if len(self._tiles) > _TILES_REMEMBERED:
+                self._tiles.clear()
+            if new := list(set(tile).difference(self._tiles)):
+                boxes, regions = np.stack(tiles.bounds(np.array(new)), axis=1), self.tree.region(np.array(new))
+                for each, box, region in zip(new, boxes.tolist(), regions.tolist(), strict=True):
+                    self._tiles[each] = dict(zip(tiles.Bounds._fields, box, strict=True), place=self.tree.path(region))
+            return [self._tiles[each] for each in tile]
 
 
 def load(connection: sa.Connection) -> Atlas:
@@ -80,10 +85,12 @@ def load(connection: sa.Connection) -> Atlas:
 
 
 class Loaded:
-    def __init__(self, _: App) -> None:
+    def __init__(self, server: App) -> None:
+        self._database = server.database
         self._atlas: Atlas | None = None
 
-    def atlas(self, connection: sa.Connection) -> Atlas:
-        if self._atlas is None or self._atlas.version != counters.value(connection, "places"):
-            self._atlas = load(connection)
+    def atlas(self) -> Atlas:
+        if self._atlas is None or self._atlas.version != counters.latest(self._database, "places"):
+            with self._database.snapshot() as connection:
+                self._atlas = load(connection)
         return self._atlas

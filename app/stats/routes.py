@@ -24,6 +24,7 @@ router = APIRouter(prefix="/v1/stats", tags=["statistics"])
 
 Result = TypeVar("Result", bound=FromSnapshot)
 
+_COUNTS_REMEMBERED = 20_000
 _CONDITIONS = [
     {
         "name": name,
@@ -69,8 +70,17 @@ class Asking:
             return kind(snapshot_at=to_time(self.snapshot.taken_at), reason="too few members have reported this")
 
     def count(self, parameters: QueryParams) -> Count:
-        conditions = queries.conditions(self.schema, parameters)
-        return self.answer(Count, list(conditions), lambda population: queries.figure(population.count(conditions)))
+        """A snapshot never changes, so a question that it has answered is not worked out again."""
+        known, question = (
+            self.snapshot.counts if self.snapshot else {},
+            f"{parameters} {self.community!r} {self.region}",
+        )
+        if (count := known.get(question)) is None:
+            wanted = queries.conditions(self.schema, parameters)
+            count = self.answer(Count, list(wanted), lambda population: queries.figure(population.count(wanted)))
+            if len(known) < _COUNTS_REMEMBERED and len(question) < 500:
+                known[question] = count
+        return count
 
     def histogram(self, field: str) -> Histogram:
         def work(population: Population) -> dict[str, Any]:
@@ -84,7 +94,7 @@ class Asking:
         return self.answer(Histogram, [field], work)
 
 
-async def _asking(
+async def asking(
     server: Anyone,
     community: Annotated[Label | None, Query(description="Count the members of this community only.")] = None,
     region: Annotated[
@@ -96,7 +106,7 @@ async def _asking(
     return Asking(server.kept(Schemas).current, server.kept(Published).latest(), community, region)
 
 
-Asked = Annotated[Asking, Depends(_asking)]
+Asked = Annotated[Asking, Depends(asking)]
 
 
 @router.get("/count", openapi_extra={"parameters": _CONDITIONS})

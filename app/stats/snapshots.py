@@ -20,6 +20,7 @@ from app.profiles.reports import Reports, Source
 from app.profiles.store import Schemas
 from app.stats import central
 from app.stats.estimation import FEWEST_REPORTS, Population, Tables, TooFew
+from app.stats.schemas import Count
 from app.stats.tables import snapshots
 from app.users.tables import users
 from hereabouts_core.areas import region_name
@@ -45,6 +46,7 @@ class Snapshot:
     rows: Ints
     """A pattern for each field, and then the number of people."""
     scopes: Mapping[Scope, slice]
+    counts: dict[str, Count] = field(default_factory=dict)
     _made: dict[Scope, Population] = field(default_factory=dict)
 
     def population(self, scope: Scope = EVERYONE) -> Population:

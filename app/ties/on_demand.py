@@ -6,16 +6,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.ties import signatures, store
-from app.ties.features import Comparer, Sign
+from app.ties.features import Comparer
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import score_pairs
 from app.users.tables import friendships, users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among
-
-
-def evidence_names(signs: int) -> list[str]:
-    return [str(sign.name).lower() for sign in Sign(signs)]
 
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
@@ -36,7 +32,9 @@ def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
             return PairScore(**pair.model_dump(), score=1, evidence=["friends"])
         if key not in scored:
             return PairScore(**pair.model_dump(), reason="no rebuild has run since both became discoverable")
-        return PairScore(**pair.model_dump(), score=round(scored[key][0], 6), evidence=evidence_names(scored[key][1]))
+        return PairScore(
+            **pair.model_dump(), score=round(scored[key][0], 6), evidence=store.evidence_names(scored[key][1])
+        )
 
     return PairScores(
         items=list(map(answer, pairs, keys)), computed_at=to_time(generation.computed_at) if generation else None

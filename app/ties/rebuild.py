@@ -59,7 +59,8 @@ def _will_do(connection: sa.Connection, generation: store.Generation, method: Me
 
 
 def _rebuild_all(server: App, method: Method, now: int) -> dict[str, int]:
-    with server.database.write() as connection:
+    # Alone, so that a friendship either ends before the snapshot or is noted under this generation.
+    with server.database.write(alone=True) as connection:
         generation, count = store.begin_generation(connection, method, now, _basis(connection)), 0
     with server.database.snapshot() as connection:
         evidence, tree, people = load_evidence(connection), places.load(connection).tree, discoverable(connection)
@@ -80,7 +81,10 @@ def _note_usual_tiles(server: App, evidence: Evidence, members: Ints) -> None:
     usual, query = evidence.usual_tiles(CELL_ZOOM), sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
     with server.database.read() as connection:
         member, before = fetch_columns(connection, query.where(among(connection, users.c.member, members.tolist())))
-    moved, update = member[usual[member] != before], users.update().where(users.c.member == sa.bindparam("who"))
+    moved, update = (
+        np.sort(member[usual[member] != before]),
+        users.update().where(users.c.member == sa.bindparam("who")),
+    )
     for batch in batches(np.ones(len(moved)), 10_000):
         rows = [{"who": each, "usual_tile": int(usual[each]) or None} for each in moved[batch].tolist()]
         with server.database.write() as connection:

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
 from app.auth import Backend, Call, Caller, OtherInPath, UserInPath
 from app.ties import on_demand, store
@@ -12,24 +12,24 @@ from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import NotFound
 from hereabouts_infra.jobs import enqueue, jobs
-from hereabouts_infra.pages import Paging
+from hereabouts_infra.pages import Paging, as_json
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
 
 
-@router.get("/users/{user_id}/ties")
-async def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Ties:
+@router.get("/users/{user_id}/ties", response_model=Ties)
+async def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     """People whom the user probably knows and is not yet friends with, best first."""
     user = call.acting_for(user_id)
     found, computed_at = _suggestions(call, user)
     (after,) = paging.key(1) or (-1,)
-    shown, cursor = paging.cut([each for each in found if each.rank > after], lambda each: [each.rank])
-    return Ties(
-        items=[_tie(call, each) for each in shown],
-        next=cursor,
-        computed_at=to_time(computed_at) if computed_at else None,
-        reason=None if found else _why_none(user, computed_at),
-    )
+    shown, cursor = paging.cut([each for each in found if each[0] > after], lambda each: each[:1])
+    items = (store.for_the_backend if call.is_backend else store.for_the_user)(shown)
+    about = {
+        "computed_at": to_time(computed_at) if computed_at else None,
+        "reason": None if found else _why_none(user, computed_at),
+    }
+    return as_json({"items": items, "next": cursor, **about})
 
 
 @router.get("/users/{user_id}/ties/{other}")
@@ -41,9 +41,9 @@ def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
         if found.score is None:
             raise NotFound(f"other: {found.reason}")
         return Tie(user_id=other, score=found.score, evidence=found.evidence)
-    for each in _suggestions(call, user)[0]:
-        if each.user_id == other:
-            return _tie(call, each)
+    for each in store.for_the_user(_suggestions(call, user)[0]):
+        if each["user_id"] == other:
+            return Tie(**each)
     raise NotFound("other: not among this user's suggestions")
 
 
@@ -89,10 +89,3 @@ def _why_none(user: User, computed_at: int | None) -> str:
         return "ties have not been computed since this user joined"
     unlinked = "" if user.pseudonym else "; the account is not linked, so it gets no new visits"
     return f"nobody new has a mutual friend, or shared cloaks in two weeks and two separate tiles{unlinked}"
-
-
-def _tie(call: Call, suggestion: store.Suggestion) -> Tie:
-    _, user_id, entry = suggestion
-    if call.is_backend:
-        return Tie(user_id=user_id, score=round(entry.score, 6), evidence=on_demand.evidence_names(entry.signs))
-    return suggestion.for_the_user()

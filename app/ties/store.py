@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,11 @@ import sqlalchemy as sa
 
 from app import graphs
 from app.graphs import Matrix
+from app.ties.features import Sign
 from app.ties.scoring import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.social import Tie
 from hereabouts_infra.database import Database, among, insert_columns
 from hereabouts_infra.lookups import one_of
 
@@ -25,21 +26,28 @@ _COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 _COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
 
 
-class Entry(NamedTuple):
-    other: int
-    score: float
-    signs: int
-    met: bool
+Suggestion = tuple[int, str, float, int, bool]
+"""A tie's rank, the other's id, the score, its signs, and whether the two have met."""
 
 
-class Suggestion(NamedTuple):
-    rank: int
-    user_id: str
-    entry: Entry
+def for_the_user(found: Iterable[Suggestion]) -> list[dict[str, Any]]:
+    """As `Tie`s. A fine score, watched from one rebuild to the next, would tell a user when the other was near."""
+    return [
+        {"user_id": user_id, "score": _COARSE_SCORES[bisect(_COARSE_EDGES, score)], "evidence": None}
+        for _, user_id, score, _, _ in found
+    ]
 
-    def for_the_user(self) -> Tie:
-        """A fine score, watched from one rebuild to the next, would tell a user when the other was near."""
-        return Tie(user_id=self.user_id, score=_COARSE_SCORES[bisect(_COARSE_EDGES, self.entry.score)])
+
+def for_the_backend(found: Iterable[Suggestion]) -> list[dict[str, Any]]:
+    return [
+        {"user_id": user_id, "score": round(score, 6), "evidence": evidence_names(signs)}
+        for _, user_id, score, signs, _ in found
+    ]
+
+
+@cache
+def evidence_names(signs: int) -> list[str]:
+    return [str(sign.name).lower() for sign in Sign(signs)]
 
 
 class Generation(NamedTuple):
@@ -61,8 +69,9 @@ class Lists(NamedTuple):
 _PUBLISHED = sa.select(sa.func.max(generations.c.id)).where(generations.c.computed_at.is_not(None)).scalar_subquery()
 _CURRENT = sa.select(*generations.c[Generation._fields]).where(generations.c.id == _PUBLISHED)
 _MINE = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == sa.bindparam("member"))
+_PARTED_IN = sa.select(users.c.parted_in).where(users.c.member == sa.bindparam("member")).scalar_subquery()
 _LIST = (
-    sa.select(generations.c.computed_at, tie_lists.c.entries)
+    sa.select(*generations.c["id", "computed_at"], tie_lists.c.entries, _PARTED_IN)
     .outerjoin_from(generations, tie_lists, _MINE)
     .where(generations.c.id == _PUBLISHED)
 )
@@ -77,7 +86,7 @@ def put_lists(
     connection: sa.Connection, generation: int, people: Ints, pairs: Pairs, signatures: Sequence[bytes]
 ) -> None:
     entries = np.empty(len(pairs.other), dtype=_ENTRY)
-    for name in Entry._fields:
+    for name in ("other", "score", "signs", "met"):
         entries[name] = getattr(pairs, name)
     lists = np.split(entries, np.searchsorted(pairs.person, people[1:]))
     present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
@@ -150,7 +159,8 @@ def _may_be_suggested() -> sa.Select[int, str]:
         other.not_in(sa.select(friendships.c.friend).where(friendships.c.member == member)),
         other.not_in(sa.select(avoidances.c.other).where(avoidances.c.member == member)),
         other.not_in(sa.select(avoidances.c.member).where(avoidances.c.other == member)),
-        one_of(other, sa.bindparam("met")) | mutual,
+        # A mutual friend is looked for again only if one of the two has lost a friend since the list was made.
+        (users.c.parted_in < sa.bindparam("trusted")) | one_of(other, sa.bindparam("met")) | mutual,
     )
 
 
@@ -159,11 +169,23 @@ _MAY_BE_SUGGESTED = _may_be_suggested()
 
 def suggestions(database: Database, member: int) -> tuple[list[Suggestion], int | None]:
     """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
-    ((computed_at, packed),) = database.look_up(_LIST, member=member) or [(None, None)]
-    if not packed:
-        return [], computed_at
-    entries = np.frombuffer(packed, dtype=_ENTRY)
+    if not (rows := database.look_up(_LIST, member=member)):
+        return [], None
+    ((generation, computed_at, packed, parted_in),) = rows
+    entries = np.frombuffer(packed or b"", dtype=_ENTRY)
     others, met = entries["other"].tolist(), entries["other"][entries["met"]].tolist()
-    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met))
-    ranked = enumerate(map(Entry._make, entries.tolist()))
-    return [Suggestion(rank, ids[each.other], each) for rank, each in ranked if each.other in ids], computed_at
+    trusted = generation if (parted_in or 0) < generation else 0
+    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met, trusted=trusted))
+    return [
+        (rank, ids[other], score, signs, has_met)
+        for rank, (other, score, signs, has_met) in enumerate(entries.tolist())
+        if other in ids
+    ], computed_at
+
+
+def note_parting(connection: sa.Connection, members: Iterable[int]) -> None:
+    """These have lost a friend, so their listed ties may have lost the mutual friend that allowed them."""
+    newest = sa.select(sa.func.coalesce(sa.func.max(generations.c.id), 0)).scalar_subquery()
+    update = users.update().where(users.c.member == sa.bindparam("who")).values(parted_in=newest)
+    if rows := [{"who": each} for each in sorted(members)]:
+        connection.execute(update, rows)

@@ -12,7 +12,6 @@ from app.context import App
 from app.events import store as events
 from app.events.tables import events as events_table
 from app.events.tables import invitations, standings
-from app.places.store import Loaded
 from app.profiles import store as profiles
 from app.ties import store as ties
 from app.users import store
@@ -52,6 +51,7 @@ class Export(Answer):
 
 def export(server: App, member: int) -> Export:
     now = server.clock()
+    suggested = ties.suggestions(server.database, member)[0]
     with server.database.snapshot() as connection:
         user, tile = (
             store.hold(connection, member),
@@ -68,8 +68,8 @@ def export(server: App, member: int) -> Export:
             tokens=store.tokens_of(connection, member),
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
             report=profiles.find(connection, server.kept(profiles.Schemas), member),
-            visits=visits.page(connection, server.kept(Loaded).atlas(connection), member, _EVERYTHING).items,
-            ties=[each.for_the_user() for each in ties.suggestions(server.database, member)[0] if user.discoverable],
+            visits=visits.page(server, member, _EVERYTHING)["items"],
+            ties=[Tie(**each) for each in ties.for_the_user(suggested) if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(events.page(connection, _EVERYTHING, now, invitations.c.member == member).items),
             invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},

@@ -9,6 +9,7 @@ from app import counters
 from app.changes import store as changes
 from app.changes.store import Happening
 from app.ties import backlog
+from app.ties import store as ties
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.database import among, insert, insert_columns, lock
@@ -50,6 +51,7 @@ def part(connection: sa.Connection, member: int, other: int) -> None:
     _forget_requests(connection, member, other)
     for a, b in sorted([(member, other), (other, member)]):
         connection.execute(friendships.delete().where(friendships.c.member == a, friendships.c.friend == b))
+    ties.note_parting(connection, [member, other])
     backlog.add(connection, [member, other])
     counters.touch(connection, [member, other])
 
@@ -77,7 +79,8 @@ def forget(connection: sa.Connection, member: int) -> list[int]:
     """Remove a member from their friends' lists, and return those friends."""
     theirs = sa.select(friendships.c.friend).where(friendships.c.member == member)
     connection.execute(friendships.delete().where(friendships.c.friend == member, friendships.c.member.in_(theirs)))
-    return list(connection.scalars(theirs))
+    ties.note_parting(connection, former := list(connection.scalars(theirs)))
+    return former
 
 
 def _forget_requests(connection: sa.Connection, member: int, other: int) -> None:

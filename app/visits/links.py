@@ -36,8 +36,9 @@ def link(server: App, member: int, link_code: str) -> User:
         if not unused:
             raise Conflict("link_code: already used")
         _require_free(connection, user, pseudonym)
+        linked = users_store.update(connection, member, pseudonym=pseudonym)
         _claim_visits(connection, member, pseudonym)
-        return users_store.update(connection, member, pseudonym=pseudonym)
+        return linked
 
 
 def unlink(connection: sa.Connection, member: int) -> None:

@@ -1,11 +1,10 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import AwareDatetime
 
 from app import counters
 from app.auth import Anyone, Caller, UserInPath, delivery_key
-from app.places.store import Loaded
 from app.users.schemas import UserView
 from app.visits import links, store
 from app.visits.schemas import Deleted, Link
@@ -15,7 +14,7 @@ from hereabouts_core.wire import Page, to_seconds
 from hereabouts_infra.api import example, problems
 from hereabouts_infra.database import upsert
 from hereabouts_infra.errors import Invalid
-from hereabouts_infra.pages import Paging
+from hereabouts_infra.pages import Paging, as_json
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
 
@@ -50,12 +49,10 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
         links.unlink(connection, member)
 
 
-@router.get("/users/{user_id}/visits")
-async def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Visit]:
+@router.get("/users/{user_id}/visits", response_model=Page[Visit])
+async def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     """The user's cloaks, newest first."""
-    member = call.acting_for(user_id).member
-    with call.server.database.read() as connection:
-        return store.page(connection, call.server.kept(Loaded).atlas(connection), member, paging)
+    return as_json(store.page(call.server, call.acting_for(user_id).member, paging))
 
 
 @router.delete("/users/{user_id}/visits")

@@ -1,12 +1,15 @@
 """Visits: each (person, cloak) once."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from app import counters
-from app.places.store import Atlas
+from app.context import App
+from app.places.store import Loaded
 from app.ties import backlog
 from app.users.tables import users
 from app.visits.links import LINKS
@@ -15,10 +18,9 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.deliveries import Cloak, Crowd
 from hereabouts_core.limits import DAY
-from hereabouts_core.social import Visit
-from hereabouts_core.wire import Page, to_seconds, to_time
+from hereabouts_core.wire import to_seconds, to_time
 from hereabouts_infra.database import among, insert_columns, lock
-from hereabouts_infra.pages import PageRequest
+from hereabouts_infra.pages import Listing, PageRequest
 from hereabouts_infra.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
@@ -66,16 +68,13 @@ def delete(connection: sa.Connection, member: int, since: int, until: int) -> in
     ).rowcount
 
 
-def page(connection: sa.Connection, atlas: Atlas, member: int, paging: PageRequest) -> Page[Visit]:
-    cloak = visits.c["start", "end", "tile"]
-    rows, cursor = paging.fetch(connection, sa.select(*cloak).where(visits.c.member == member), *cloak, newest=True)
-    boxes = np.stack(tiles.bounds(np.array([row.tile for row in rows], dtype=np.int64)), axis=1).tolist()
-    items = [
-        Visit(
-            start=to_time(row.start), end=to_time(row.end), south=south, west=west, north=north, east=east, place=place
-        )
-        for row, (south, west, north, east), place in zip(
-            rows, boxes, atlas.paths([row.tile for row in rows]), strict=True
-        )
-    ]
-    return Page(items=items, next=cursor)
+_MINE = Listing(sa.select(*visits.c["start", "end", "tile"]).where(visits.c.member == sa.bindparam("member")), 3)
+_hour = lru_cache(maxsize=1 << 16)(to_time)
+
+
+def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
+    """A `Page[Visit]`, as plain values."""
+    rows, cursor = paging.look_up(server.database, _MINE, member=member)
+    where = server.kept(Loaded).atlas().describe([row[2] for row in rows])
+    items = [{"start": _hour(row[0]), "end": _hour(row[1]), **tile} for row, tile in zip(rows, where, strict=True)]
+    return {"items": items, "next": cursor}
