@@ -25,7 +25,7 @@ class Listing:
         order, self.cursor = query.selected_columns[:key_length], [f"after{at}" for at in range(key_length)]
         last = sa.tuple_(*(sa.bindparam(name, _BEFORE_ALL, sa.BigInteger) for name in self.cursor))
         ordered = query.where(sa.tuple_(*order) < last).order_by(*(column.desc() for column in order))
-        self.query = ordered.limit(sa.bindparam("rows", type_=sa.Integer))
+        self.query = ordered.limit(sa.bindparam("rows", type_=sa.BigInteger))
 
 
 def as_json(content: object) -> Response:

@@ -11,7 +11,9 @@ from app.ties.signatures import LARGEST_CROWD, Signatures, Trait, cloak_worth
 from hereabouts_core.arrays import Bools, Ints, batches
 
 _WELL_KNOWN = 10
-_SMALL = 10_000
+SMALL = 10_000
+"""Up to this many people, the best known are everyone's candidates."""
+_BARRED = 1e12
 _PAIRS_A_BLOCK = 200_000
 
 
@@ -23,7 +25,7 @@ class Candidates:
 
     def __init__(self, signatures: Signatures, friends: Matrix, allowed: Bools, width: int, *, direct: bool) -> None:
         self._allowed, self._width, self._friends = allowed, width, friends
-        self._is_small = signatures.population <= _SMALL
+        self._is_small = signatures.population <= SMALL
         cloaks, places, count = signatures.cloaks, signatures.places, signatures.traits[:, Trait.FRIENDS]
         size = np.maximum(signatures.traits[:, Trait.CLOAK_WEIGHT], 1) ** -0.25
         shared = graphs.scaled(
@@ -59,9 +61,8 @@ class Candidates:
         reach = graphs.incidence(np.repeat(row, len(extra)), np.tile(extra, len(row)), shape)
         # Among many people the well known are a long shot, and only fill the places that are left.
         reach *= 1e6 if self._is_small else 1e-9
-        if extra is not everyone:
-            reach = reach + self._left[people] @ self._right
-        barred = self._friends[people] + graphs.incidence(row, people, shape)
-        best = graphs.strongest(Matrix(reach), self._width + graphs.degrees(barred))
-        best = graphs.strongest(Matrix(best - best.multiply(barred)), self._width)
-        return people[graphs.row_numbers(best)], best.indices.astype(np.int64)
+        reach -= _BARRED * (self._friends[people] + graphs.incidence(row, people, shape))
+        best = graphs.strongest(
+            Matrix(reach if extra is everyone else reach + self._left[people] @ self._right), self._width
+        )
+        return people[graphs.row_numbers(best)][best.data > 0], best.indices[best.data > 0].astype(np.int64)

@@ -60,7 +60,9 @@ def suited_to(evidence: Evidence) -> Floats:
 
 
 def probability(weights: Floats, features: Single) -> Floats:
-    return np.asarray(expit(weights[0] + features @ weights[1:].astype(np.float32)), dtype=np.float64)
+    # Not a matrix product, whose last digits would depend on how many threads the machine gives it.
+    odds = weights[0] + np.einsum("pf,f->p", features, weights[1:].astype(np.float32))
+    return np.asarray(expit(odds), dtype=np.float64)
 
 
 def fit(features: Single, are_friends: Bools, towards: Floats, strength: float, offset: Floats | float = 0) -> Floats:

@@ -10,6 +10,7 @@ from app.ties.candidates import Candidates
 from app.ties.features import Comparer, Single
 from app.ties.signatures import Signatures, with_friends
 from hereabouts_core.arrays import Floats, Ints, batches
+from hereabouts_infra.parallel import on_cores
 
 FEWEST_FRIENDSHIPS = 1000
 _HIDDEN = 0.3
@@ -54,7 +55,8 @@ def _sample(signatures: Signatures, friends: Matrix, people: Ints) -> tuple[Ints
     )
     person, other = np.concatenate([candidates.of(block) for block in candidates.blocks(people)], axis=1)
     parts = batches(comparer.cost[person] + comparer.cost[other], 4e6) or [slice(0)]
-    return person, other, np.concatenate([comparer.compare(person[part], other[part]).values for part in parts])
+    features = on_cores(lambda part: comparer.compare(person[part], other[part]).values, parts)
+    return person, other, np.concatenate(list(features))
 
 
 def _calibrated(weights: Floats, features: Single, expected: float) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from app import graphs
 from app.places.tree import PlaceTree
 from app.ties import model, paper, signatures
-from app.ties.candidates import Candidates
+from app.ties.candidates import SMALL, Candidates
 from app.ties.evidence import Evidence
 from app.ties.features import Comparer, Sign
 from app.ties.refit import refit
@@ -91,7 +91,9 @@ class Scorer:
     def best(self, count: int, run: Runner = on_cores) -> Iterator[Pairs]:
         """Each person's best ties among those who are not yet their friends, a block of people at a time."""
         everyone = np.ones(self.evidence.people, dtype=bool)
-        candidates = Candidates(self.comparer.signatures, self.evidence.friends, everyone, _width(count), direct=False)
+        candidates = Candidates(
+            self.comparer.signatures, self.evidence.friends, everyone, self._width(count), direct=False
+        )
         return run(partial(self._best, candidates, count), candidates.blocks(np.flatnonzero(everyone)))
 
     def _best(self, candidates: Candidates, count: int, people: Ints) -> Pairs:
@@ -103,13 +105,19 @@ class Scorer:
         """The same for some people, but only the pairs that may be suggested, with the people of each block."""
         allowed = np.zeros(self.evidence.people, dtype=bool)
         allowed[discoverable] = True
-        candidates = Candidates(self.comparer.signatures, self.evidence.friends, allowed, _width(count), direct=True)
+        candidates = Candidates(
+            self.comparer.signatures, self.evidence.friends, allowed, self._width(count), direct=True
+        )
         return run(partial(self._suggest, candidates, count, self.threshold()), candidates.blocks(people))
 
     def _suggest(self, candidates: Candidates, count: int, threshold: float, people: Ints) -> tuple[Ints, Pairs]:
         pairs = self.score(*candidates.of(people), check_meetings=True)
         may = pairs.met | (pairs.signs & Sign.MUTUAL_FRIENDS > 0)
         return people, pairs.where(may & (pairs.score >= threshold)).top(count)
+
+    def _width(self, count: int) -> int:
+        """How many candidates are scored for this many ties, with room for the best known where they count."""
+        return max(2 * count, count + (75 if self.comparer.signatures.population <= SMALL else 45))
 
     def score(self, a: Ints, b: Ints, *, check_meetings: bool = False) -> Pairs:
         """Score pairs that are grouped by `a`."""
@@ -134,7 +142,3 @@ class Scorer:
         return paper.best_threshold(
             np.concatenate([known, strangers]), np.arange(len(known) + len(strangers)) < len(known)
         )
-
-
-def _width(count: int) -> int:
-    return max(2 * count, count + 75)

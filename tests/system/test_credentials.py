@@ -32,7 +32,12 @@ def operations(world, url):
             if path.startswith("/v1/"):
                 content = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
                 body = next(iter(content.get("examples", {}).values()), {}).get("value")
-                yield method.upper(), path.removeprefix("/v1/"), body
+                query = {
+                    each["name"]: next(iter(each["examples"].values()))["value"]
+                    for each in operation.get("parameters", [])
+                    if each["in"] == "query" and each.get("required") and "examples" in each
+                }
+                yield method.upper(), path.removeprefix("/v1/"), body, query
 
 
 @pytest.mark.parametrize("party", ALLOWED)
@@ -53,11 +58,11 @@ def test_each_route_takes_its_own_credentials_and_no_others(sqlite_world, party)
     at = getattr(world, f"at_{party}")
     routes = [each for each in operations(world, at(None).url) if not PUBLIC.fullmatch(" ".join(each[:2]))]
     assert len(routes) > 5
-    for method, template, body in routes:
+    for method, template, body, query in routes:
         path = re.sub(r"\{(\w+)\}", lambda name: names.get(name[1], "1"), template)
         allowed = next(who for pattern, who in ALLOWED[party] if re.fullmatch(pattern, f"{method} {template}"))
         for name in credentials.keys() - allowed:
-            status = at(credentials[name]).raw(method, path, body).status_code
+            status = at(credentials[name]).raw(method, path, body, params=query).status_code
             assert status in ((401, 403, 404) if name in ("stranger", "invitee", "owner") else (401,)), (
                 method,
                 path,

@@ -1,0 +1,106 @@
+"""Dask's scheduler and workers as separate processes on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+import numpy as np
+import polars as pl
+import pytest
+from distributed import Client
+
+from anonymizer import cloaking
+from app.places.tree import PlaceTree
+from app.ties import candidates
+from app.ties.scoring import Pairs, Scorer
+from bench.inputs import generate
+from hereabouts_core import tiles
+from hereabouts_core.columns import Hints
+from hereabouts_core.ladder import LADDER
+from hereabouts_infra.parallel import runner
+from hereabouts_tools.cloak_file import admit
+from hereabouts_tools.formats import read_checkins, read_friends, read_visits
+from hereabouts_tools.stack import free_ports
+from hereabouts_tools.ties_file import gather
+from tests.world import World, command
+
+
+@contextmanager
+def cluster(folder):
+    address = f"tcp://127.0.0.1:{(port := free_ports({'scheduler': 0})['scheduler'])}"
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = ["worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", folder, *quiet]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *arguments], stderr=subprocess.DEVNULL)
+        for arguments in (["scheduler", "--port", str(port), *quiet], worker, worker)
+    ]
+    try:
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, processes[1].pid
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def killing(run, victim):
+    """A runner that kills a worker once the first block is back, while others are in hand."""
+
+    def run_and_kill(work, blocks):
+        blocks = list(blocks)
+        assert len(blocks) > 8
+        results = run(work, blocks)
+        yield next(results)
+        os.kill(victim, signal.SIGKILL)
+        yield from results
+
+    return run_and_kill
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    made = generate(folder := tmp_path_factory.mktemp("cluster"), 1200, seed=4)
+    command("cloak", made.checkins, "--out", folder / "cloaks.csv")
+    return made, folder / "cloaks.csv"
+
+
+def test_cloaks_are_the_same_on_a_cluster_that_loses_a_worker_and_ties_are_kept_off_it(inputs, tmp_path, monkeypatch):
+    made, cloaks = inputs
+    stays, _ = admit(read_checkins(made.checkins, Hints(), 5))
+    areas = pl.DataFrame({"person": stays.person, "area": tiles.area_of(stays.tile)}).unique()
+    assert areas["person"].is_duplicated().sum() > 500
+    monkeypatch.setattr(cloaking, "_STAYS_A_PART", 2000)
+    with cluster(tmp_path) as (address, victim):
+        command("cloak", made.checkins, "--out", tmp_path / "cloaks.csv", "--cluster", address)
+        with runner(address, "anonymizer") as run:
+            in_parts = cloaking.climb_by_area(stays, LADDER, killing(run, victim))
+        refused = command("ties", cloaks, "--out", tmp_path / "ties.csv", "--cluster", address, check=False)
+    assert (tmp_path / "cloaks.csv").read_bytes() == cloaks.read_bytes()
+    for ours, whole in zip(vars(in_parts).values(), vars(cloaking.climb(stays, LADDER)).values(), strict=True):
+        assert np.array_equal(ours[np.argsort(in_parts.stay)], whole)
+    assert refused.returncode == 1
+    assert "works for the anonymizer" in refused.stderr
+
+
+def test_ties_are_the_same_on_a_cluster_that_loses_a_worker(inputs, tmp_path, monkeypatch, sqlite_databases):
+    made, cloaks = inputs
+    _, evidence = gather(read_visits(cloaks, Hints()), read_friends(made.friends, Hints()))
+    monkeypatch.setattr(candidates, "_PAIRS_A_BLOCK", 10_000)
+    scorer = Scorer(evidence, PlaceTree.of(), "default")
+    with cluster(tmp_path) as (address, victim):
+        for name, where in {"here.csv": [], "there.csv": ["--cluster", address]}.items():
+            command("ties", cloaks, "--friends", made.friends, "--out", tmp_path / name, *where)
+        with runner(address, "app") as run:
+            there = Pairs.joined(list(scorer.best(50, killing(run, victim))))
+        with closing(World(sqlite_databases.migrated(), app={"cluster": address})) as world:
+            world.meet_twice(people := world.people(3))
+            world.release()
+            world.rebuild()
+            assert people[0].ties().keys() == {"p1", "p2"}
+    here = Pairs.joined(list(scorer.best(50)))
+    assert np.array_equal(there.keys, here.keys)
+    assert np.array_equal(there.score, here.score)
+    assert (tmp_path / "there.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
