@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hereabouts_core import grid, tiles
-from hereabouts_core.arrays import Bools, Ints, rank_in_run, run_starts
+from hereabouts_core.arrays import Bools, Ints, parts, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
 from hereabouts_core.limits import FINEST_ZOOM, HOUR, LONG_STAY, MAX_K, MIN_K, SENSITIVE_ZOOM
 from hereabouts_infra.parallel import Runner, on_cores
@@ -94,13 +94,11 @@ def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
 
 def climb_by_area(stays: Stays, ladder: Ladder, run: Runner = on_cores) -> Cloaks:
     """The same cloaks as `climb` gives, worked out in parts. No cloak holds stays of two areas or two weeks."""
-    count = min(len(stays.tile) // _STAYS_A_PART + 1, 1 << 16)
-    part = ((tiles.area_of(stays.tile) * 7919 + grid.week_of(stays.tile, stays.arrived)) % count).astype(np.uint16)
-    parts = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+    split = parts(tiles.area_of(stays.tile) * 7919 + grid.week_of(stays.tile, stays.arrived), _STAYS_A_PART)
     found = run(
-        partial(climb, ladder=ladder), (Stays(*(each[rows] for each in vars(stays).values())) for rows in parts)
+        partial(climb, ladder=ladder), (Stays(*(each[rows] for each in vars(stays).values())) for rows in split)
     )
-    columns = [(rows[each.stay], each.tile, each.start, each.end) for rows, each in zip(parts, found, strict=True)]
+    columns = [(rows[each.stay], each.tile, each.start, each.end) for rows, each in zip(split, found, strict=True)]
     return Cloaks(*map(np.concatenate, zip(*columns, strict=True)))
 
 

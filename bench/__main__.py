@@ -29,12 +29,12 @@ def main(
     for size in people or (2_000, 20_000, 200_000):
         with TemporaryDirectory() as name, bare.running() as bare_url:
             inputs = generate(folder := Path(name), size, seed)
-            files.run(Report(f"{size:,} users"), inputs, folder)
+            on_files = files.run(Report(f"{size:,} users"), inputs, folder)
             for kind in ["SQLite"] * sqlite + ["PostgreSQL"] * bool(postgres):
                 report, data = Report(f"{size:,} users, {kind}"), folder / kind
                 databases = _databases(postgres) if postgres and kind == "PostgreSQL" else nullcontext({})
                 with databases as urls, Stack(data, database_urls=urls) as stack:
-                    services.fill(report, inputs, folder, data, stack.credentials)
+                    services.fill(report, inputs, folder, data, stack.credentials, on_files)
                     services.reads(report, inputs, stack.credentials, bare_url)
                     if every_call:
                         routes.run(report, stack.credentials, bare_url, data)

@@ -9,8 +9,8 @@ from bench.inputs import Inputs
 from bench.timing import Report, command, python, seconds
 
 
-def run(report: Report, inputs: Inputs, folder: Path) -> None:
-    """Leaves cloaks.csv and reports.jsonl in the folder."""
+def run(report: Report, inputs: Inputs, folder: Path) -> float:
+    """Leave cloaks.csv and reports.jsonl in the folder, and return how long `hereabouts ties` took."""
     cloaks, reading = folder / "cloaks.csv", "pandas reads the check-ins and parses their times"
     checkins = seconds(lambda: pd.to_datetime(pd.read_csv(inputs.checkins)["time"]), 3)
     profiles = seconds(lambda: pd.read_csv(inputs.profiles), 3)
@@ -20,8 +20,9 @@ def run(report: Report, inputs: Inputs, folder: Path) -> None:
         (["audit", cloaks], reading, checkins),
         (["perturb", inputs.profiles, "--out", folder / "reports.jsonl"], "pandas reads the profiles", profiles),
     ]
+    runs = {}
     for arguments, beside, theirs in commands:
-        took = command(*arguments)
+        took = runs[arguments[0]] = command(*arguments)
         report.time(f"`hereabouts {arguments[0]}`", took.seconds, beside, theirs, f"{took.megabytes:,} MB")
 
     track = folder / "track.csv"
@@ -32,3 +33,4 @@ def run(report: Report, inputs: Inputs, folder: Path) -> None:
         median(python(*each).seconds for _ in range(5)) for each in (["-m", "hereabouts_tools", "--help"], ["-c", ""])
     )
     report.time("`hereabouts --help`", ours, "an empty Python program", empty)
+    return runs["ties"].seconds

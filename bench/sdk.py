@@ -245,6 +245,14 @@ def _life_of_a_device(bench: Bench) -> None:
 
     each("enrol", lambda client: client.enrol(tickets[client]), route, "two requests, on new connections")
     each("status", Client.status, route)
+    each("devices", Client.devices, route)
+    each("export_data", Client.export_data, route, "two requests")
+    codes = dict[Client, str]()
+    each("replace_recovery_code", lambda client: codes.update({client: client.replace_recovery_code()}), route)
+    second = {client: bench.client(user) for client, user in zip(clients, users, strict=True)}
+    each("join", lambda client: second[client].join(codes[client]), route, "on new connections")
+    lost = {client: next(one.id for one in client.devices() if not one.is_this_one) for client in clients}
+    each("revoke_device", lambda client: client.revoke_device(lost[client]), route, "two requests")
     each("change_terms", lambda client: client.change_terms(k=6), route)
     each("set_shield", lambda client: client.set_shield(Shield(zones=[PrivateZone(lat=_LAT, lon=_LON)])), small)
     each("set_profile", lambda client: client.set_profile(_PROFILE), small)

@@ -23,11 +23,10 @@ _READERS, _DEVICES, _EVENTS = 2000, 200, 100
 _NEW_VISITS = 100
 
 
-def fill(report: Report, inputs: Inputs, folder: Path, data: Path, keys: Credentials) -> None:
-    """Import what the file commands wrote, and run the jobs on it."""
+def fill(report: Report, inputs: Inputs, folder: Path, data: Path, keys: Credentials, on_files: float) -> None:
+    """Import what the file commands wrote, and run the jobs on it, beside the time that `hereabouts ties` took."""
     files = folder / "cloaks.csv", "--users", inputs.users, "--friends", inputs.friends
     others = "--reports", folder / "reports.jsonl", "--checkpoint", folder / "checkpoint.json", "--data", data
-    on_files = command("ties", folder / "cloaks.csv", "--friends", inputs.friends, "--out", "/dev/null").seconds
     with Remote(keys.app_url, keys.backend_key) as app:
         app.call("POST", "users", {"id": "reader", "discoverable": True})
         for work, job in {

@@ -32,3 +32,9 @@ def batches(costs: NDArray[np.number], budget: float) -> list[slice]:
     """Cut consecutive rows into slices that cost about `budget` each. No row is split."""
     firsts = np.flatnonzero(run_starts((np.cumsum(costs) - costs) // budget)).tolist()
     return [slice(first, last) for first, last in zip(firsts, [*firsts[1:], len(costs)], strict=False)]
+
+
+def parts(key: Ints, size: int) -> list[Ints]:
+    """Deal the rows into parts of about `size`, each in order. Rows with the same key stay together."""
+    part = (key % min(len(key) // size + 1, 1 << 16)).astype(np.uint16)
+    return np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])

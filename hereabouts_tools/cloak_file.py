@@ -9,12 +9,14 @@ import numpy as np
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
 from anonymizer.cloaking import Cloaks, Stays, climb_by_area, starting_zoom
 from hereabouts_core import tiles
-from hereabouts_core.arrays import Ints
+from hereabouts_core.arrays import Ints, parts
 from hereabouts_core.columns import Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import LATEST_TIME, LONGEST_STAY
 from hereabouts_infra.parallel import Runner, on_cores
 from hereabouts_tools.formats import Checkins, Visits, read_checkins, write_visits
+
+_ROWS_A_PART = 100_000
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,18 @@ class Counts:
 def admit(checkins: Checkins) -> tuple[Stays, Ints]:
     """The stays that take part, and a verdict on each check-in."""
     person, arrived, left = checkins.person, checkins.arrived, checkins.left
-    verdicts = judge_each(arrived, left, checkins.lat, checkins.lon, LATEST_TIME - LONGEST_STAY)
-    tile, rows = tiles.locate(checkins.lat, checkins.lon), np.flatnonzero(verdicts == Verdict.ADMITTED)
-    verdicts[rows] = judge_together(
-        person[rows], arrived[rows], left[rows], tile[rows], np.zeros(len(rows), dtype=bool)
-    )
+    verdicts, tile = np.empty((2, len(person)), dtype=np.int64)
+
+    def judge(rows: Ints) -> None:
+        lat, lon = checkins.lat[rows], checkins.lon[rows]
+        verdicts[rows] = alone = judge_each(arrived[rows], left[rows], lat, lon, LATEST_TIME - LONGEST_STAY)
+        tile[rows] = tiles.locate(lat, lon)
+        rows = rows[alone == Verdict.ADMITTED]
+        held = np.zeros(len(rows), dtype=bool)
+        verdicts[rows] = judge_together(person[rows], arrived[rows], left[rows], tile[rows], held)
+
+    # By person, and before the split by area: someone's stays in two areas must not overlap either.
+    list(on_cores(judge, parts(person, _ROWS_A_PART)))
     rows = np.flatnonzero(verdicts == Verdict.ADMITTED)
     zoom = starting_zoom(arrived[rows], left[rows])
     return Stays(person[rows], arrived[rows], left[rows], tile[rows], checkins.k[rows], zoom), verdicts
