@@ -15,6 +15,7 @@ from hereabouts_core.devices import Fix, Stay
 from hereabouts_core.limits import EARLIEST_TIME, MAX_LATITUDE, WORST_ACCURACY_M
 from hereabouts_core.wire import to_time
 
+_POINTS_AT_ONCE = 100_000
 _NEAR_AN_END_M = 500
 
 
@@ -86,13 +87,19 @@ class Track:
 
         from hereabouts_core.stays import FIX, as_fixes, find_stays
 
-        fixes = np.concatenate([np.frombuffer(tail, dtype=FIX), as_fixes(*np.array(self._numbers).reshape(-1, 4).T)])
-        found = find_stays(fixes, math.inf if is_complete else int(fixes["time"].max(initial=0)))
-        rows = zip(
-            *(each.tolist() for each in (found.arrived, found.left, found.lat, found.lon, found.resumed)), strict=True
-        )
-        stays = [Stay(arrived=to_time(a), left=to_time(b), lat=lat, lon=lon, sensitive=r) for a, b, lat, lon, r in rows]
-        return stays, found.tail.tobytes()
+        table, open_fixes, stays = np.frombuffer(self._numbers).reshape(-1, 4), np.frombuffer(tail, dtype=FIX), []
+        order = np.argsort(table[:, 0], kind="stable")
+        # A slice at a time, since finding stays takes several times the memory of the points.
+        for first in range(0, len(order) or 1, _POINTS_AT_ONCE):
+            last = first + _POINTS_AT_ONCE
+            fixes = np.concatenate([open_fixes, as_fixes(*table[order[first:last]].T)])
+            at_the_end = math.inf if is_complete else int(fixes["time"].max(initial=0))
+            found = find_stays(fixes, int(table[order[last], 0]) - 1 if last < len(order) else at_the_end)
+            columns = (each.tolist() for each in (found.arrived, found.left, found.lat, found.lon, found.resumed))
+            for arrived, left, lat, lon, resumed in zip(*columns, strict=True):
+                stays.append(Stay(arrived=to_time(arrived), left=to_time(left), lat=lat, lon=lon, sensitive=resumed))
+            open_fixes = found.tail
+        return stays, open_fixes.tobytes()
 
     def stays_and_ends(self) -> list[Stay]:
         """A workout's stops and its two ends. The ends, and stops near them, are often home."""

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import random
 import subprocess
 import sys
 import time
@@ -158,3 +159,14 @@ def test_real_exports_give_the_expected_points(real_data, tmp_path):
     (tmp_path / "cut").write_bytes((real_data / "tracks/fit/fenix2_run.fit").read_bytes()[:5000])
     with pytest.raises(ReadError, match="cut short"):
         read_history(tmp_path / "cut")
+
+
+def test_a_long_history_gives_the_same_stays_when_read_in_slices(tmp_path, monkeypatch):
+    rng = random.Random(3)
+    rows = [f"{1_700_000_000 + 60 * (n // 2)},{30 + n // 90 * 0.01 + rng.gauss(0, 1e-4)},-97.7" for n in range(3000)]
+    rng.shuffle(rows)
+    (tmp_path / "track.csv").write_text("\n".join(["time,lat,lon", *rows]))
+    whole = read_history(tmp_path / "track.csv").stays
+    monkeypatch.setattr("client_sdk._history._POINTS_AT_ONCE", 101)
+    assert len(whole) == 34
+    assert read_history(tmp_path / "track.csv").stays == whole
