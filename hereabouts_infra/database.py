@@ -94,6 +94,12 @@ class Database:
                     connection.exec_driver_sql("RESET lock_timeout")
         self.scrub()
 
+    def analyse(self) -> None:
+        """Bring PostgreSQL's statistics up to date after a bulk change. With stale ones it scans whole tables."""
+        if not self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql("ANALYZE (SKIP_LOCKED)")
+
     def close(self) -> None:
         self.look_up.close()
         self.engine.dispose()

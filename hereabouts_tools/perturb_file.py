@@ -44,16 +44,20 @@ def perturb_file(source: Path, out: Path, schema: ProfileSchema, preset: str, hi
     if frame["user_id"].null_count() == len(frame):
         frame = frame.drop("user_id").with_row_index("user_id", 1)
     if len(odd := frame["user_id"].filter(frame["user_id"].is_duplicated() | frame["user_id"].is_null())):
-        raise Failure(f"{source.name}: each row needs a user_id of its own, unlike {odd[0]!r}; two reports cost twice")
-    used: set[str] = set()
+        fault = "one has none" if odd[0] is None else f"{odd[0]!r} has two, which would cost twice"
+        raise Failure(f"{source.name}: each row needs a user_id of its own, but {fault}")
+    used, written = set[str](), 0
     with replacing(out) as target, (gzip.open if out.suffix == ".gz" else open)(target, "ab") as file:
         for user_id, truth, region in progress(
             _profiles(frame.iter_rows(named=True), schema, source), "Noising", len(frame)
         ):
-            used.update(truth)
+            if not truth:
+                continue
+            used, written = used | truth.keys(), written + 1
             report = schema.perturb(truth, preset, region)
             file.write(to_json({"user_id": user_id, "report": report}, exclude_none=True) + b"\n")
-    return {"reports": len(frame), "fields": sorted(used), "epsilon": round(schema.cost(preset, sorted(used)), 4)}
+    counts = {"reports": written, "empty_rows": len(frame) - written}
+    return {**counts, "fields": sorted(used), "epsilon": round(schema.cost(preset, sorted(used)), 4)}
 
 
 def _profiles(

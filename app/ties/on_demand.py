@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from app.ties import signatures, store
+from app.ties import packing, store
 from app.ties.features import Comparer
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import score_pairs
@@ -49,7 +49,7 @@ def _scored(
         return {}
     number = {member: at for at, member in enumerate(rows)}
     a, b = np.array([(number[first], number[second]) for first, second in keys]).T
-    comparer = Comparer(signatures.unpack(list(rows.values())))
+    comparer = Comparer(packing.unpack(list(rows.values())))
     fresh = score_pairs(comparer, np.array(generation.weights), a, b)
     scored = dict(zip(keys, zip(fresh.score.tolist(), fresh.signs.tolist(), strict=True), strict=True))
     # A listed pair keeps the score that its list shows, which under the paper's method is the paper's.

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from app import counters
 from app.context import App
 from app.places import store as places
-from app.ties import backlog, refresh, signatures, store
+from app.ties import backlog, packing, refresh, store
 from app.ties.evidence import Evidence
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import Method, Scorer
@@ -67,12 +67,13 @@ def _rebuild_all(server: App, method: Method, now: int) -> dict[str, int]:
     with runner(server.settings.cluster, "app") as run:
         scorer = Scorer(evidence, tree, method)
         for block, pairs in scorer.suggestions(people, people, store.LIST_LENGTH, run):
-            records = signatures.pack(scorer.comparer.signatures, block)
+            records = packing.pack(scorer.comparer.signatures, block)
             with server.database.write() as connection:
                 store.put_lists(connection, generation, block, pairs, records)
             count += len(pairs.person)
     _note_usual_tiles(server, evidence, np.arange(evidence.people))
     store.publish(server.database, generation, now, scorer.weights)
+    server.database.analyse()
     return {"people": len(people), "ties": count, "refitted": scorer.is_refitted, "full": True}
 
 

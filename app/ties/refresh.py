@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import signatures, store
+from app.ties import packing, store
 from app.ties.evidence import Evidence
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import Earlier, Pairs, Scorer
@@ -50,7 +50,7 @@ def surroundings(connection: sa.Connection, generation: int, changed: Ints) -> S
 def _earlier_crowds(connection: sa.Connection, evidence: Evidence, people: Ints, own: store.Lists) -> Ints:
     """Someone who links or opts in late has cloaks whose other holders are unchanged. Only a scan finds those."""
     cloaks = np.unique(graphs.neighbours(evidence.visits, people))
-    is_known = np.isin(evidence.keys[cloaks], signatures.unpack(list(own.records.values())).cloaks.key)
+    is_known = np.isin(evidence.keys[cloaks], packing.unpack(list(own.records.values())).cloaks.key)
     if not len(late := cloaks[~is_known & (evidence.crowd[cloaks] < MIN_K)]):
         return late
     alike = (
@@ -64,10 +64,10 @@ def refresh(
 ) -> int:
     """Rewrite the lists in place, and return how many ties the changed people now have."""
     old, records = near.lists.pairs, dict(near.lists.records)
-    earlier = Earlier(signatures.unpack(list(records.values())), np.array(generation.weights))
+    earlier = Earlier(packing.unpack(list(records.values())), np.array(generation.weights))
     scorer, people = Scorer(near.evidence, places, "default", earlier), np.intersect1d(changed, near.discoverable)
     fresh = Pairs.joined([each for _, each in scorer.suggestions(people, near.discoverable, store.LIST_LENGTH)])
-    records.update(zip(people.tolist(), signatures.pack(scorer.comparer.signatures, people), strict=True))
+    records.update(zip(people.tolist(), packing.pack(scorer.comparer.signatures, people), strict=True))
 
     offered = fresh.where(~np.isin(fresh.other, changed) & np.isin(fresh.other, list(records))).mirrored()
     offered = offered.where(~np.isin(offered.keys, old.keys))

@@ -4,7 +4,6 @@ Nothing about a pair needs more than its two signatures. So a rebuild scores mil
 a request scores any one pair from two stored rows, with the same code.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -201,54 +200,3 @@ def _nearest_level(named: PlaceTree) -> Ints:
     """A named place counts like the tiles of about its size."""
     zoom = np.log2(360 / np.sqrt(shapely.area(named.shapes)))
     return np.asarray(np.abs(zoom[:, None] - PLACE_ZOOMS).argmin(axis=1))
-
-
-_ENTRY = np.dtype([("block", "u1"), ("kind", "u1"), ("key", "<i8"), ("value", "<f4"), ("popularity", "<f4")])
-_HEAD = np.dtype([("population", "<i4"), ("traits", "<f4", len(Trait))])
-
-
-def pack(signatures: Signatures, people: Ints) -> list[bytes]:
-    """One self-contained record for each of these people."""
-    parts, owners = [], []
-    for number, block in enumerate(signatures.blocks):
-        rows = block.rows[people]
-        part = np.empty(rows.nnz, dtype=_ENTRY)
-        part["block"], part["key"], part["value"] = number, block.key[rows.indices], rows.data
-        part["kind"], part["popularity"] = block.kind[rows.indices], block.popularity[rows.indices]
-        parts.append(part)
-        owners.append(graphs.row_numbers(rows))
-    owner, heads = np.concatenate(owners), np.empty(len(people), dtype=_HEAD)
-    heads["population"], heads["traits"] = signatures.population, signatures.traits[people]
-    entries = np.concatenate(parts).view(f"V{_ENTRY.itemsize}")[np.argsort(owner, kind="stable")].tobytes()
-    ends = (np.cumsum(np.bincount(owner, minlength=len(people))) * _ENTRY.itemsize).tolist()
-    return [head.tobytes() + entries[first:last] for head, first, last in zip(heads, [0, *ends], ends, strict=False)]
-
-
-def unpack(records: Sequence[bytes]) -> Signatures:
-    """The signatures of the people whose records these are, numbered in that order."""
-    heads = np.frombuffer(b"".join(record[: _HEAD.itemsize] for record in records), dtype=_HEAD)
-    entries = np.frombuffer(b"".join(record[_HEAD.itemsize :] for record in records), dtype=_ENTRY)
-    owner = np.repeat(
-        np.arange(len(records)), [(len(record) - _HEAD.itemsize) // _ENTRY.itemsize for record in records]
-    )
-    blocks = []
-    # The last three blocks are compared with one another, so they share one numbering of their columns.
-    for family in (range(1), range(1, 2), range(2, 5)):
-        at = np.flatnonzero((entries["block"] >= family[0]) & (entries["block"] <= family[-1]))
-        key, column = np.unique(entries["key"][at], return_inverse=True)
-        kind, popularity = np.zeros(len(key), dtype=np.uint8), np.zeros(len(key), dtype=np.float32)
-        kind[column] = entries["kind"][at]
-        np.maximum.at(popularity, column, entries["popularity"][at])
-        for own in (entries["block"][at] == number for number in family):
-            rows = graphs.tally(owner[at[own]], column[own], (len(records), len(key)), entries["value"][at[own]])
-            blocks.append(Block(rows, kind, popularity, key))
-    cloaks, places, companions, friends, circle = blocks
-    return Signatures(
-        cloaks,
-        places,
-        companions,
-        friends,
-        circle,
-        heads["traits"].astype(float),
-        int(heads["population"].max(initial=0)),
-    )

@@ -110,4 +110,6 @@ def perturb(
     from hereabouts_tools.perturb_file import perturb_file, read_schema
 
     counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None))
-    summarise(counts, f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less.", as_json)
+    empty = f" Left out {counts['empty_rows']:,} rows with nothing to report." * bool(counts["empty_rows"])
+    sentence = f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less.{empty}"
+    summarise(counts, sentence, as_json)

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import model, signatures
+from app.ties import model, packing, signatures
 from app.ties.evidence import Evidence
 from app.ties.features import NAMES, Comparer
 from app.ties.refit import refit
@@ -42,7 +42,7 @@ def test_features_are_symmetric_and_survive_storage(town):
     features = Comparer(built).compare(people[a], people[b]).values
     assert (features.std(axis=0) > 0).sum() >= len(NAMES) - 5
     np.testing.assert_allclose(Comparer(built).compare(people[b], people[a]).values, features, rtol=1e-5)
-    restored = signatures.unpack(signatures.pack(built, people))
+    restored = packing.unpack(packing.pack(built, people))
     np.testing.assert_allclose(Comparer(restored).compare(a, b).values, features, rtol=1e-4)
 
 
