@@ -35,7 +35,7 @@ $(VENV)/.bench-installed: $(VENV)/.installed
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	PYTHONHASHSEED=0 $(BIN)/mypy # the type that mypy infers for a mix of arrays can vary with the seed
 	$(BIN)/lint-imports
 
 pins: install

@@ -5,7 +5,7 @@ from enum import IntFlag, auto
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from app import graphs
 from app.graphs import Matrix
@@ -29,7 +29,7 @@ NAMES = (*MOBILITY, "activity", *(f"{name}_by_activity" for name in MOBILITY), *
 
 
 class Sign(IntFlag):
-    """The kinds of evidence behind a score."""
+    """The kinds of evidence behind a score, from the lowest bit up."""
 
     SHARED_CLOAKS = auto()
     SHARED_PLACES = auto()
@@ -85,6 +85,7 @@ class Comparer:
         cosines, rare_places = (places @ self._place_weights[0]).T, (places.sign() @ self._place_weights[1]).T
         paths = _total(_both(circle_a, friends_b)) + _total(_both(circle_b, friends_a))
         introductions = _total(_both(companions_a, friends_b)) + _total(_both(companions_b, friends_a))
+        mutual = graphs.degrees(friends)
         high, low = np.log1p(most[Trait.FRIENDS]), np.log1p(np.minimum(first[Trait.FRIENDS], second[Trait.FRIENDS]))
         mobility = [
             np.log1p(100 * similarity),
@@ -108,7 +109,7 @@ class Comparer:
             activity,
             *(activity * each for each in mobility),
             np.log1p(20 * _total(friends)),
-            per(graphs.degrees(friends).astype(np.float32), Trait.FRIENDS, 0.5),
+            per(mutual.astype(np.float32), Trait.FRIENDS, 0.5),
             np.log1p(5 * paths),
             np.log1p(100 * introductions),
             high,
@@ -117,9 +118,9 @@ class Comparer:
             high**2 * np.exp(-low),
             high / (1 + 5 * paths),
         ]
-        found = rare_cloaks, rare_places.sum(axis=0), together, graphs.degrees(friends), paths + introductions
-        signs = sum(int(sign) * (amount > 0) for sign, amount in zip(Sign, found, strict=True))
-        return Features(np.array(columns, dtype=np.float32).T, np.asarray(signs, dtype=np.uint8), cloaks)
+        found: list[ArrayLike] = [rare_cloaks, rare_places.sum(axis=0), together, mutual, paths + introductions]
+        signs = np.packbits(np.array(found) > 0, axis=0, bitorder="little")[0]
+        return Features(np.array(columns, dtype=np.float32).T, signs, cloaks)
 
 
 def _both(left: Matrix, right: Matrix) -> Matrix:
