@@ -15,12 +15,14 @@ from hereabouts_core.arrays import Ints, batches, run_starts
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_core.wire import to_time
 from hereabouts_infra.database import among
+from hereabouts_infra.logs import Reportable
 from hereabouts_infra.tokens import digest
 
 _MEMBERS_A_PARCEL = 20_000
+_CALL_EVERY = 15
 
 
-class Undeliverable(Exception):
+class Undeliverable(Reportable):
     """The app did not take a parcel, which stays in the outbox."""
 
 
@@ -66,6 +68,19 @@ def deliver(server: Anonymizer, *, even_if_empty: bool = False) -> int:
             with server.database.write() as connection:
                 connection.execute(outbox.delete().where(outbox.c.id == parcel.id))
             delivered += parcel.crowds
+
+
+class Rounds:
+    """The worker's deliveries. With nothing to send it still calls now and then, to hear of erasures."""
+
+    def __init__(self, server: Anonymizer) -> None:
+        self._server, self._called_at = server, 0
+
+    def __call__(self) -> dict[str, int]:
+        is_time = (now := self._server.clock()) >= self._called_at + _CALL_EVERY
+        crowds = deliver(self._server, even_if_empty=is_time)
+        self._called_at = now if is_time else self._called_at
+        return {"crowds": crowds}
 
 
 def undelivered(connection: sa.Connection) -> int:

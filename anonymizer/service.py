@@ -8,7 +8,7 @@ from anonymizer import delivery, release, retention, routes, trackers
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, outbox, stays
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.api import create_api
+from hereabouts_infra.api import basic_password, bearer_token, create_api
 from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
 from hereabouts_infra.tokens import digest
@@ -31,7 +31,7 @@ _EXAMPLES = {
 
 def build_api(server: Anonymizer) -> FastAPI:
     def terms(scope: Scope, authorization: str, address: str) -> Terms:
-        caller = authorization or address
+        caller = bearer_token(authorization) or basic_password(authorization) or address
         # OwnTracks on iOS throws a message away on any 4xx.
         is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")
         return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
@@ -63,8 +63,7 @@ def build_worker(server: Anonymizer) -> Worker:
     tasks = {
         "release": Task(lambda: release.release(server), every=60),
         "compact": Task(lambda: retention.compact(server), every=server.settings.compact_hours * HOUR),
-        "deliver": Task(lambda: {"crowds": delivery.deliver(server)}, every=2),
-        "erasures": Task(lambda: {"crowds": delivery.deliver(server, even_if_empty=True)}, every=15),
+        "deliver": Task(delivery.Rounds(server), every=2),
         "retention": Task(lambda: retention.expire(server), every=60),
     }
     return Worker(server.database, server.clock, tasks)

@@ -4,7 +4,6 @@ These apps resend for ever, or block their queue, on any answer but the one they
 counted in the device's status, and dropped.
 """
 
-import base64
 import math
 import re
 from collections.abc import Iterable
@@ -20,7 +19,7 @@ from anonymizer import auth, devices, fixes
 from anonymizer.context import Anonymizer
 from hereabouts_core.devices import Fix
 from hereabouts_core.wire import to_time
-from hereabouts_infra.api import Bearer, problems
+from hereabouts_infra.api import Bearer, basic_password, problems
 from hereabouts_infra.batches import sift
 from hereabouts_infra.errors import Unauthorized
 
@@ -56,11 +55,7 @@ class _Password(Bearer):
         super().__init__("owntracks", "any user name, and a device's token as the password", scheme="basic")
 
     async def __call__(self, request: Request) -> devices.Device:
-        scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
-        try:
-            password = base64.b64decode(encoded).decode().rpartition(":")[2] if scheme.lower() == "basic" else ""
-        except ValueError:
-            password = ""
+        password = basic_password(request.headers.get("authorization", ""))
         if not (device := devices.find(request.app.state.server, password)):
             raise self.refusal()
         return device

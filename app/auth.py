@@ -52,7 +52,10 @@ async def _server(request: Request) -> App:
 
 class _Token(Bearer):
     async def __call__(self, request: Request) -> Call:
-        server, token = await _server(request), self.token(request)
+        return self.identify(await _server(request), request)
+
+    def identify(self, server: App, request: Request) -> Call:
+        token = self.token(request)
         if server.keys.role_of(token) == "backend":
             return Call(server, None)
         if not (user := store.by_token(server.database, token)):

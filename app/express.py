@@ -5,7 +5,7 @@ to the route's own function. Anything else, and any refusal, takes the usual way
 """
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 from fastapi import Request, Response
@@ -23,7 +23,7 @@ from hereabouts_core.profiles import SchemaError
 from hereabouts_infra.errors import ApiError
 from hereabouts_infra.pages import DEFAULT_LIMIT, PageRequest, as_json
 
-_LISTS: dict[str, Callable[[Call, str, PageRequest], Awaitable[Response | BaseModel]]] = {
+_LISTS: dict[str, Callable[[Call, str, PageRequest], Response | BaseModel]] = {
     "ties": ties.list_ties,
     "visits": visits.list_visits,
     "invitations": invitation_routes.list_user_invitations,
@@ -50,11 +50,12 @@ class Express:
         await (response or self._app)(scope, receive, send)
 
     async def _answer(self, scope: Scope) -> Response | BaseModel | None:
-        request, query = Request(scope), scope["query_string"]
-        if (path := _A_LIST.fullmatch(scope["path"])) and (limit := _A_LIMIT.fullmatch(query)):
-            scope["route"] = _ROUTES[read := _LISTS[path[2]]]
-            return await read(await authenticate(request), path[1], PageRequest(int(limit[1] or DEFAULT_LIMIT), None))
+        request, server = Request(scope), self._server
+        sharing = server.database.look_up.sharing_round_trips
+        if (path := _A_LIST.fullmatch(scope["path"])) and (limit := _A_LIMIT.fullmatch(scope["query_string"])):
+            scope["route"], paging = _ROUTES[read := _LISTS[path[2]]], PageRequest(int(limit[1] or DEFAULT_LIMIT), None)
+            return await sharing(lambda: read(authenticate.identify(server, request), path[1], paging))
         if scope["path"] == "/v1/stats/count" and not {"community", "region"} & request.query_params.keys():
             scope["route"] = _ROUTES[stats.count_members]
-            return await stats.count_members(await stats.asking(self._server), request)
+            return await sharing(lambda: stats.count_members(stats.asking(server), request))
         return None

@@ -1,5 +1,6 @@
 """The HTTP shell that both servers share."""
 
+import base64
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -39,6 +40,14 @@ class Bearer(SecurityBase):
 def bearer_token(authorization: str) -> str:
     scheme, _, token = authorization.partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def basic_password(authorization: str) -> str:
+    scheme, _, encoded = authorization.partition(" ")
+    try:
+        return base64.b64decode(encoded).decode().rpartition(":")[2] if scheme.lower() == "basic" else ""
+    except ValueError:
+        return ""
 
 
 def example(value: Any) -> Any:

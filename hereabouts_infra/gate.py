@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import unquote
@@ -62,7 +63,7 @@ class Gate:
                 status = message["status"]
                 shared = [*_CORS, _KEEP if status == 200 else _DO_NOT_KEEP] if terms.is_public else [_DO_NOT_KEEP]
                 message["headers"] = [
-                    *message["headers"],
+                    *(_without_content_type(message["headers"]) if status == 204 else message["headers"]),
                     *_EVERY_ANSWER,
                     *shared,
                     (b"x-request-id", request_id.encode()),
@@ -103,10 +104,13 @@ class Gate:
         if not (length := int(headers.get(b"content-length", 0))) and b"transfer-encoding" not in headers:
             return await self.app(scope, receive, send)
         # `curl -d` labels JSON as a form. No cookie authorises a JSON route, so reading any body as JSON is safe.
-        others = (header for header in scope["headers"] if header[0] != b"content-type")
-        scope["headers"] = [*others, (b"content-type", b"application/json")]
+        scope["headers"] = [*_without_content_type(scope["headers"]), (b"content-type", b"application/json")]
         with self.bodies.holding() as held:
             return await self.app(scope, replaying(await held.read(receive, length, terms.body_bytes), receive), send)
+
+
+def _without_content_type(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    return [header for header in headers if header[0] != b"content-type"]
 
 
 def _keep_escaped_slashes(scope: Scope) -> None:

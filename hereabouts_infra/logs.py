@@ -1,12 +1,17 @@
 """Logs as JSON lines. An exception is logged by its type and place, since its message may quote a request."""
 
-import json
 import logging
 import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pydantic_core import to_json
+
 log = logging.getLogger("hereabouts")
+
+
+class Reportable(Exception):
+    """An error whose message is written by us and quotes nothing that was sent, so it may be logged."""
 
 
 class JsonLines(logging.Formatter):
@@ -21,10 +26,12 @@ class JsonLines(logging.Formatter):
             frames = traceback.extract_tb(error.__traceback__)
             line["error"] = kind_of(error)
             line["trace"] = [f"{'/'.join(Path(each.filename).parts[-2:])}:{each.lineno}" for each in frames]
-        return json.dumps(line)
+        return to_json(line).decode()
 
 
 def kind_of(error: BaseException) -> str:
+    if isinstance(error, Reportable):
+        return f"{type(error).__name__} ({error})"
     cause = error.__cause__
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
     return type(error).__name__ + (f" ({code})" if code else "")
@@ -39,3 +46,6 @@ def configure(level: str) -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     log.setLevel(level.upper())
+    # No line shows these, and looking them up would slow every request.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None

@@ -59,7 +59,7 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
 
 
 @router.get("/users/{user_id}/invitations")
-async def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
+def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
     """Newest first. The device shows only those whose requirements its owner truly meets."""
     return store.received(call.server.database, call.acting_for(user_id), paging, call.server.clock())
 

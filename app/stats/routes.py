@@ -94,7 +94,7 @@ class Asking:
         return self.answer(Histogram, [field], work)
 
 
-async def asking(
+def asking(
     server: Anyone,
     community: Annotated[Label | None, Query(description="Count the members of this community only.")] = None,
     region: Annotated[
@@ -110,7 +110,7 @@ Asked = Annotated[Asking, Depends(asking)]
 
 
 @router.get("/count", openapi_extra={"parameters": _CONDITIONS})
-async def count_members(asking: Asked, request: Request) -> Count:
+def count_members(asking: Asked, request: Request) -> Count:
     """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
     return asking.count(request.query_params)
 

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404
 
 
 @router.get("/users/{user_id}/ties", response_model=Ties)
-async def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
+def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     """People whom the user probably knows and is not yet friends with, best first."""
     user = call.acting_for(user_id)
     found, computed_at = _suggestions(call, user)

@@ -50,7 +50,7 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
 
 
 @router.get("/users/{user_id}/visits", response_model=Page[Visit])
-async def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
+def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     """The user's cloaks, newest first."""
     return as_json(store.page(call.server, call.acting_for(user_id).member, paging))
 

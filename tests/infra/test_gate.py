@@ -1,10 +1,11 @@
 import logging
+from contextlib import closing
 
 import pytest
 
 from anonymizer import intake
 from hereabouts_infra.logs import JsonLines
-from tests.world import CAFE, NOON, stay
+from tests.world import CAFE, NOON, World, stay
 
 
 def test_json_from_curl_needs_no_content_type(sqlite_world):
@@ -40,3 +41,18 @@ def test_a_crash_is_logged_and_answered_without_its_message(sqlite_world, monkey
     logged = "".join(map(JsonLines().format, caplog.records))
     assert "RuntimeError" in logged
     assert str(CAFE[0]) not in logged + str(answer)
+
+
+def test_an_empty_answer_claims_no_content_type(sqlite_world):
+    response = sqlite_world.user("ada").raw("DELETE", "users/ada")
+    assert (response.status_code, response.headers.get("content-type")) == (204, None)
+
+
+def test_a_token_has_one_rate_limit_however_its_header_is_spelled(sqlite_databases):
+    with closing(World(sqlite_databases.migrated(), anonymizer={"requests_per_minute": 3})) as world:
+        device = world.person("ada").device
+        spellings = [f"{scheme} {device.token}" for scheme in ("Bearer", "bearer", "BEARER", "Bearer  ")]
+        statuses = [device.raw("GET", "devices/me", headers={"Authorization": each}).status_code for each in spellings]
+        assert statuses == [200, 200, 200, 429]
+        basic = world.at_anonymizer(None).raw("POST", "owntracks", {}, auth=("anyone", device.token))
+        assert basic.status_code == 503
