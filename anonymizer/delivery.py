@@ -14,8 +14,8 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, batches, run_starts
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_core.wire import to_time
-from hereabouts_infra.database import among
 from hereabouts_infra.logs import Reportable
+from hereabouts_infra.statements import among
 from hereabouts_infra.tokens import digest
 
 _MEMBERS_A_PARCEL = 20_000

@@ -15,8 +15,8 @@ from hereabouts_core.deliveries import LinkCode
 from hereabouts_core.devices import DeviceStatus, DeviceToken, DeviceView, Enrolment, FreshLinkCode, Terms
 from hereabouts_core.limits import FINEST_ZOOM
 from hereabouts_core.wire import to_time
-from hereabouts_infra.database import among, lock
 from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
+from hereabouts_infra.statements import among, lock, lock_all
 from hereabouts_infra.tokens import digest, new_token
 
 EVERYONE = "everyone"
@@ -60,6 +60,13 @@ def hold(connection: sa.Connection, person: int) -> Person:
     return load(connection, person)
 
 
+def hold_all(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, Person]:
+    """The same for several people. Those who have been erased are left out."""
+    lock_all(connection, "person", numbers)
+    rows = connection.execute(sa.select(*people.c[Person._fields]).where(among(connection, people.c.id, numbers)))
+    return {row.id: Person(*row) for row in rows}
+
+
 def issue_ticket(server: Anonymizer) -> tuple[str, int]:
     ticket, expires_at = new_token("ticket"), server.clock() + TICKET_LIFE
     with server.database.write() as connection:
@@ -84,7 +91,7 @@ def enrol(server: Anonymizer, credential: str, terms: Terms, name: str | None) -
             if not by_key and not connection.execute(tickets.delete().where(_is_ticket(server, credential))).rowcount:
                 raise Unauthorized("the ticket has been used")
             recovery_code = new_token("recovery")
-            person = _new_person(server, connection, terms, recovery_code)
+            person = new_person(server, connection, terms, recovery_code)
         device, link = add_device(server, connection, person, name), link_code(server, connection, person)
     return Enrolment(recovery_code=recovery_code, **device.model_dump(), **link.model_dump())
 
@@ -108,7 +115,7 @@ def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
     return (tickets.c.hash == digest(token)) & (tickets.c.expires_at > server.clock())
 
 
-def _new_person(server: Anonymizer, connection: sa.Connection, terms: Terms, recovery_code: str) -> int:
+def new_person(server: Anonymizer, connection: sa.Connection, terms: Terms, recovery_code: str) -> int:
     row = {"k": max(server.settings.default_k, server.settings.min_k), "finest_zoom": FINEST_ZOOM}
     secret = {
         "pseudonym": (name := secrets.token_hex(16)),

@@ -1,10 +1,9 @@
 """Taking stays in. Each waits, as a zoom-17 tile and two times, for the clock to release it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import sqlalchemy as sa
 
 from anonymizer import devices, tallies
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
@@ -17,8 +16,9 @@ from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.devices import Stay
 from hereabouts_core.limits import HOUR, MINUTE
+from hereabouts_core.stays import Found
 from hereabouts_core.wire import to_seconds
-from hereabouts_infra.database import insert_columns
+from hereabouts_infra.statements import insert_columns
 
 CLOCK_SKEW = 10 * MINUTE
 WEEK_BITS = 16
@@ -26,6 +26,9 @@ WEEK_BITS = 16
 
 @dataclass(frozen=True, repr=False)
 class Upload:
+    """Stays of one person or of several. Each person's stand together."""
+
+    person: Ints
     arrived: Ints
     left: Ints
     lat: Floats
@@ -33,8 +36,9 @@ class Upload:
     sensitive: Bools | bool = False
 
     @classmethod
-    def of(cls, sent: Sequence[Stay]) -> "Upload":
+    def of(cls, person: int, sent: Sequence[Stay]) -> "Upload":
         return cls(
+            np.full(len(sent), person),
             np.array([to_seconds(stay.arrived) for stay in sent], dtype=np.int64),
             np.array([to_seconds(stay.left or stay.arrived) for stay in sent], dtype=np.int64),
             np.array([stay.lat for stay in sent], dtype=np.float64),
@@ -42,14 +46,20 @@ class Upload:
             np.array([stay.sensitive for stay in sent], dtype=bool),
         )
 
+    @classmethod
+    def found(cls, by_person: Mapping[int, Found]) -> "Upload":
+        columns = ((each.arrived, each.left, each.lat, each.lon, each.resumed) for each in by_person.values())
+        person = np.repeat(list(by_person), [len(each.lat) for each in by_person.values()])
+        return cls(person, *map(np.concatenate, zip(*columns, strict=True)))
 
-def take_stays(server: Anonymizer, person_id: int, upload: Upload, malformed: int = 0) -> Ints:
-    """Store the stays that may be admitted, and return a verdict on each."""
+
+def take_stays(server: Anonymizer, person: int, upload: Upload, malformed: int = 0) -> Ints:
+    """Store those of one person's stays that may be admitted, and return a verdict on each."""
     now = server.clock()
     with server.database.write() as connection:
-        person = devices.hold(connection, person_id)
-        verdicts = admit(server, connection, person, upload, now, _ready_at(server, upload, now))
-        tallies.add_for_person(connection, person.id, "refused", {**refusals(verdicts), "malformed": malformed})
+        owners, marks = {person: devices.hold(connection, person)}, Marks(connection, server.settings, [person], now)
+        verdicts = admit(marks, owners, upload, now, _ready_at(server, upload, now))
+        tallies.add(connection, "refused", {person: {"malformed": malformed}})
     return verdicts
 
 
@@ -69,47 +79,44 @@ def after_the_delay(server: Anonymizer, now: int) -> int:
     return -(-(now + server.settings.delay) // HOUR) * HOUR
 
 
-def admit(
-    server: Anonymizer, connection: sa.Connection, person: devices.Person, upload: Upload, now: int, ready_at: Ints
-) -> Ints:
-    """Judge and store stays, inside a transaction that holds their owner."""
+def admit(marks: Marks, owners: Mapping[int, devices.Person], upload: Upload, now: int, ready_at: Ints) -> Ints:
+    """Judge and store stays, and count the refused ones, in the transaction that holds their owners."""
     verdicts = judge_each(upload.arrived, upload.left, upload.lat, upload.lon, now + CLOCK_SKEW)
-    rows = np.flatnonzero(verdicts == Verdict.ADMITTED)
-    if not len(rows):
-        return verdicts
-    arrived, left, tile = upload.arrived[rows], upload.left[rows], tiles.locate(upload.lat[rows], upload.lon[rows])
-    marks = Marks(server.settings, person.id)
-    hashes = marks.hashes(arrived, tile)
-    verdicts[rows] = _beside_earlier(
-        marks.near(connection, int(arrived.min()), int(left.max())), arrived, left, tile, hashes
-    )
-
-    new = verdicts[rows] == Verdict.ADMITTED
-    rows, arrived, left, tile = rows[new], arrived[new], left[new], tile[new]
-    marks.add(connection, arrived, left, hashes[new], now)
-    columns = {
-        "cell": tiles.area_of(tile) << WEEK_BITS | grid.week_of(tile, arrived),
-        "tile": tile,
-        "arrived": arrived,
-        "left": left,
-        "person": person.id,
-        "k": person.k,
-        "finest_zoom": np.minimum(
-            starting_zoom(upload.arrived, upload.left, upload.sensitive)[rows], person.finest_zoom
-        ),
-        "ready_at": ready_at[rows],
-        "due_at": ready_at[rows],
-        "expires_at": now + RETENTION,
-    }
-    insert_columns(connection, stays, columns)
+    if len(rows := np.flatnonzero(verdicts == Verdict.ADMITTED)):
+        person, arrived, left = upload.person[rows], upload.arrived[rows], upload.left[rows]
+        tile = tiles.locate(upload.lat[rows], upload.lon[rows])
+        hashes = marks.hashes(person, arrived, tile)
+        verdicts[rows] = _beside_earlier(marks, person, arrived, left, tile, hashes)
+        new = verdicts[rows] == Verdict.ADMITTED
+        rows, person, arrived, left, tile = rows[new], person[new], arrived[new], left[new], tile[new]
+        marks.add(person, arrived, left, hashes[new])
+        theirs, zoom = (
+            [owners[each] for each in person.tolist()],
+            starting_zoom(upload.arrived, upload.left, upload.sensitive),
+        )
+        columns = {
+            "cell": tiles.area_of(tile) << WEEK_BITS | grid.week_of(tile, arrived),
+            "tile": tile,
+            "arrived": arrived,
+            "left": left,
+            "person": person,
+            "k": [each.k for each in theirs],
+            "finest_zoom": np.minimum(zoom[rows], [each.finest_zoom for each in theirs]),
+            "ready_at": ready_at[rows],
+            "due_at": ready_at[rows],
+            "expires_at": now + RETENTION,
+        }
+        insert_columns(marks.connection, stays, columns)
+    refused = set(upload.person[verdicts > Verdict.REPEATED].tolist())
+    tallies.add(marks.connection, "refused", {each: refusals(verdicts[upload.person == each]) for each in refused})
     return verdicts
 
 
-def _beside_earlier(earlier: tuple[Ints, Ints, Ints], arrived: Ints, left: Ints, tile: Ints, hashes: Ints) -> Ints:
+def _beside_earlier(marks: Marks, person: Ints, arrived: Ints, left: Ints, tile: Ints, hashes: Ints) -> Ints:
+    *earlier, earlier_hashes = marks.near(person, arrived, left)
     # An earlier stay's tile is known only if this upload repeats it, which the hash shows.
     tile_by_hash = dict(zip(hashes.tolist(), tile.tolist(), strict=True))
-    earlier_tile = np.array([tile_by_hash.get(each, 0) for each in earlier[2].tolist()], dtype=np.int64)
-    held = np.arange(len(earlier_tile) + len(tile)) < len(earlier_tile)
-    columns = (np.concatenate(pair) for pair in zip((*earlier[:2], earlier_tile), (arrived, left, tile), strict=True))
-    all_arrived, all_left, all_tiles = columns
-    return judge_together(np.zeros(len(held), dtype=np.int64), all_arrived, all_left, all_tiles, held)[~held]
+    earlier.append(np.array([tile_by_hash.get(each, 0) for each in earlier_hashes.tolist()], dtype=np.int64))
+    person, arrived, left, tile = np.concatenate([earlier, [person, arrived, left, tile]], axis=1)
+    held = np.arange(len(tile)) < len(earlier_hashes)
+    return judge_together(np.unique(person, return_inverse=True)[1], arrived, left, tile, held)[~held]

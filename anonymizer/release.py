@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import delivery, fixes, tallies
+from anonymizer import delivery, detection, tallies
 from anonymizer.cloaking import Stays, climb, next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.devices import EVERYONE
 from anonymizer.intake import WEEK_BITS
 from anonymizer.tables import people, stays
 from hereabouts_core.arrays import Ints, batches
-from hereabouts_infra.database import among, fetch_columns, lock, try_locks
+from hereabouts_infra.statements import among, fetch_columns, lock, try_locks
 
 _STAYS_A_TRANSACTION = 40_000
 _CELLS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand locks
@@ -22,7 +22,7 @@ _CELLS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand
 def release(server: Anonymizer, *, everything: bool = False) -> Counter[str]:
     """Release what is due or, for the operator, everything that has a crowd."""
     now, counts = server.clock(), Counter(released=0, crowds=0, areas_skipped=0)
-    counts["stays_found"] = fixes.find_all_stays(server, everything=everything)
+    counts["stays_found"] = detection.find_all_stays(server, everything=everything)
     for cells in _work(server, now, everything):
         with server.database.write() as connection:
             lock(connection, EVERYONE, shared=True)

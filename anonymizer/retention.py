@@ -6,7 +6,7 @@ from anonymizer import tallies
 from anonymizer.context import Anonymizer
 from anonymizer.devices import EVERYONE
 from anonymizer.tables import fix_batches, marks, spans, stays, tickets
-from hereabouts_infra.database import among, fetch_columns, lock
+from hereabouts_infra.statements import among, fetch_columns, lock
 
 _ROWS_A_TRANSACTION = 20_000
 

@@ -160,7 +160,9 @@ def upload_stays(
 ) -> Receipt:
     """Stays and check-ins of any age. A retry is safe. If no item is well-formed, the answer is a 422."""
     batch = sift_or_refuse(Stay, body.stays, "stays")
-    verdicts = intake.take_stays(server, device.person, intake.Upload.of(batch.items), len(batch.malformed))
+    verdicts = intake.take_stays(
+        server, device.person, intake.Upload.of(device.person, batch.items), len(batch.malformed)
+    )
     return batch.receipt(_reasons(verdicts, "arrived"))
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from anonymizer.tables import stays, tallies
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.database import insert_columns
+from hereabouts_infra.statements import insert_columns
 
 _ADD_UP = "(person, outcome, reason) DO UPDATE SET count = tallies.count + excluded.count"
 
@@ -20,21 +20,16 @@ def add_for_people(connection: sa.Connection, people: Ints, outcome: str, reason
     )
 
 
-def add_for_person(connection: sa.Connection, person: int, outcome: str, counts: Mapping[str, int]) -> None:
-    reasons = sorted(reason for reason, count in counts.items() if count)
-    columns = {"reason": reasons, "count": [counts[reason] for reason in reasons], "person": person, "outcome": outcome}
-    insert_columns(connection, tallies, columns, _ADD_UP)
+def add(connection: sa.Connection, outcome: str, by_person: Mapping[int, Mapping[str, int]]) -> None:
+    """Add each person's counts by reason."""
+    rows = sorted((person, *each) for person, counts in by_person.items() for each in counts.items() if each[1])
+    columns = {name: [row[at] for row in rows] for at, name in enumerate(("person", "reason", "count"))}
+    insert_columns(connection, tallies, {**columns, "outcome": outcome}, _ADD_UP)
 
 
 def read(connection: sa.Connection, person: int) -> dict[str, dict[str, int]]:
     """Counts by outcome and reason."""
-    counts: dict[str, dict[str, int]] = {
-        "waiting": {},
-        "released": {},
-        "dropped": {},
-        "refused": {},
-        "refused_fixes": {},
-    }
+    counts = {outcome: dict[str, int]() for outcome in ("waiting", "released", "dropped", "refused", "refused_fixes")}
     for row in connection.execute(sa.select(tallies).where(tallies.c.person == person)).mappings():
         counts.setdefault(row["outcome"], {})[row["reason"]] = row["count"]
     query = sa.select(sa.func.count(), sa.func.count(stays.c.due_at)).where(stays.c.person == person)

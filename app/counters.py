@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from hereabouts_infra.database import Database, insert, insert_columns, new_metadata
+from hereabouts_infra.database import Database, new_metadata
+from hereabouts_infra.statements import insert, insert_columns
 
 metadata = new_metadata()
 

@@ -10,8 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from hereabouts_infra.clock import Clock
-from hereabouts_infra.database import Database, insert, new_metadata
+from hereabouts_infra.database import Database, new_metadata
 from hereabouts_infra.logs import kind_of, log, note
+from hereabouts_infra.statements import insert
 
 LEASE_SECONDS = 15
 MOST_ATTEMPTS = 3

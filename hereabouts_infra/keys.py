@@ -6,8 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hereabouts_infra.database import Database, insert, new_metadata
+from hereabouts_infra.database import Database, new_metadata
 from hereabouts_infra.setup_error import SetupError
+from hereabouts_infra.statements import insert
 from hereabouts_infra.tokens import digest, new_token
 
 NOTICED_WITHIN = 1.0

@@ -8,8 +8,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
-from hereabouts_infra.database import Database, lock
+from hereabouts_infra.database import Database
 from hereabouts_infra.setup_error import SetupError
+from hereabouts_infra.statements import lock
 
 _IN_CHECKOUT = Path(__file__).parents[1] / "alembic"
 _IN_WHEEL = Path(__file__).parent / "alembic"

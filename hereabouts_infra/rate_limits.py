@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
 from hereabouts_infra.clock import Clock
-from hereabouts_infra.database import Database, insert, new_metadata
+from hereabouts_infra.database import Database, new_metadata
 from hereabouts_infra.errors import TooManyRequests
+from hereabouts_infra.statements import insert
 from hereabouts_infra.tokens import digest
 
 rate_counts = sa.Table(

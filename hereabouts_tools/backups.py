@@ -12,7 +12,8 @@ from urllib.parse import quote
 import sqlalchemy as sa
 
 from hereabouts_infra import migrations
-from hereabouts_infra.database import Database, fetch_columns
+from hereabouts_infra.database import Database
+from hereabouts_infra.statements import fetch_columns
 from hereabouts_tools.atomic import replacing
 from hereabouts_tools.terminal import Failure
 

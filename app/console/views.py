@@ -28,9 +28,9 @@ from app.visits.tables import tombstones, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import DAY
-from hereabouts_infra.database import among, fetch_columns
 from hereabouts_infra.jobs import jobs
 from hereabouts_infra.pages import PageRequest
+from hereabouts_infra.statements import among, fetch_columns
 
 Context = dict[str, Any]
 

@@ -27,7 +27,7 @@ from hereabouts_core.areas import region_name
 from hereabouts_core.arrays import Ints, run_starts
 from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import AREA
-from hereabouts_infra.database import lock
+from hereabouts_infra.statements import lock
 
 EVERYONE = "all", ""
 

@@ -11,7 +11,7 @@ from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import score_pairs
 from app.users.tables import friendships, users
 from hereabouts_core.wire import to_time
-from hereabouts_infra.database import among
+from hereabouts_infra.statements import among
 
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:

@@ -14,8 +14,8 @@ from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import WEEK
-from hereabouts_infra.database import among, fetch_columns
 from hereabouts_infra.parallel import runner
+from hereabouts_infra.statements import among, fetch_columns
 
 FEWEST_FOR_A_REFRESH = 5000
 """With fewer members a full rebuild takes a second or two."""

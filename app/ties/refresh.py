@@ -19,7 +19,8 @@ from app.users.tables import friendships
 from app.visits.tables import visits
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import MIN_K
-from hereabouts_infra.database import Database, among, fetch_columns
+from hereabouts_infra.database import Database
+from hereabouts_infra.statements import among, fetch_columns
 
 
 @dataclass(frozen=True)

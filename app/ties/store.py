@@ -15,8 +15,9 @@ from app.ties.scoring import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_infra.database import Database, among, insert_columns
+from hereabouts_infra.database import Database
 from hereabouts_infra.lookups import one_of
+from hereabouts_infra.statements import among, insert_columns
 
 _ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
 LIST_LENGTH = 50

@@ -12,8 +12,8 @@ from app.ties import backlog
 from app.ties import store as ties
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.database import among, insert, insert_columns, lock
 from hereabouts_infra.errors import Conflict
+from hereabouts_infra.statements import among, insert, insert_columns, lock
 
 
 def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:

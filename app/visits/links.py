@@ -11,8 +11,8 @@ from app.users.store import User
 from app.users.tables import users
 from app.visits.tables import tombstones, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_infra.database import among, insert, insert_columns, lock
 from hereabouts_infra.errors import Conflict, Invalid
+from hereabouts_infra.statements import among, insert, insert_columns, lock
 from hereabouts_infra.tokens import digest
 
 LINKS = "links"

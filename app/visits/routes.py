@@ -12,9 +12,9 @@ from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Page, to_seconds
 from hereabouts_infra.api import example, problems
-from hereabouts_infra.database import upsert
 from hereabouts_infra.errors import Invalid
 from hereabouts_infra.pages import Paging, as_json
+from hereabouts_infra.statements import upsert
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
 

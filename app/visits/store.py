@@ -19,8 +19,8 @@ from hereabouts_core.arrays import Ints
 from hereabouts_core.deliveries import Cloak, Crowd
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_seconds, to_time
-from hereabouts_infra.database import among, insert_columns, lock
 from hereabouts_infra.pages import Listing, PageRequest
+from hereabouts_infra.statements import among, insert_columns, lock
 from hereabouts_infra.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}

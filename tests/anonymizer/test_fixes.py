@@ -10,7 +10,7 @@ from anonymizer import fixes as fix_store
 from anonymizer.tables import stays
 from hereabouts_core.limits import DAY, HOUR, MINUTE
 from tests.core.test_stays import moving, standing
-from tests.world import CAFE, NOON, PARK, rfc3339, stay
+from tests.world import CAFE, FAR_AWAY, NOON, PARK, rfc3339, stay
 
 
 def outing(start):
@@ -52,6 +52,20 @@ def test_batching_order_and_retries_do_not_change_the_stays(world, age):
     world.wait(days=2)
     assert found(world) == [first, first]
     assert messy.status()["why"]["refused_fixes"] == {"time_already_read": 10}
+
+
+def test_people_whose_fixes_are_read_together_keep_their_own_terms_and_marks(world):
+    ada, ben, cy = (world.person(name, k) for name, k in (("ada", 7), ("ben", 8), ("cy", 9)))
+    start = NOON - 5 * DAY
+    ben.upload(stay(start + 5 * MINUTE, FAR_AWAY, start + 10 * MINUTE))
+    cy.device("PATCH", "devices/me", {"finest_zoom": 12})
+    for person in (ada, ben, cy):
+        person.send(outing(start))
+    world.wait(days=2)
+    with world.anonymizer.database.read() as connection:
+        terms = connection.execute(sa.select(*stays.c["person", "k", "finest_zoom"]).order_by("person")).all()
+    assert terms == [(1, 7, 17)] * 2 + [(2, 8, 17)] * 2 + [(3, 9, 12)] * 2
+    assert [each.status()["why"]["refused"] for each in (ada, ben, cy)] == [{}, {"overlaps": 1}, {}]
 
 
 def test_a_live_stay_makes_its_first_rung_and_the_journey_is_never_released(world):

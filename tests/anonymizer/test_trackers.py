@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from anonymizer.fixes import _take_out
+from anonymizer.fixes import take_out
 from tests.world import CAFE, NOON, World
 
 LAT, LON = CAFE
@@ -17,7 +17,7 @@ def phone(sqlite_world):
 
 def stored(world):
     with world.anonymizer.database.write() as connection:
-        fixes, _ = _take_out(world.anonymizer, connection, 1, range(1000))
+        ((fixes, _),) = take_out(world.anonymizer, connection, range(1000)).values()
     return np.sort(fixes[["time", "lat", "lon"]]).tolist()
 
 
