@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from anonymizer import fixes as fix_store
+from anonymizer import detection
 from anonymizer.tables import stays
 from hereabouts_core.limits import DAY, HOUR, MINUTE
 from tests.core.test_stays import moving, standing
@@ -113,7 +113,7 @@ def test_fixes_sealed_under_a_lost_secret_are_counted_and_block_nothing(sqlite_w
     (person,) = sqlite_world.people(1)
     person.send(outing(NOON - HOUR)[:10])
     sqlite_world.anonymizer.sealer = type(sqlite_world.anonymizer.sealer)(bytes(32))
-    assert fix_store.find_all_stays(sqlite_world.anonymizer, everything=True) == 0
+    assert detection.find_all_stays(sqlite_world.anonymizer, everything=True) == 0
     assert person.status()["why"]["refused_fixes"] == {"unreadable": 10}
 
 
