@@ -83,6 +83,7 @@ def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
         found = np.zeros(len(rows), dtype=np.int64)
         for rung in same_step:
             at = np.flatnonzero(found == 0)
+            at = at[_not_alone(key[at], rung.zoom)]
             found[at[_release(stays, rows[at], _cloak_numbers(key[at], rung.zoom), rung.zoom)]] = rung.zoom
             if rung == ladder[-1]:
                 _take_in_the_stranded(stays, rows, key, found, rung.zoom)
@@ -111,6 +112,15 @@ def _by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> tuple[Ints,
     return rows[order], key[order]
 
 
+def _not_alone(key: NDArray[np.uint64], zoom: int) -> Ints:
+    """The stays whose cloak holds enough stays for the smallest crowd. On a fine rung those are few."""
+    cloak, enough = key >> 2 * (FINEST_ZOOM - zoom), np.zeros(len(key), dtype=bool)
+    spanned = cloak[MIN_K - 1 :] == cloak[: 1 - MIN_K]
+    for offset in range(MIN_K):
+        enough[offset : offset + len(spanned)] |= spanned
+    return np.flatnonzero(enough)
+
+
 def _cloak_numbers(key: NDArray[np.uint64], zoom: int) -> Ints:
     return np.cumsum(run_starts(key >> 2 * (FINEST_ZOOM - zoom))) - 1
 
@@ -133,8 +143,7 @@ def _take_in_the_stranded(stays: Stays, rows: Ints, key: NDArray[np.uint64], fou
 
 
 def _release(stays: Stays, rows: Ints, cloak: Ints, zoom: int) -> Bools:
-    hopeful = np.flatnonzero(np.bincount(cloak)[cloak] >= MIN_K)
-    hopeful = hopeful[stays.finest_zoom[rows[hopeful]] >= zoom]
+    hopeful = np.flatnonzero(stays.finest_zoom[rows] >= zoom)
     released = np.zeros(len(rows), dtype=bool)
     released[hopeful] = in_crowd(cloak[hopeful], stays.person[rows[hopeful]], stays.k[rows[hopeful]])
     return released

@@ -12,7 +12,8 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, run_starts
 from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.limits import AREA_ZOOM, EARLIEST_TIME, FINEST_ZOOM, HOUR, LATEST_TIME, MAX_K, MIN_K
-from hereabouts_tools.tables import read_table, write_table
+from hereabouts_tools.table_writing import repeated, write_table
+from hereabouts_tools.tables import read_table
 from hereabouts_tools.terminal import Failure
 
 _LEFT = Column("left", "time", ("left_at", "departed", "departure", "checkout_time", "end_time"), required=False)
@@ -77,33 +78,47 @@ def numbers(column: pl.Series, ids: pl.Series) -> Ints:
 
 def read_visits(path: Path, hints: Hints) -> Visits:
     frame = read_table(path, _CLOAKS, hints)
-    box, start, end = tiles.Bounds(*(frame[side.name].to_numpy() for side in _SIDES)), frame["start"], frame["end"]
+    sides, start, end = frame.select(tiles.Bounds._fields), frame["start"], frame["end"]
+    number, first = _distinct(sides)
+    box = tiles.Bounds(*(side.to_numpy() for side in sides[first]))
     zoom = np.rint(np.log2(360 / np.maximum(box.east - box.west, 1e-9))).astype(np.int64)
     tile = tiles.locate((box.south + box.north) / 2, (box.west + box.east) / 2, np.clip(zoom, AREA_ZOOM, FINEST_ZOOM))
     # A spreadsheet rounds the edges, so a twentieth of the tile's width is allowed.
     off = np.max([np.abs(given - exact) for given, exact in zip(box, tiles.bounds(tile), strict=True)], axis=0)
+    is_off = off > 18 / 2.0**zoom
     bad_window = (start >= end) | (start % HOUR > 0) | (end % HOUR > 0) | (start < EARLIEST_TIME) | (end > LATEST_TIME)
     faults = {
-        f"south, west, north and east are not a map tile of zoom {AREA_ZOOM} to {FINEST_ZOOM}": off > 18 / 2.0**zoom,
+        f"south, west, north and east are not a map tile of zoom {AREA_ZOOM} to {FINEST_ZOOM}": is_off[number],
         "start and end are not whole hours from 1981 to 2079, in that order": bad_window.to_numpy(),
     }
     for fault, rows in faults.items():
         if rows.any():
             raise Failure(f"{path.name}: data row {rows.argmax() + 1}: {fault}; use the output of `hereabouts cloak`")
     ids = frame["user_id"].unique().sort()
-    return Visits(ids, numbers(frame["user_id"], ids), tile, start.to_numpy(), end.to_numpy())
+    return Visits(ids, numbers(frame["user_id"], ids), tile[number], start.to_numpy(), end.to_numpy())
 
 
 def write_visits(visits: Visits, path: Path) -> int:
     """Write each (person, cloak) once, in an order that tells nothing of the input's. Return the number of rows."""
-    distinct, tile = np.unique(visits.tile, return_inverse=True)
-    key = visits.start // HOUR << 43 | (visits.end - visits.start) // HOUR << 32 | tile
-    order = pl.DataFrame({"person": visits.person, "key": key}).select(pl.arg_sort_by("person", "key"))[:, 0].to_numpy()
-    order = order[run_starts(visits.person[order], key[order])]
-    times = {name: pl.from_epoch(pl.Series(getattr(visits, name)[order]), "s") for name in ("start", "end")}
-    sides = {name: side[tile[order]] for name, side in tiles.bounds(distinct)._asdict().items()}
-    write_table(pl.DataFrame({"user_id": visits.ids.gather(visits.person[order]), **times, **sides}), path)
-    return len(order)
+    cloak, first = _distinct(pl.DataFrame({"start": visits.start, "end": visits.end, "tile": visits.tile}))
+    rows = np.sort(visits.person << 32 | cloak)
+    person, cloak = np.divmod(rows[run_starts(rows)], 1 << 32)
+    times = {name: pl.from_epoch(pl.Series(getattr(visits, name)[first]), "s") for name in ("start", "end")}
+    by_cloak = pl.DataFrame(times | tiles.bounds(visits.tile[first])._asdict())
+    write_table(
+        pl.DataFrame([repeated(visits.ids.alias("user_id"), person), *(repeated(each, cloak) for each in by_cloak)]),
+        path,
+    )
+    return len(person)
+
+
+def _distinct(frame: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Number the distinct rows in sorted order. Return each row's number, and a row for each number."""
+    alike = frame.with_row_index().select(pl.col("index").first().over(frame.columns))[:, 0].to_numpy()
+    firsts, number = np.flatnonzero(alike == np.arange(len(alike))), np.empty(len(alike), dtype=np.int64)
+    firsts = firsts[frame[firsts].select(pl.arg_sort_by(frame.columns))[:, 0].to_numpy()]
+    number[firsts] = np.arange(len(firsts))
+    return number[alike], firsts
 
 
 def read_reports(path: Path) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""The CSV reader and writer behind every file command.
+"""The CSV reader behind every file command.
 
 Polars splits the rows and converts the plain values. What it cannot read goes to `hereabouts_core`, which alone
 decides what an unusual spelling means and what is an error.
@@ -9,26 +9,29 @@ import io
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import polars as pl
 
 from hereabouts_core.columns import COMMENT, HEAD_LINES, Column, Hints, Layout, TableError, data_rows, find_layout
 from hereabouts_core.spellings import EARLIEST, EPOCH_UNITS, LATEST, MAX_INTEGER, Spelling, find_spelling, read_value
-from hereabouts_tools.atomic import replacing
+from hereabouts_tools.table_writing import unguarded
 
 _TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "time": pl.Int64}
 _ROW, _ODD = "<row>", "<odd>"
 _BATCH_ROWS = 100_000
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?")
-# Apostrophes before a formula are guarded too, or reading could not tell the guard from the text.
-_FORMULA = r"^'*[=+\-@\t\r]"
-_PLAIN_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
+
+
+class _Value(NamedTuple):
+    cell: pl.Expr
+    plain: pl.Expr
+    """Null where the cell holds no plain value."""
 
 
 def read_table(path: Path, columns: Sequence[Column], hints: Hints = Hints()) -> pl.DataFrame:  # noqa: B008
@@ -44,18 +47,6 @@ def read_table(path: Path, columns: Sequence[Column], hints: Hints = Hints()) ->
         raise TableError(f"{path.name}: the gzip data are cut short or damaged; copy the file again") from None
     except OSError as error:
         raise TableError(f"{path}: cannot be read ({error.strerror or error})") from None
-
-
-def write_table(frame: pl.DataFrame, path: Path) -> None:
-    """Write a CSV file, gzipped if its name ends in .gz. A file that is there stays until the new one is whole."""
-    rows = frame.lazy().select(_for_writing(frame[name]) for name in frame.columns)
-    with replacing(path) as target, target.open("ab") as file:
-        rows.sink_csv(
-            file,
-            compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
-            check_extension=False,
-            datetime_format="%Y-%m-%dT%H:%M:%SZ",
-        )
 
 
 @contextmanager
@@ -82,7 +73,7 @@ def _read(path: Path, columns: Sequence[Column], hints: Hints) -> pl.DataFrame:
     layout = find_layout(head, columns, hints)
     present = [column for column in columns if column.name in layout.positions]
     first_row = "".join(head[layout.skip_lines : layout.skip_lines + 1]).split(layout.separator)
-    values = [value for column in present for value in _values(column, layout, first_row, hints)]
+    values = {column.name: _value(column, layout, first_row, hints) for column in present}
     frame = _scan(path, layout, values) if _suits_polars(head, layout) else None
     if frame is None:
         frame = pl.concat(_convert(batch.lazy(), layout, values) for batch in _batches(path, layout))
@@ -96,7 +87,7 @@ def _suits_polars(head: Sequence[str], layout: Layout) -> bool:
     return not any(line.endswith("\r") or f'{layout.separator} "' in line for line in head)
 
 
-def _scan(path: Path, layout: Layout, values: Sequence[pl.Expr]) -> pl.DataFrame | None:
+def _scan(path: Path, layout: Layout, values: Mapping[str, _Value]) -> pl.DataFrame | None:
     """The converted rows, or None if it takes the csv module to read them or to say what is wrong."""
     try:
         cells = pl.scan_csv(
@@ -123,18 +114,19 @@ def _batches(path: Path, layout: Layout) -> Iterator[pl.DataFrame]:
             offset += _BATCH_ROWS
 
 
-def _convert(cells: pl.LazyFrame, layout: Layout, values: Sequence[pl.Expr]) -> pl.DataFrame:
-    """Drop the rows that `is_filler` describes, and convert the others."""
+def _convert(cells: pl.LazyFrame, layout: Layout, values: Mapping[str, _Value]) -> pl.DataFrame:
+    """Drop the rows that `is_filler` describes, and convert the others, keeping the text of odd cells."""
     cells = cells.with_columns(pl.col(pl.String).str.strip_chars().fill_null(""))
     first, *rest = (pl.col(str(at)) for at in range(layout.width))
     filler = pl.all_horizontal((first == "") | first.str.starts_with(COMMENT), *(cell == "" for cell in rest))
     if layout.header:
         filler |= pl.all_horizontal(pl.col(str(at)) == name for at, name in enumerate(layout.header))
-    return cells.filter(~filler).select(_ROW, *values).collect(engine="streaming")
+    cells = cells.filter(~filler).with_columns(each.plain.alias(name) for name, each in values.items())
+    odd = (pl.when(pl.col(name).is_null()).then(each.cell).alias(_ODD + name) for name, each in values.items())
+    return cells.select(_ROW, *values, *odd).collect(engine="streaming")
 
 
-def _values(column: Column, layout: Layout, first_row: Sequence[str], hints: Hints) -> tuple[pl.Expr, pl.Expr]:
-    """A column's plain values, and beside them the text of its odd cells: those that hold no plain value."""
+def _value(column: Column, layout: Layout, first_row: Sequence[str], hints: Hints) -> _Value:
     at, *clock_at = layout.positions[column.name]
     cell = pl.col(str(at))
     if clock_at:
@@ -142,12 +134,12 @@ def _values(column: Column, layout: Layout, first_row: Sequence[str], hints: Hin
         clock = pl.col(str(clock_at[0]))
         cell = pl.when(clock == "").then(clock).otherwise(cell + " " + clock)
     if column.kind == "text":
-        value = pl.when(cell == "").then(None).otherwise(_unguarded(cell))
+        value = pl.when(cell == "").then(None).otherwise(unguarded(cell))
     elif column.kind == "time":
         value = _plain_time(cell, first_row[at].strip().strip('"') if at < len(first_row) else "", hints)
     else:
         value = _plain_number(cell, column)
-    return value.alias(column.name), pl.when(value.is_null()).then(cell).alias(_ODD + column.name)
+    return _Value(cell, value)
 
 
 def _plain_number(cell: pl.Expr, column: Column) -> pl.Expr:
@@ -211,22 +203,3 @@ def _line_of(row: int, path: Path, layout: Layout) -> int:
     # Quoted cells may hold line breaks, so only splitting the file again can tell.
     with _open_text(path) as file:
         return next(islice(data_rows(file, layout), row, None))[0]
-
-
-def _needs_guard(text: pl.Expr) -> pl.Expr:
-    return text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)
-
-
-def _unguarded(cell: pl.Expr) -> pl.Expr:
-    bare = cell.str.strip_prefix("'")
-    return pl.when(cell.str.starts_with("'") & _needs_guard(bare)).then(bare).otherwise(cell)
-
-
-def _for_writing(series: pl.Series) -> pl.Expr:
-    value = pl.col(series.name)
-    if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
-        return value.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = value.cast(pl.String)
-        return pl.when(_needs_guard(text)).then("'" + text).otherwise(text).alias(series.name)
-    return value

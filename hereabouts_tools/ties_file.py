@@ -11,7 +11,7 @@ from app.ties.scoring import Method, Scorer
 from hereabouts_infra.parallel import Runner, on_cores
 from hereabouts_tools.formats import Visits, numbers
 from hereabouts_tools.place_files import read_tree
-from hereabouts_tools.tables import write_table
+from hereabouts_tools.table_writing import repeated, write_table
 
 
 def gather(visits: Visits, friends: pl.DataFrame) -> tuple[pl.Series, Evidence]:
@@ -36,6 +36,5 @@ def ties_file(
         pl.DataFrame({name: getattr(pairs, name) for name in columns}, columns) for pairs in scorer.best(top, run)
     ]
     person, other, score = pl.concat([pl.DataFrame(schema=columns), *blocks])
-    names = ids.cast(pl.Enum(ids))
-    write_table(pl.DataFrame({"user_id": names.gather(person), "other_id": names.gather(other), "score": score}), out)
+    write_table(pl.DataFrame({"user_id": repeated(ids, person), "other_id": repeated(ids, other), "score": score}), out)
     return {"users": len(ids), "ties": len(person), "refitted": scorer.is_refitted}

@@ -25,10 +25,12 @@ class Evidence:
 
     @classmethod
     def of(cls, person: Ints, tile: Ints, start: Ints, end: Ints, friends: Matrix) -> "Evidence":
-        window = np.unique(start // HOUR << 24 | end // HOUR, return_inverse=True)[1]
-        _, firsts, cloak = np.unique(window << 36 | tile, return_index=True, return_inverse=True)
-        visits = graphs.incidence(person, cloak, (friends.shape[0], len(firsts)))
-        return cls(visits, tile[firsts], start[firsts], end[firsts], friends)
+        window = start // HOUR << 24 | end // HOUR
+        windows = np.unique(window)
+        keys, cloak = np.unique(np.searchsorted(windows, window) << 36 | tile, return_inverse=True)
+        start, end = np.divmod(windows[keys >> 36], 1 << 24)
+        visits = graphs.incidence(person, cloak, (friends.shape[0], len(keys)))
+        return cls(visits, keys & (1 << 36) - 1, start * HOUR, end * HOUR, friends)
 
     @property
     def people(self) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from app import graphs
 from app.graphs import Matrix
+from app.ties.overlap import Overlap
 from app.ties.signatures import Kind, Signatures, Trait, cloak_worth, rarity
 from hereabouts_core.arrays import Ints
 
@@ -26,6 +27,8 @@ GRAPH = (
 )
 NAMES = (*MOBILITY, "activity", *(f"{name}_by_activity" for name in MOBILITY), *GRAPH)
 """`activity` is how many visits the less active of the two has. An overlap means more between sparse histories."""
+
+_COMPANIONS, _FRIENDS, _CIRCLE = range(3)
 
 
 class Sign(IntFlag):
@@ -70,22 +73,26 @@ class Comparer:
         scarcity = 1 / np.maximum(block.popularity, np.float32(1))
         return rarity(block, self.signatures.population)[:, None] * levels[:, :3], scarcity[:, None] * levels[:, 1:]
 
+    @cached_property
+    def _traits(self) -> Single:
+        return self.signatures.traits.astype(np.float32)
+
     def compare(self, a: Ints, b: Ints) -> Features:
-        rows = [(block.rows[a], block.rows[b]) for block in self.signatures.blocks]
-        cloaks, places, companions, friends = (_both(*pair) for pair in rows[:4])
-        (companions_a, companions_b), (friends_a, friends_b), (circle_a, circle_b) = rows[2:]
-        first, second = (self.signatures.traits[side].T.astype(np.float32) for side in (a, b))
+        known = self.signatures
+        cloaks, places = (Overlap([block.rows], a, b).product() for block in (known.cloaks, known.places))
+        people = Overlap([known.companions.rows, known.friends.rows, known.circle.rows], a, b)
+        friends, together = people.product(_FRIENDS, _FRIENDS), people.dot(_COMPANIONS, _COMPANIONS)
+        first, second = (self._traits.take(side, axis=0).T for side in (a, b))
         most = np.maximum(first, second)
 
         def per(value: Single, trait: Trait, power: float = 1) -> Single:
             return np.asarray(value / np.maximum(first[trait] * second[trait], 1e-9) ** power, dtype=np.float32)
 
         tiny, middling, short, _, _, rare_cloaks = (cloaks.sign() @ self._cloak_weights).T
-        similarity, together = per(rare_cloaks, Trait.CLOAK_WEIGHT, 0.5), _total(companions)
+        similarity, mutual = per(rare_cloaks, Trait.CLOAK_WEIGHT, 0.5), graphs.degrees(friends).astype(np.float32)
         cosines, rare_places = (places @ self._place_weights[0]).T, (places.sign() @ self._place_weights[1]).T
-        paths = _total(_both(circle_a, friends_b)) + _total(_both(circle_b, friends_a))
-        introductions = _total(_both(companions_a, friends_b)) + _total(_both(companions_b, friends_a))
-        mutual = graphs.degrees(friends)
+        paths = people.dot(_CIRCLE, _FRIENDS) + people.dot(_FRIENDS, _CIRCLE)
+        introductions = people.dot(_COMPANIONS, _FRIENDS) + people.dot(_FRIENDS, _COMPANIONS)
         high, low = np.log1p(most[Trait.FRIENDS]), np.log1p(np.minimum(first[Trait.FRIENDS], second[Trait.FRIENDS]))
         mobility = [
             np.log1p(100 * similarity),
@@ -108,8 +115,8 @@ class Comparer:
             *mobility,
             activity,
             *(activity * each for each in mobility),
-            np.log1p(20 * _total(friends)),
-            per(mutual.astype(np.float32), Trait.FRIENDS, 0.5),
+            np.log1p(20 * friends.sum(axis=1)),
+            per(mutual, Trait.FRIENDS, 0.5),
             np.log1p(5 * paths),
             np.log1p(100 * introductions),
             high,
@@ -121,11 +128,3 @@ class Comparer:
         found: list[ArrayLike] = [rare_cloaks, rare_places.sum(axis=0), together, mutual, paths + introductions]
         signs = np.packbits(np.array(found) > 0, axis=0, bitorder="little")[0]
         return Features(np.array(columns, dtype=np.float32).T, signs, cloaks)
-
-
-def _both(left: Matrix, right: Matrix) -> Matrix:
-    return Matrix(left.multiply(right))
-
-
-def _total(matrix: Matrix) -> Single:
-    return np.asarray(matrix.sum(axis=1), dtype=np.float32)

@@ -26,6 +26,7 @@ cli.add_typer(evaluate.commands, name="evaluate")
 def main() -> None:
     # The matrices here are small, and BLAS threads would only spin beside our own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("POLARS_THP", "1")  # huge pages, which spare a large file a million page faults
     try:
         cli(prog_name="hereabouts")
     except Exception as error:
