@@ -135,6 +135,8 @@ def data_rows(lines: Iterator[str], layout: Layout) -> Iterator[tuple[int, list[
 
 def is_filler(cells: Sequence[str], layout: Layout) -> bool:
     """Whether a row is empty, a comment, or the header again, as in files that were joined end to end."""
+    if len(cells) > 1 and (last := cells[-1].strip()) and (last,) != layout.header[-1:]:
+        return False
     first, *rest = (cell.strip() for cell in cells)
     return (first, *rest) == layout.header or (not any(rest) and (not first or first.startswith(COMMENT)))
 

@@ -55,13 +55,13 @@ class SubsetSelection:
     def ratio(self) -> Fraction:
         return Fraction(max(self.hit, MISS), min(self.hit, MISS))
 
-    @property
+    @cached_property
     def weights(self) -> tuple[int, int]:
         """The weights of including the true value, and of leaving it out."""
         return self.picks * self.hit, (self.size - self.picks) * MISS
 
     def sample(self, truth: Sequence[int], randbelow: RandBelow = secrets.randbelow) -> list[int]:
-        others = [value for value in range(self.size) if value != truth[0]]
+        others = [*range(truth[0]), *range(truth[0] + 1, self.size)]
         report = [truth[0]] if choose(self.weights, randbelow) == 0 else []
         while len(report) < self.picks:
             report.append(others.pop(randbelow(len(others))))
@@ -86,8 +86,10 @@ class SeveralValues:
     def weights(self, truth: Sequence[int]) -> list[int]:
         """One weight for each value, then the empty report's."""
         held = set(truth[: self.most])
-        slack = (self.most - len(held)) * self.hit + len(held) * MISS
-        return [*(self.hit if value in held else MISS for value in range(self.size)), slack]
+        weights = [MISS] * self.size + [(self.most - len(held)) * self.hit + len(held) * MISS]
+        for value in held:
+            weights[value] = self.hit
+        return weights
 
     @property
     def ratio(self) -> Fraction:

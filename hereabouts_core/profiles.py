@@ -30,10 +30,7 @@ AREA = "area"
 CELLS = [column + row for row in "1234" for column in "abcd"]
 """A region's sixteen zoom-11 tiles: a to d from west to east, and 1 to 4 from north to south."""
 
-_QUERY_WORDS = {
-    "community",
-    "region",
-}
+_QUERY_WORDS = {"community", "region"}
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\+))?", re.ASCII)
 
 
@@ -143,9 +140,11 @@ class ProfileSchema(Body):
 
     def indices(self, name: str, values: Sequence[str]) -> list[int]:
         known = self.field(name).values
-        if not set(values) <= set(known):
-            raise SchemaError(f"{name}: should be among {', '.join(known)}")
-        return [known.index(value) for value in dict.fromkeys(values)]
+        try:
+            return list(map(known.index, dict.fromkeys(values)))
+        except ValueError:
+            pass  # raised apart from it, since its message quotes the value
+        raise SchemaError(f"{name}: should be among {', '.join(known)}")
 
     def value_of(self, name: str, given: str | int) -> str:
         """Spell a true value as the schema does: in lower case, and a number as its band."""

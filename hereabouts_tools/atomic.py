@@ -1,9 +1,11 @@
 """Output files that are whole or absent."""
 
+import gzip
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedIOBase
 from pathlib import Path
 
 
@@ -25,3 +27,10 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[BufferedIOBase]:
+    """The same as an open file, which is gzipped if the name ends in .gz."""
+    with replacing(path) as target, (gzip.GzipFile if path.suffix.lower() == ".gz" else open)(target, "ab") as file:
+        yield file

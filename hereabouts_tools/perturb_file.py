@@ -1,6 +1,5 @@
 """`hereabouts perturb`: the SDK's noise, on a file of true profiles."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +16,7 @@ from hereabouts_core.columns import BLANKS, LAT, LON, USER_ID, Column, Hints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import AREA, ProfileSchema, SchemaError
 from hereabouts_core.wire import explain
-from hereabouts_tools.atomic import replacing
+from hereabouts_tools.atomic import appending
 from hereabouts_tools.tables import read_table
 from hereabouts_tools.terminal import Failure, progress
 
@@ -47,13 +46,14 @@ def perturb_file(source: Path, out: Path, schema: ProfileSchema, preset: str, hi
         fault = "one has none" if odd[0] is None else f"{odd[0]!r} has two, which would cost twice"
         raise Failure(f"{source.name}: each row needs a user_id of its own, but {fault}")
     used, written = set[str](), 0
-    with replacing(out) as target, (gzip.open if out.suffix == ".gz" else open)(target, "ab") as file:
+    with appending(out) as file:
         for user_id, truth, region in progress(
             _profiles(frame.iter_rows(named=True), schema, source), "Noising", len(frame)
         ):
             if not truth:
                 continue
-            used, written = used | truth.keys(), written + 1
+            used.update(truth)
+            written += 1
             report = schema.perturb(truth, preset, region)
             file.write(to_json({"user_id": user_id, "report": report}, exclude_none=True) + b"\n")
     counts = {"reports": written, "empty_rows": len(frame) - written}
@@ -66,7 +66,7 @@ def _profiles(
     @cache
     def values(name: str, cell: str) -> list[str]:
         field = schema.fields[name]
-        parts = re.split(r"[;,|]", cell) if field.most > 1 else [re.sub(r"(?<=\d)[.,]\d+$", "", cell)]
+        parts = re.split(r"[;,|]", cell) if field.most > 1 else [_whole(cell) if field.bands else cell]
         initials = {value[0]: value for value in field.values} if name == "sex" else {}
         return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
 
@@ -82,3 +82,11 @@ def _profiles(
             region, cell = home_area(lat, lon)
             truth[AREA] = [cell]
         yield user_id, truth, region
+
+
+def _whole(cell: str) -> str:
+    """A number, however it is spelled, without its fraction. Anything else may be a band's name."""
+    try:
+        return str(int(float(cell.replace(",", "."))))
+    except (ValueError, OverflowError):
+        return cell

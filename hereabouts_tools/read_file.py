@@ -1,23 +1,28 @@
 """`hereabouts read`: any track file, as a plain table."""
 
-import gzip
-from datetime import UTC, datetime
+from collections import Counter
+from itertools import chain, islice
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from client_sdk._readers import read_files
 from client_sdk._records import Point
 from hereabouts_core.columns import Hints
-from hereabouts_tools.atomic import replacing
+from hereabouts_core.wire import to_time
+from hereabouts_tools.atomic import appending
+
+_POINTS_AT_ONCE = 10_000
 
 
 def read_file(source: Path, out: Path, hints: Hints) -> dict[str, int]:
-    counts = {"points": 0, "stays": 0, "workouts": 0}
-    with replacing(out) as target, (gzip.open if out.suffix == ".gz" else open)(target, "at", newline="") as file:
-        file.write("time,lat,lon\n")
-        for records in read_files(source, hints):
-            for record in records:
-                if isinstance(record, Point):
-                    time = datetime.fromtimestamp(record.time, UTC).isoformat()[:-6]
-                    file.write(f"{time}Z,{record.lat},{record.lon}\n")
-                counts[f"{type(record).__name__.lower()}s"] += 1
+    counts, records = {"points": 0, "stays": 0, "workouts": 0}, chain.from_iterable(read_files(source, hints))
+    with appending(out) as file:
+        file.write(b"time,lat,lon\n")
+        while batch := list(islice(records, _POINTS_AT_ONCE)):
+            for kind, count in Counter(map(type, batch)).items():
+                counts[f"{kind.__name__.lower()}s"] += count
+            if rows := [(to_time(each.time), each.lat, each.lon) for each in batch if isinstance(each, Point)]:
+                # The JSON encoder spells times and numbers several times faster than Python does.
+                file.write(to_json(rows)[2:-2].replace(b"],[", b"\n").replace(b'"', b"") + b"\n")
     return counts

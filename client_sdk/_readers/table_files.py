@@ -73,11 +73,12 @@ def _bounded(text: TextIO) -> Iterator[str]:
 
 
 def _rows(source: Source, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    places = [layout.positions.get(column.name, ()) for column in _COLUMNS]
+    (*day, clock), (lat,), (lon,), accuracy = (layout.positions.get(column.name, ()) for column in _COLUMNS)
     with _lines(source) as lines:
         for line, cells in data_rows(lines, layout):
             if not is_filler(cells, layout):
-                yield line, [" ".join([cells[at] for at in place]).strip() for place in places]
+                time = f"{cells[day[0]]} {cells[clock]}" if day else cells[clock]
+                yield line, [time.strip(), cells[lat], cells[lon], cells[accuracy[0]].strip() if accuracy else ""]
 
 
 def _point(cells: list[str], spelling: Spelling, hints: Hints) -> Point | None:

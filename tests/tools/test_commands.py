@@ -110,7 +110,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
 
 def test_perturb_writes_bodies_that_the_server_takes(sqlite_world, tmp_path):
     (tmp_path / "true.csv").write_text(
-        "Members\nUser;Age;Gender;Sports;lat;lon\n7;32,0;F;Hiking, running;51,5;-0,1\n8;;Male;;;\nTotal;;;;;\n"
+        "Members\nUser;Age;Gender;Sports;lat;lon\n7;3,2E+01;F;Hiking, running;51,5;-0,1\n8;;Male;;;\nTotal;;;;;\n"
     )
     command("perturb", tmp_path / "true.csv", "--out", tmp_path / "reports.jsonl")
     lines = [json.loads(line) for line in (tmp_path / "reports.jsonl").read_text().splitlines()]
