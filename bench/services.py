@@ -39,6 +39,8 @@ def fill(report: Report, inputs: Inputs, folder: Path, data: Path, keys: Credent
             report.time(work, took, "`hereabouts ties`", on_files, f"slowest read meanwhile {duration(max(waits))}")
         _add_visits(app, inputs)
         report.time(f"tie refresh after {_NEW_VISITS} visits", seconds(app.rebuild_ties), "`hereabouts ties`", on_files)
+        app.call("DELETE", f"users/{inputs.people - 1}")
+        report.time("tie refresh after an erasure", seconds(app.rebuild_ties), "`hereabouts ties`", on_files)
 
 
 @contextmanager

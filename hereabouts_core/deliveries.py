@@ -4,9 +4,11 @@ import base64
 import hmac
 import secrets
 from dataclasses import dataclass
-from typing import Annotated, Self
+from datetime import datetime
+from functools import lru_cache
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, PlainValidator, StringConstraints, TypeAdapter, model_validator
 
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, HOUR, MIN_K
 from hereabouts_core.wire import Answer, Body, Time, refusal
@@ -15,20 +17,37 @@ Pseudonym = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+
+
+@lru_cache(maxsize=1 << 15)
+def _seconds(written: str) -> float:
+    return _TIME.validate_python(written).timestamp()
+
+
+def _as_seconds(written: Any) -> float:
+    """A large batch names the same few hours again and again, so each is read only once."""
+    return _seconds(written) if type(written) is str else _seconds.__wrapped__(written)
+
+
+Hour = Annotated[float, PlainValidator(_as_seconds, json_schema_input_type=datetime)]
+"""Written as a time, and kept as seconds since 1970."""
+
+
 class Cloak(Body):
     """A Web Mercator tile, and a window of whole hours."""
 
     zoom: int = Field(ge=AREA_ZOOM, le=FINEST_ZOOM)
     x: int = Field(ge=0)
     y: int = Field(ge=0)
-    start: Time
-    end: Time
+    start: Hour
+    end: Hour
 
     @model_validator(mode="after")
     def _is_on_the_grid(self) -> Self:
         if max(self.x, self.y) >> self.zoom:
             raise refusal("x and y should be below 2 to the power of zoom")
-        if self.start >= self.end or self.start.timestamp() % HOUR or self.end.timestamp() % HOUR:
+        if self.start >= self.end or self.start % HOUR or self.end % HOUR:
             raise refusal("start and end should be whole hours, in that order")
         return self
 

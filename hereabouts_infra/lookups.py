@@ -16,6 +16,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
+from hereabouts_infra.statements import array_text
+
 if TYPE_CHECKING:
     from hereabouts_infra.pipeline import Pipeline
 
@@ -79,8 +81,7 @@ class Lookups:
         compiled = self._compiled.get(query) or self._compile(query)
         for name, value in values.items():
             if type(value) is list:
-                listed = to_json(value).decode()
-                values[name] = listed if self._is_sqlite else f"{{{listed[1:-1]}}}"
+                values[name] = to_json(value).decode() if self._is_sqlite else array_text(value)
         values = compiled.constants | values
         try:
             rows = self._together(compiled, values) if type(getcurrent()) is _Pausing else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
+from pydantic_core import to_json
 from sqlalchemy.dialects import postgresql, sqlite
 
 
@@ -59,16 +60,32 @@ def insert_columns(connection: sa.Connection, table: sa.Table, columns: Mapping[
     head = f"INSERT INTO {table.name} ({', '.join(map(connection.dialect.identifier_preparer.quote, columns))})"
     tail = f"ON CONFLICT {conflict}" if conflict else ""
     if connection.dialect.name == "postgresql":
-        arrays = ", ".join(f"%b::{table.c[name].type.compile(connection.dialect)}[]" for name in columns)
-        connection.exec_driver_sql(f"{head} SELECT * FROM unnest({arrays}) {tail}", tuple(values))
+        sent = [array_text(each) if type(each[0]) is int else each for each in values]
+        arrays = ", ".join(
+            f"{'%s' if type(each) is str else '%b'}::{table.c[name].type.compile(connection.dialect)}[]"
+            for name, each in zip(columns, sent, strict=True)
+        )
+        connection.exec_driver_sql(f"{head} SELECT * FROM unnest({arrays}) {tail}", tuple(sent))
     else:
         marks = ", ".join("?" * len(columns))
         connection.exec_driver_sql(f"{head} VALUES ({marks}) {tail}", list(zip(*values, strict=True)))
 
 
+def array_text(integers: Sequence[int | None]) -> str:
+    """A PostgreSQL array. The driver would write a list of integers ten times slower."""
+    return f"{{{to_json(integers).decode()[1:-1]}}}"
+
+
+def _integers(values: Sequence[int]) -> sa.ColumnElement[Any]:
+    # With no type of its own, or PostgreSQL would parse the text again for every row.
+    return sa.cast(sa.literal(array_text(values), sa.types.NullType()), postgresql.ARRAY(sa.BigInteger))
+
+
 def among(connection: sa.Connection, column: sa.ColumnElement[Any], values: Iterable[Any]) -> sa.ColumnElement[bool]:
     """`column IN values`, sent as one parameter, since both databases limit the number of parameters."""
     if connection.dialect.name == "postgresql":
+        if isinstance(column.type, sa.Integer):
+            return column == sa.any_(_integers(list(values)))
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(column.type)))
     each = sa.func.json_each(sa.literal(list(values), sa.JSON)).table_valued("value")
     return column.in_(sa.select(each.c.value))
@@ -77,7 +94,7 @@ def among(connection: sa.Connection, column: sa.ColumnElement[Any], values: Iter
 def as_table(connection: sa.Connection, **columns: NDArray[np.int64]) -> sa.FromClause:
     """Columns of integers, to join with."""
     if connection.dialect.name == "postgresql":
-        arrays = (sa.literal(each.tolist(), postgresql.ARRAY(sa.BigInteger)) for each in columns.values())
+        arrays = (_integers(each.tolist()) for each in columns.values())
         return sa.func.unnest(*arrays).table_valued(*columns).render_derived()
     rows = sa.func.json_each(sa.literal(np.transpose([*columns.values()]).tolist(), sa.JSON)).table_valued("value")
     cells = (sa.func.json_extract(rows.c.value, f"$[{at}]").label(name) for at, name in enumerate(columns))

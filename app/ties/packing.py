@@ -1,15 +1,17 @@
 """A signature as bytes, which can be compared with any other from the same rebuild or its refreshes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app import graphs
 from app.ties.signatures import Block, Signatures, Trait
-from hereabouts_core.arrays import Ints
+from hereabouts_core.arrays import Bools, Ints
 
 _ENTRY = np.dtype([("block", "u1"), ("kind", "u1"), ("key", "<i8"), ("value", "<f4"), ("popularity", "<f4")])
 _HEAD = np.dtype([("population", "<i4"), ("traits", "<f4", len(Trait))])
+_OF_PEOPLE = range(2, 5)
 
 
 def pack(signatures: Signatures, people: Ints) -> list[bytes]:
@@ -32,13 +34,9 @@ def pack(signatures: Signatures, people: Ints) -> list[bytes]:
 def unpack(records: Sequence[bytes]) -> Signatures:
     """The signatures of the people whose records these are, numbered in that order."""
     heads = np.frombuffer(b"".join(record[: _HEAD.itemsize] for record in records), dtype=_HEAD)
-    entries = np.frombuffer(b"".join(record[_HEAD.itemsize :] for record in records), dtype=_ENTRY)
-    owner = np.repeat(
-        np.arange(len(records)), [(len(record) - _HEAD.itemsize) // _ENTRY.itemsize for record in records]
-    )
-    blocks = []
-    # The last three blocks are compared with one another, so they share one numbering of their columns.
-    for family in (range(1), range(1, 2), range(2, 5)):
+    (owner, entries), blocks = _entries(records), []
+    # The blocks of people are compared with one another, so they share one numbering of their columns.
+    for family in (range(1), range(1, 2), _OF_PEOPLE):
         at = np.flatnonzero((entries["block"] >= family[0]) & (entries["block"] <= family[-1]))
         key, column = np.unique(entries["key"][at], return_inverse=True)
         kind, popularity = np.zeros(len(key), dtype=np.uint8), np.zeros(len(key), dtype=np.float32)
@@ -48,12 +46,22 @@ def unpack(records: Sequence[bytes]) -> Signatures:
             rows = graphs.tally(owner[at[own]], column[own], (len(records), len(key)), entries["value"][at[own]])
             blocks.append(Block(rows, kind, popularity, key))
     cloaks, places, companions, friends, circle = blocks
-    return Signatures(
-        cloaks,
-        places,
-        companions,
-        friends,
-        circle,
-        heads["traits"].astype(float),
-        int(heads["population"].max(initial=0)),
-    )
+    traits, population = heads["traits"].astype(float), int(heads["population"].max(initial=0))
+    return Signatures(cloaks, places, companions, friends, circle, traits, population)
+
+
+def without(records: Mapping[int, bytes], is_gone: Callable[[Ints], Bools]) -> dict[int, bytes]:
+    """Those of the records that name a person who is gone, less those entries."""
+    (owner, entries), members = _entries(list(records.values())), list(records)
+    gone, cleaned = (entries["block"] >= _OF_PEOPLE[0]) & is_gone(entries["key"]), {}
+    for at in np.unique(owner[gone]).tolist():
+        own = slice(*np.searchsorted(owner, [at, at + 1]))
+        cleaned[members[at]] = records[members[at]][: _HEAD.itemsize] + entries[own][~gone[own]].tobytes()
+    return cleaned
+
+
+def _entries(records: Sequence[bytes]) -> tuple[Ints, NDArray[np.void]]:
+    """All entries, each with the number of its record."""
+    bodies = [memoryview(record)[_HEAD.itemsize :] for record in records]
+    owner = np.repeat(np.arange(len(bodies)), [len(body) // _ENTRY.itemsize for body in bodies])
+    return owner, np.frombuffer(b"".join(bodies), dtype=_ENTRY)

@@ -10,40 +10,48 @@ from app.ties import backlog, packing, refresh, store
 from app.ties.evidence import Evidence
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import Method, Scorer
+from app.ties.sweep import sweep
 from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import WEEK
 from hereabouts_infra.parallel import runner
-from hereabouts_infra.statements import among, fetch_columns
+from hereabouts_infra.statements import among, as_table, fetch_columns, upsert
 
 FEWEST_FOR_A_REFRESH = 5000
 """With fewer members a full rebuild takes a second or two."""
 _MOST_REFRESHED = 0.25
 """The share of members that refreshes may rewrite before a full rebuild, which keeps both error and cost bounded."""
 
+_SWEPT = "erasures_swept"
+
 
 def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
     now = server.clock()
     with server.database.snapshot() as connection:
         seen, generation, tree = backlog.read(connection), store.current(connection), places.load(connection).tree
+        erasures, swept = (counters.value(connection, name) for name in ("erasures", _SWEPT))
         near = None
         if generation and not full and _will_do(connection, generation, method, len(seen.member), now):
             near = refresh.surroundings(connection, generation.id, seen.member)
     if generation and near:
         ties = refresh.refresh(server.database, generation, seen.member, near, tree) if len(seen.member) else 0
         _note_usual_tiles(server, near.evidence, seen.member)
+        if erasures != swept:
+            sweep(server.database, generation.id)
         store.note_refresh(server.database, generation.id, now, len(seen.member))
         result = {"people": len(seen.member), "ties": ties, "refitted": False, "full": False}
     else:
         result = _rebuild_all(server, method, now)
     backlog.settle(server.database, seen)
+    with server.database.write() as connection:
+        upsert(connection, counters.counters, name=_SWEPT, value=erasures)
     return result
 
 
 def _basis(connection: sa.Connection) -> int:
     """Grows with each change that must reach everyone's lists."""
-    return sum(counters.value(connection, name) for name in ("erasures", "visit_deletions", "places"))
+    return sum(counters.value(connection, name) for name in ("visit_deletions", "places"))
 
 
 def _will_do(connection: sa.Connection, generation: store.Generation, method: Method, changed: int, now: int) -> bool:
@@ -82,12 +90,13 @@ def _note_usual_tiles(server: App, evidence: Evidence, members: Ints) -> None:
     usual, query = evidence.usual_tiles(CELL_ZOOM), sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
     with server.database.read() as connection:
         member, before = fetch_columns(connection, query.where(among(connection, users.c.member, members.tolist())))
-    moved, update = (
-        np.sort(member[usual[member] != before]),
-        users.update().where(users.c.member == sa.bindparam("who")),
-    )
+    moved = np.sort(member[usual[member] != before])
     for batch in batches(np.ones(len(moved)), 10_000):
-        rows = [{"who": each, "usual_tile": int(usual[each]) or None} for each in moved[batch].tolist()]
         with server.database.write() as connection:
-            connection.execute(update, rows)
+            # Locked in order, as every writer of several users does, so that none can deadlock with this one.
+            theirs = sa.select(users.c.member).where(among(connection, users.c.member, moved[batch].tolist()))
+            connection.execute(theirs.order_by(users.c.member).with_for_update(key_share=True)).all()
+            new = as_table(connection, member=moved[batch], tile=usual[moved[batch]])
+            update = users.update().where(users.c.member == new.c.member)
+            connection.execute(update.values(usual_tile=sa.func.nullif(new.c.tile, 0)))
             counters.touch(connection, moved[batch].tolist())

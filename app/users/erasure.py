@@ -18,7 +18,7 @@ def erase(server: App, member: int) -> None:
         happenings = [*seats.give_up_all(connection, member, now), *lifecycle.cancel_all_by(connection, member, now)]
         former_friends = friends.forget(connection, member)
         connection.execute(users.delete().where(users.c.member == member))
-        # Others' lists of ties hide the member at once, and lose the number at this rebuild.
+        # Others' lists of ties hide the member at once, and lose the number when this job runs.
         enqueue(connection, "ties", now + HOUR, f"after-erasure-{now // HOUR}")
         changes.record(connection, now, [each for each in happenings if each.member != member])
         counters.touch(connection, former_friends)

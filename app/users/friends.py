@@ -80,6 +80,7 @@ def forget(connection: sa.Connection, member: int) -> list[int]:
     theirs = sa.select(friendships.c.friend).where(friendships.c.member == member)
     connection.execute(friendships.delete().where(friendships.c.friend == member, friendships.c.member.in_(theirs)))
     ties.note_parting(connection, former := list(connection.scalars(theirs)))
+    backlog.add(connection, former)
     return former
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.deliveries import Cloak, Crowd
 from hereabouts_core.limits import DAY
-from hereabouts_core.wire import to_seconds, to_time
+from hereabouts_core.wire import to_time
 from hereabouts_infra.pages import Listing, PageRequest
 from hereabouts_infra.statements import among, insert_columns, lock
 from hereabouts_infra.tokens import digest
@@ -28,8 +29,8 @@ EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00
 
 def as_arrays(cloaks: Sequence[Cloak]) -> tuple[Ints, Ints, Ints]:
     """The cloaks' tiles, starts and ends."""
-    table = np.array([(c.zoom, c.x, c.y, to_seconds(c.start), to_seconds(c.end)) for c in cloaks], dtype=np.int64)
-    zoom, x, y, start, end = table.reshape(-1, 5).T
+    columns = (np.fromiter(map(attrgetter(name), cloaks), np.int64, len(cloaks)) for name in Cloak.model_fields)
+    zoom, x, y, start, end = columns
     return tiles.pack(zoom, x, y), start, end
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from app.places.tree import PlaceTree
-from app.ties import rebuild, refresh
+from app.ties import packing, rebuild, refresh, store
+from app.users.store import members_by_id
 from hereabouts_core import tiles
 from hereabouts_core.limits import WEEK
 from hereabouts_tools.evaluation import datasets, training
@@ -75,15 +76,35 @@ def test_a_refresh_keeps_the_rule_of_two_weeks_and_two_tiles(sqlite_world):
         assert people[0].ties().keys() == expected
 
 
-@pytest.mark.parametrize("cause", ["erasure", "deleted visits", "a week", "many changes", "asked"])
+def test_an_erased_number_leaves_every_list_and_signature_without_a_full_rebuild(world):
+    def named():
+        with world.app.database.read() as connection:
+            pairs, records = store.lists(connection, store.current(connection).id, range(100))
+        return set(pairs.other.tolist()), set(packing.unpack(list(records.values())).friends.key.tolist())
+
+    people, leaving = world.people(4), ["p0", "b9", "b59"]
+    world.meet_twice(people)
+    world.release()
+    with_bystanders(world)
+    with world.app.database.read() as connection:
+        erased = set(members_by_id(connection, leaving).values())
+    listed, in_signatures = named()
+    assert erased <= listed & in_signatures
+    for user in leaving:
+        world.backend("DELETE", f"users/{user}")
+    assert not update(world)["full"]
+    assert named() == (listed - erased, in_signatures - erased)
+    assert people[1].ties().keys() == {"p2", "p3"}
+    assert {tie["user_id"] for tie in world.backend.items("users/b8/ties")} == {"b6"}
+
+
+@pytest.mark.parametrize("cause", ["deleted visits", "a week", "many changes", "asked"])
 def test_what_must_reach_every_list_brings_a_full_rebuild(sqlite_world, cause):
     world = sqlite_world
     world.meet_twice(world.people(3), (CAFE, PARK))
     world.release()
     with_bystanders(world)
-    if cause == "erasure":
-        world.backend("DELETE", "users/p0")
-    elif cause == "deleted visits":
+    if cause == "deleted visits":
         world.backend("DELETE", "users/p0/visits", **{"from": rfc3339(NOON - 9 * WEEK), "to": rfc3339(NOON)})
     elif cause == "many changes":
         world.befriend([("p0", f"b{n}") for n in range(20)])

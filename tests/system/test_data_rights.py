@@ -53,7 +53,8 @@ def test_each_server_exports_all_it_holds_and_no_position(world):
 
 def test_erasure_leaves_a_hashed_tombstone_and_nothing_else(world):
     person, others = a_full_life(world)
-    pseudonym, (member,) = person.device("GET", "devices/me/export")["pseudonym"], world.rows("app")["users"][0][:1]
+    pseudonym = person.device("GET", "devices/me/export")["pseudonym"]
+    (member,) = (row.member for row in world.rows("app")["users"] if row.id == NAME)
     for each in (person, *others):
         each.upload(stay(NOON - 3 * WEEK))
     world.anonymizer.app.base_url = httpx.URL(f"{world.anonymizer_url}/away")
