@@ -78,10 +78,8 @@ def _stretches_read(times: Ints, found: Found) -> tuple[Ints, Ints]:
     open_from = found.tail["time"][:1]
     times = np.unique(np.concatenate([times[times < open_from[0]], open_from]) if len(open_from) else times)
     breaks = np.flatnonzero(np.diff(times) > THRESHOLDS.silence)
-    begins, ends = (
-        np.concatenate([times[:1], times[breaks + 1]]),
-        np.concatenate([times[breaks], times[-1:] - len(open_from)]),
-    )
+    begins = np.concatenate([times[:1], times[breaks + 1]])
+    ends = np.concatenate([times[breaks], times[-1:] - len(open_from)])
     return begins[begins <= ends], ends[begins <= ends]
 
 

@@ -90,10 +90,8 @@ def admit(marks: Marks, owners: Mapping[int, devices.Person], upload: Upload, no
         new = verdicts[rows] == Verdict.ADMITTED
         rows, person, arrived, left, tile = rows[new], person[new], arrived[new], left[new], tile[new]
         marks.add(person, arrived, left, hashes[new])
-        theirs, zoom = (
-            [owners[each] for each in person.tolist()],
-            starting_zoom(upload.arrived, upload.left, upload.sensitive),
-        )
+        theirs = [owners[each] for each in person.tolist()]
+        zoom = starting_zoom(upload.arrived, upload.left, upload.sensitive)
         columns = {
             "cell": tiles.area_of(tile) << WEEK_BITS | grid.week_of(tile, arrived),
             "tile": tile,

@@ -179,10 +179,8 @@ class Client:
     def privacy_statement(self) -> PrivacyStatement:
         """What each server gets, and how much of the budget is left. It calls no server."""
         state, pinned = self._state, self._state.get("schema")
-        schema, shield = (
-            ProfileSchema.model_validate(pinned) if pinned else None,
-            Shield.model_validate(state.get("shield", {})),
-        )
+        schema = ProfileSchema.model_validate(pinned) if pinned else None
+        shield = Shield.model_validate(state.get("shield", {}))
         report, replies = _ledger.saved_report(state), state.get("replies", {})
         return _statement.statement(schema, report, shield, replies, _ledger.spent(state), self._budget.lifetime)
 
@@ -195,10 +193,8 @@ class Client:
 
     def invitations(self) -> list[Invitation]:
         """The invitations that the person truly fits or has answered. The requests are the same whichever those are."""
-        schema, received = (
-            self._schema(),
-            list(self._app.pages(Page[Invitation], f"{self._me}/invitations", self._token)),
-        )
+        schema = self._schema()
+        received = list(self._app.pages(Page[Invitation], f"{self._me}/invitations", self._token))
         truth, replies = self._banded(schema), self._state.get("replies", {})
         return [each for each in received if each.id in replies or truth.fits(each.event)]
 

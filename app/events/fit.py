@@ -57,10 +57,8 @@ def chance_of_reaching(population: Population, usual_tile: Ints, venue: areas.Po
     by_report, by_visits = np.where(reports.region > 0, 0.0, np.nan), np.where(usual_tile > 0, 0.0, np.nan)
     for tile in _near(reports.region, venue) if AREA in fields else ():
         by_cell = np.array([_reach(areas.region_name(tile), cell, venue) for cell in CELLS])
-        by_pattern, here = (
-            _by_pattern(reports, AREA, fields[AREA], np.ones(len(CELLS)), by_cell),
-            reports.region == tile,
-        )
+        by_pattern = _by_pattern(reports, AREA, fields[AREA], np.ones(len(CELLS)), by_cell)
+        here = reports.region == tile
         by_report[here] = by_pattern[reports.column(AREA)[here]]
     near = _near(usual_tile, venue)
     by_tile = np.array([_reach(*areas.home_area(*each), venue) for each in zip(*tiles.centre(near), strict=True)])

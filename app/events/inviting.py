@@ -82,10 +82,8 @@ def _members(server: App, event: Stored) -> choosing.Members:
         chance = fit.chance_of_fitting(roster.population, event.all_requirements)
         if event.within_reach:
             chance *= fit.chance_of_reaching(roster.population, roster.usual_tile, (event.lat, event.lon))
-        accepted, this_week = (
-            roster.standing("accepted").copy(),
-            roster.standing("week") == standings.week_of(server.clock()),
-        )
+        accepted = roster.standing("accepted").copy()
+        this_week = roster.standing("week") == standings.week_of(server.clock())
         is_capped = this_week & (roster.standing("invited_that_week") >= server.settings.weekly_invitations)
         rates = fit.response_rates(roster.standing("thousandths_shown") / 1000, accepted)
         return choosing.Members(

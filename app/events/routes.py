@@ -82,10 +82,8 @@ async def list_events(
     organizer_id: Annotated[UserId | None, Query(description="A user's own, by default.")] = None,
 ) -> Page[Event]:
     """Newest first. The backend key may list everyone's."""
-    organizer, query = (
-        call.acting_for(organizer_id, "organizer_id") if organizer_id else call.user,
-        store.WITH_ORGANIZERS,
-    )
+    organizer = call.acting_for(organizer_id, "organizer_id") if organizer_id else call.user
+    query = store.WITH_ORGANIZERS
     with call.server.database.read() as connection:
         query = query.where(events.c.organizer == organizer.member) if organizer else query
         rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)

@@ -73,10 +73,8 @@ class Atlas:
 
 
 def load(connection: sa.Connection) -> Atlas:
-    version, rows = (
-        counters.value(connection, "places"),
-        connection.execute(sa.select(places).order_by(places.c.id)).all(),
-    )
+    version = counters.value(connection, "places")
+    rows = connection.execute(sa.select(places).order_by(places.c.id)).all()
     ids = np.array([row.id for row in rows], dtype=np.int64)
     parent = np.array(
         [NOWHERE if row.parent is None else np.searchsorted(ids, row.parent) for row in rows], dtype=np.int64

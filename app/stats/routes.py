@@ -71,10 +71,8 @@ class Asking:
 
     def count(self, parameters: QueryParams) -> Count:
         """A snapshot never changes, so a question that it has answered is not worked out again."""
-        known, question = (
-            self.snapshot.counts if self.snapshot else {},
-            f"{parameters} {self.community!r} {self.region}",
-        )
+        known = self.snapshot.counts if self.snapshot else {}
+        question = f"{parameters} {self.community!r} {self.region}"
         if (count := known.get(question)) is None:
             wanted = queries.conditions(self.schema, parameters)
             count = self.answer(Count, list(wanted), lambda population: queries.figure(population.count(wanted)))

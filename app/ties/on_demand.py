@@ -19,10 +19,8 @@ def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
     members = dict(connection.execute(sa.select(users.c.id, users.c.member).where(named, users.c.discoverable)).all())
     both = (among(connection, column, members.values()) for column in friendships.c)
     friends = {tuple(row) for row in connection.execute(sa.select(friendships).where(*both))}
-    generation, keys = (
-        store.current(connection),
-        [(members.get(p.user_id, 0), members.get(p.other_id, 0)) for p in pairs],
-    )
+    generation = store.current(connection)
+    keys = [(members.get(p.user_id, 0), members.get(p.other_id, 0)) for p in pairs]
     scored = _scored(connection, generation, keys) if generation else {}
 
     def answer(pair: Pair, key: tuple[int, int]) -> PairScore:

@@ -87,10 +87,8 @@ class PaperScorer:
         of = cloak[visit]
         key = (tree.paths[of, level] * len(slots) + slot[of]) * GRADES + grades(tree, evidence.crowd)[of] - 1
         columns, column = np.unique(key, return_inverse=True)
-        self._node, (self._slot, self._grade) = (
-            columns // (GRADES * len(slots) or 1),
-            np.divmod(columns % (GRADES * len(slots) or 1), GRADES),
-        )
+        self._node = columns // (GRADES * len(slots) or 1)
+        self._slot, self._grade = np.divmod(columns % (GRADES * len(slots) or 1), GRADES)
         self._regions = graphs.tally(
             trajectory[visit], column, (len(weeks), len(columns)), own[of] * np.sqrt(increments[level])
         )
@@ -110,10 +108,8 @@ class PaperScorer:
         """Columns by trajectories: what an entry in each column earns against each of one person's trajectories."""
         regions = self._regions[mine]
         own = np.unique(regions.indices)
-        first, last = (
-            np.searchsorted(self._node, self._node[own]),
-            np.searchsorted(self._node, self._node[own], "right"),
-        )
+        first = np.searchsorted(self._node, self._node[own])
+        last = np.searchsorted(self._node, self._node[own], "right")
         left, right = np.repeat(own, last - first), spans(first, last - first)
         worth = (
             self._pairs_up[self._slot[left], self._slot[right]] * self._by_grades[self._grade[left], self._grade[right]]

@@ -49,10 +49,8 @@ def refit(signatures: Signatures, friends: Matrix, shipped: Floats) -> Floats | 
 
 
 def _sample(signatures: Signatures, friends: Matrix, people: Ints) -> tuple[Ints, Ints, Single]:
-    candidates, comparer = (
-        Candidates(signatures, friends, np.ones(friends.shape[0], dtype=bool), _WIDTH, direct=False),
-        Comparer(signatures),
-    )
+    candidates = Candidates(signatures, friends, np.ones(friends.shape[0], dtype=bool), _WIDTH, direct=False)
+    comparer = Comparer(signatures)
     person, other = np.concatenate([candidates.of(block) for block in candidates.blocks(people)], axis=1)
     parts = batches(comparer.cost[person] + comparer.cost[other], 4e6) or [slice(0)]
     features = on_cores(lambda part: comparer.compare(person[part], other[part]).values, parts)

@@ -53,10 +53,8 @@ def export(server: App, member: int) -> Export:
     now = server.clock()
     suggested = ties.suggestions(server.database, member)[0]
     with server.database.snapshot() as connection:
-        user, tile = (
-            store.hold(connection, member),
-            connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member)),
-        )
+        user = store.hold(connection, member)
+        tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
         standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
         feed = connection.execute(

@@ -34,10 +34,8 @@ def interval_cloak(stays: Stays, ladder: Ladder) -> Boxes:
     """Gruteser and Grunwald's method: each stay gets the first region that holds k people, whatever they get."""
     tile, start, end = np.zeros((3, len(stays.k)), dtype=np.int64)
     for zoom, step in ladder:
-        region, window = (
-            tiles.ancestor(stays.tile, zoom),
-            grid.window(grid.origin(stays.tile), stays.arrived, stays.left, step),
-        )
+        region = tiles.ancestor(stays.tile, zoom)
+        window = grid.window(grid.origin(stays.tile), stays.arrived, stays.left, step)
         fits = (tile == 0) & (_people_sharing(stays.person, region, *window) >= stays.k) & (stays.finest_zoom >= zoom)
         tile[fits], start[fits], end[fits] = region[fits], window[0][fits], window[1][fits]
     done = np.flatnonzero(tile)

@@ -57,10 +57,8 @@ def draw_requirements(truths: dict[str, Bools], share: float, rng: Generator) ->
     """An age range, an activity and a range of levels that about this share of people meet, and who does."""
     shares = {name: held[:5000].mean(axis=0) for name, held in truths.items()}
     while True:
-        (youngest, oldest), (lowest, highest) = (
-            np.sort(rng.choice(len(AGES) + 1, 2, replace=False)),
-            np.sort(rng.choice(4, 2, replace=False)),
-        )
+        youngest, oldest = np.sort(rng.choice(len(AGES) + 1, 2, replace=False))
+        lowest, highest = np.sort(rng.choice(4, 2, replace=False))
         activity = rng.integers(len(ACTIVITIES))
         allowed = {
             "age": slice(youngest, oldest),

@@ -211,10 +211,8 @@ def test_the_waitlist_promotes_in_order_and_can_be_left(world):
 
 def test_racing_answers_over_two_replicas_never_overfill_or_strand_and_the_feed_misses_nothing(world):
     club(world, 30)
-    held, replicas = (
-        Held(world, strategy="greedy", capacity=6),
-        [world.backend, Caller(world.http, world.app_replica()[1], world.backend.token)],
-    )
+    held = Held(world, strategy="greedy", capacity=6)
+    replicas = [world.backend, Caller(world.http, world.app_replica()[1], world.backend.token)]
     ids, rng, followed = [each["id"] for each in held.invitations().values()], random.Random(0), []
 
     def act(number):
@@ -246,10 +244,8 @@ def test_creation_is_idempotent_even_in_a_race(world):
 
 def test_an_events_life(world):
     club(world)
-    held, organizer = (
-        Held(world, strategy="greedy", respond_by=rfc3339(NOON + DAY), only_if_free=True),
-        token_of(world, "m0"),
-    )
+    held = Held(world, strategy="greedy", respond_by=rfc3339(NOON + DAY), only_if_free=True)
+    organizer = token_of(world, "m0")
     a, b, c, *_ = held.having("pending")
     held.answer(a)
     assert held.answer(b, "decline") == "declined"

@@ -55,11 +55,9 @@ def test_the_sparse_scorer_equals_algorithm_1(places, parameters):
         stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end, graphs.undirected(nobody, nobody, 61)
     )
     tree = SemanticTree.of(evidence.tile, places)
-    graded, week, trajectories = (
-        grades(tree, evidence.crowd),
-        grid.week_of(evidence.tile, evidence.start),
-        defaultdict(lambda: defaultdict(list)),
-    )
+    graded = grades(tree, evidence.crowd)
+    week = grid.week_of(evidence.tile, evidence.start)
+    trajectories = defaultdict(lambda: defaultdict(list))
     for person, cloak in zip(*evidence.visits.nonzero(), strict=True):
         path = [node for node in tree.paths[cloak] if node >= 0]
         trajectories[person][week[cloak]].append((path, graded[cloak], evidence.start[cloak], evidence.end[cloak]))

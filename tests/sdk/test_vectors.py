@@ -21,10 +21,8 @@ def test_the_schema_is_the_default_one():
 
 def test_weights_and_costs():
     for each in VECTORS["weights"]:
-        channel, epsilon = (
-            SCHEMA.channel(each["preset"], each["field"]),
-            SCHEMA.presets[each["preset"]][each["field"]].epsilon,
-        )
+        channel = SCHEMA.channel(each["preset"], each["field"])
+        epsilon = SCHEMA.presets[each["preset"]][each["field"]].epsilon
         assert SCHEMA.cost(each["preset"], [each["field"]]) == pytest.approx(each["cost"], abs=1e-9)
         if "rows" in each:
             assert [list(map(str, row)) for row in channel.rows[:2]] == each["rows"]

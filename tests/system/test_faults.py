@@ -24,11 +24,9 @@ RECOVERY_SECONDS = 30
 
 class Deployment:
     def __init__(self, urls, folder, running):
-        self.keys, self.http, self.statuses = (
-            new_keys(),
-            running.enter_context(httpx.Client(trust_env=False, verify=False)),
-            Counter(),
-        )
+        self.keys = new_keys()
+        self.http = running.enter_context(httpx.Client(trust_env=False, verify=False))
+        self.statuses = Counter()
         ports, self.processes = {party: free_port() for party in urls}, {}
         self.urls = {party: f"http://127.0.0.1:{port}" for party, port in ports.items()}
         for party, url in urls.items():
