@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from anonymizer import devices
+from anonymizer import devices, enrolment
 from anonymizer.context import Anonymizer
-from hereabouts_infra.api import Bearer, Key
+from hereabouts_infra.credentials import Bearer, Key
 
 
 async def _server(request: Request) -> Anonymizer:
@@ -23,7 +23,7 @@ class _DeviceToken(Bearer):
 
 class _EnrolmentCredential(Bearer):
     async def __call__(self, request: Request) -> str:
-        if not devices.may_enrol(await _server(request), token := self.token(request)):
+        if not enrolment.may_enrol(await _server(request), token := self.token(request)):
             raise self.refusal()
         return token
 

@@ -1,6 +1,5 @@
 """People and their devices. One person is one pseudonym, however many devices they carry."""
 
-import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,11 +8,9 @@ from pydantic_core import to_json
 
 from anonymizer import tallies
 from anonymizer.context import Anonymizer
-from anonymizer.settings import LINK_CODE_LIFE, MOST_DEVICES, TICKET_LIFE
-from anonymizer.tables import devices, fix_batches, outbox, people, stays, tickets
-from hereabouts_core.deliveries import LinkCode
-from hereabouts_core.devices import DeviceStatus, DeviceToken, DeviceView, Enrolment, FreshLinkCode, Terms
-from hereabouts_core.limits import FINEST_ZOOM
+from anonymizer.settings import MOST_DEVICES
+from anonymizer.tables import devices, fix_batches, outbox, people, stays
+from hereabouts_core.devices import DeviceStatus, DeviceToken, DeviceView, Terms
 from hereabouts_core.wire import to_time
 from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
 from hereabouts_infra.statements import among, lock, lock_all
@@ -67,35 +64,6 @@ def hold_all(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, Per
     return {row.id: Person(*row) for row in rows}
 
 
-def issue_ticket(server: Anonymizer) -> tuple[str, int]:
-    ticket, expires_at = new_token("ticket"), server.clock() + TICKET_LIFE
-    with server.database.write() as connection:
-        connection.execute(tickets.insert().values(hash=digest(ticket), expires_at=expires_at))
-    return ticket, expires_at
-
-
-def may_enrol(server: Anonymizer, token: str) -> bool:
-    """Whether a token is the enrolment key, a ticket or a recovery code. `enrol` decides for good."""
-    known = sa.exists().where(_is_ticket(server, token)) | sa.exists().where(people.c.recovery_hash == digest(token))
-    with server.database.read() as connection:
-        return server.keys.role_of(token) == "enrolment" or bool(connection.scalar(sa.select(known)))
-
-
-def enrol(server: Anonymizer, credential: str, terms: Terms, name: str | None) -> Enrolment:
-    """Add a device: to a new person for the enrolment key or a ticket, or to the owner of a recovery code."""
-    recovery_code, by_key = credential, server.keys.role_of(credential) == "enrolment"
-    with server.database.write() as connection:
-        if person := connection.scalar(sa.select(people.c.id).where(people.c.recovery_hash == digest(credential))):
-            _change(server, connection, person, terms)
-        else:
-            if not by_key and not connection.execute(tickets.delete().where(_is_ticket(server, credential))).rowcount:
-                raise Unauthorized("the ticket has been used")
-            recovery_code = new_token("recovery")
-            person = new_person(server, connection, terms, recovery_code)
-        device, link = add_device(server, connection, person, name), link_code(server, connection, person)
-    return Enrolment(recovery_code=recovery_code, **device.model_dump(), **link.model_dump())
-
-
 def add_device(server: Anonymizer, connection: sa.Connection, person: int, name: str | None) -> DeviceToken:
     if len(of_person(connection, Device(0, hold(connection, person).id))) >= MOST_DEVICES:
         raise Conflict(f"a person can have {MOST_DEVICES} devices; revoke one first")
@@ -109,34 +77,6 @@ def add_device(server: Anonymizer, connection: sa.Connection, person: int, name:
         device_id=connection.execute(devices.insert().values(row).returning(devices.c.id)).scalar_one(),
         device_token=token,
     )
-
-
-def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
-    return (tickets.c.hash == digest(token)) & (tickets.c.expires_at > server.clock())
-
-
-def new_person(server: Anonymizer, connection: sa.Connection, terms: Terms, recovery_code: str) -> int:
-    row = {"k": max(server.settings.default_k, server.settings.min_k), "finest_zoom": FINEST_ZOOM}
-    secret = {
-        "pseudonym": (name := secrets.token_hex(16)),
-        "pseudonym_hash": digest(name),
-        "recovery_hash": digest(recovery_code),
-    }
-    statement = people.insert().values(**row | _allowed(server, terms), **secret)
-    return int(connection.execute(statement.returning(people.c.id)).scalar_one())
-
-
-def link_code(server: Anonymizer, connection: sa.Connection, person: int) -> FreshLinkCode:
-    code = LinkCode.draw(load(connection, person).pseudonym, server.clock() + LINK_CODE_LIFE)
-    signed = code.sign(digest(server.settings.delivery_key.get_secret_value()))
-    return FreshLinkCode(link_code=signed, link_code_expires_at=to_time(code.expires_at))
-
-
-def replace_recovery_code(server: Anonymizer, person: int) -> str:
-    code = new_token("recovery")
-    with server.database.write() as connection:
-        connection.execute(people.update().where(people.c.id == person).values(recovery_hash=digest(code)))
-    return code
 
 
 def of_person(connection: sa.Connection, asking: Device) -> list[DeviceView]:
@@ -162,15 +102,10 @@ def status(server: Anonymizer, person: int) -> DeviceStatus:
     return DeviceStatus(k=terms.k, finest_zoom=terms.finest_zoom, fixes_waiting=fixes or 0, why=counts, **totals)
 
 
-def change(server: Anonymizer, person: int, terms: Terms) -> None:
-    with server.database.write() as connection:
-        _change(server, connection, person, terms)
-
-
-def _change(server: Anonymizer, connection: sa.Connection, person: int, terms: Terms) -> None:
+def change_terms(server: Anonymizer, connection: sa.Connection, person: int, terms: Terms) -> None:
     lock(connection, EVERYONE)
     hold(connection, person)
-    if values := _allowed(server, terms):
+    if values := allowed(server, terms):
         connection.execute(people.update().where(people.c.id == person).values(values))
         # On easier terms, a stay at the top of the ladder may have a crowd after all.
         at_the_top = stays.update().where(stays.c.person == person, stays.c.due_at.is_(None))
@@ -187,7 +122,7 @@ def erase(server: Anonymizer, hashes: Sequence[str]) -> None:
     server.database.scrub()
 
 
-def _allowed(server: Anonymizer, terms: Terms) -> dict[str, int]:
+def allowed(server: Anonymizer, terms: Terms) -> dict[str, int]:
     if terms.k is not None and terms.k < server.settings.min_k:
         raise Invalid(("k", f"this service needs at least {server.settings.min_k}"))
     return terms.model_dump(include=set(Terms.model_fields), exclude_none=True)

@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import APIRouter, Path
 
-from anonymizer import auth, delivery, devices, fixes, intake, release
+from anonymizer import auth, delivery, devices, enrolment, fixes, intake, release
 from anonymizer.admission import REASONS, Verdict
 from anonymizer.export import Export, export
 from anonymizer.tables import stays
@@ -24,8 +24,8 @@ from hereabouts_core.devices import (
     Terms,
 )
 from hereabouts_core.wire import Answer, Body, Label, Page, Receipt, to_time
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.batches import Unchecked, sift_or_refuse
+from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.tokens import digest
 
 router = APIRouter(prefix="/v1", responses=problems(401))
@@ -73,7 +73,7 @@ class Release(Answer):
 @router.post("/tickets", status_code=201, dependencies=[auth.enrolment_key], tags=["operator"])
 def issue_ticket(server: auth.Server) -> Ticket:
     """A ticket enrols one person, once, within a day. Give one to each real person, and never to the app server."""
-    ticket, expires_at = devices.issue_ticket(server)
+    ticket, expires_at = enrolment.issue_ticket(server)
     return Ticket(ticket=ticket, expires_at=to_time(expires_at))
 
 
@@ -82,7 +82,7 @@ def enrol_device(
     server: auth.Server, credential: auth.Enrolling, body: Annotated[NewDevice | None, example({"k": 5})] = None
 ) -> Enrolment:
     """With the enrolment key or a ticket, start a new pseudonym. With a recovery code, join its owner's."""
-    return devices.enrol(server, credential, body or Terms(), body.name if body else None)
+    return enrolment.enrol(server, credential, body or Terms(), body.name if body else None)
 
 
 @router.get("/devices", tags=["devices"])
@@ -100,7 +100,8 @@ def get_status(server: auth.Server, device: auth.Device) -> DeviceStatus:
 @router.patch("/devices/me", tags=["devices"])
 def change_terms(server: auth.Server, device: auth.Device, body: Annotated[Terms, example({"k": 5})]) -> DeviceStatus:
     """A waiting stay is held to the stricter of the terms at its upload and the terms now."""
-    devices.change(server, device.person, body)
+    with server.database.write() as connection:
+        devices.change_terms(server, connection, device.person, body)
     return devices.status(server, device.person)
 
 
@@ -135,13 +136,13 @@ def export_person(server: auth.Server, device: auth.Device) -> Export:
 @router.post("/devices/me/link-codes", status_code=201, tags=["devices"])
 def issue_link_code(server: auth.Server, device: auth.Device) -> FreshLinkCode:
     with server.database.read() as connection:
-        return devices.link_code(server, connection, device.person)
+        return enrolment.link_code(server, connection, device.person)
 
 
 @router.post("/devices/me/recovery-codes", status_code=201, tags=["devices"])
 def replace_recovery_code(server: auth.Server, device: auth.Device) -> RecoveryCode:
     """The earlier code stops working."""
-    return RecoveryCode(recovery_code=devices.replace_recovery_code(server, device.person))
+    return RecoveryCode(recovery_code=enrolment.replace_recovery_code(server, device.person))
 
 
 @router.post("/fixes", status_code=202, tags=["uploads"])

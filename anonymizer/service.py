@@ -8,7 +8,8 @@ from anonymizer import delivery, release, retention, routes, trackers
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, outbox, stays
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.api import basic_password, bearer_token, create_api
+from hereabouts_infra.api import create_api
+from hereabouts_infra.credentials import basic_password, bearer_token
 from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker
 from hereabouts_infra.tokens import digest

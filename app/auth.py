@@ -11,7 +11,7 @@ from app.context import App
 from app.users import store
 from app.users.store import User
 from hereabouts_core.wire import UserId
-from hereabouts_infra.api import Bearer, Key
+from hereabouts_infra.credentials import Bearer, Key
 from hereabouts_infra.errors import Forbidden
 
 

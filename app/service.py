@@ -31,7 +31,8 @@ from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import DAY, HOUR
 from hereabouts_core.profiles import SchemaError
-from hereabouts_infra.api import bearer_token, create_api
+from hereabouts_infra.api import create_api
+from hereabouts_infra.credentials import bearer_token
 from hereabouts_infra.errors import Invalid
 from hereabouts_infra.gate import Terms
 from hereabouts_infra.jobs import Task, Worker

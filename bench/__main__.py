@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -10,9 +10,11 @@ from typing import Annotated
 import psycopg
 import typer
 
-from bench import bare, files, routes, sdk, services
-from bench.inputs import generate
-from bench.timing import Report
+from bench import bare, experiments, files, operating, releases, routes, services
+from bench.inputs import Inputs, generate
+from bench.sdk import calls as sdk
+from bench.timing import COMMANDS_RUN, Report
+from hereabouts_tools.cli import cli
 from hereabouts_tools.stack import Stack
 
 _POSTGRES = "HEREABOUTS_TEST_POSTGRES_URL"
@@ -23,33 +25,59 @@ def main(
     seed: int = 1,
     sqlite: bool = True,
     postgres: Annotated[str | None, typer.Option(envvar=_POSTGRES, help="A server to make databases on.")] = None,
-    every_call: Annotated[bool, typer.Option(help="Time each route and SDK call singly, too.")] = True,
+    every_call: Annotated[bool, typer.Option(help="Time each route, SDK call and command, too.")] = True,
 ) -> None:
+    sizes = people or [2_000, 20_000, 200_000]
+    servers = ({"SQLite": None} if sqlite else {}) | ({"PostgreSQL": postgres} if postgres else {})
     Report.head()
-    for size in people or (2_000, 20_000, 200_000):
+    for size in sizes:
         with TemporaryDirectory() as name, bare.running() as bare_url:
-            inputs = generate(folder := Path(name), size, seed)
-            on_files = files.run(Report(f"{size:,} users"), inputs, folder)
-            for kind in ["SQLite"] * sqlite + ["PostgreSQL"] * bool(postgres):
-                report, data = Report(f"{size:,} users, {kind}"), folder / kind
-                databases = _databases(postgres) if postgres and kind == "PostgreSQL" else nullcontext({})
-                with databases as urls, Stack(data, database_urls=urls) as stack:
-                    services.fill(report, inputs, folder, data, stack.credentials, on_files)
-                    services.reads(report, inputs, stack.credentials, bare_url)
-                    if every_call:
-                        routes.run(report, stack.credentials, bare_url, data)
-                        sdk.run(report, stack.credentials, bare_url, data)
-                    services.uploads(report, stack.credentials, bare_url)
+            inputs, report = generate(folder := Path(name), size, seed), Report(f"{size:,} users")
+            on_files = files.run(report, inputs, folder)
+            if every_call and size <= experiments.MOST_PEOPLE:
+                operating.time_up(report, folder / "new")
+                experiments.run(report, inputs, folder, on_files)
+            for kind, server in servers.items():
+                report = Report(f"{size:,} users, {kind}")
+                with _databases(server, folder) as urls:
+                    _on_servers(report, inputs, folder / kind, urls, bare_url, on_files, every_call)
+    if every_call and min(sizes) <= experiments.MOST_PEOPLE and (missed := set(_commands(cli)) - COMMANDS_RUN):
+        raise RuntimeError(f"commands not timed: {', '.join(sorted(missed))}")
+
+
+def _on_servers(
+    report: Report, inputs: Inputs, data: Path, urls: dict[str, str], bare_url: str, on_files: float, every_call: bool
+) -> None:
+    with Stack(data, database_urls=urls) as stack:
+        services.fill(report, inputs, data.parent, data, stack.credentials, on_files)
+        services.reads(report, inputs, stack.credentials, bare_url)
+        if every_call:
+            routes.run(report, stack.credentials, bare_url, data)
+            sdk.run(report, stack.credentials, bare_url, data)
+            operating.run(report, inputs, data, urls["app"], urls["restored"])
+        releases.run(report, inputs, urls["releases"], stack.credentials.app_url, data)
+        services.uploads(report, stack.credentials, bare_url)
+
+
+def _commands(group: typer.Typer, prefix: str = "") -> Iterator[str]:
+    for each in group.registered_commands:
+        yield prefix + (each.name or each.callback.__name__.replace("_", "-"))
+    for each in group.registered_groups:
+        yield from _commands(each.typer_instance, f"{each.name} " if isinstance(each.name, str) else "")
 
 
 @contextmanager
-def _databases(server: str) -> Iterator[dict[str, str]]:
-    names = {party: f"hereabouts_bench_{uuid.uuid4().hex}" for party in ("app", "anonymizer")}
+def _databases(server: str | None, folder: Path) -> Iterator[dict[str, str]]:
+    """Empty databases by their use: on a PostgreSQL server, or with none as files."""
+    names = {use: f"hereabouts_bench_{uuid.uuid4().hex}" for use in ("app", "anonymizer", "restored", "releases")}
+    if not server:
+        yield {use: f"sqlite:///{folder / name}" for use, name in names.items()}
+        return
     with psycopg.connect(server, autocommit=True) as connection:
         try:
             for name in names.values():
                 connection.execute(f"CREATE DATABASE {name}")
-            yield {party: f"{server.rpartition('/')[0]}/{name}" for party, name in names.items()}
+            yield {use: f"{server.rpartition('/')[0]}/{name}" for use, name in names.items()}
         finally:
             for name in names.values():
                 connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")

@@ -8,17 +8,23 @@ import pandas as pd
 from bench.inputs import Inputs
 from bench.timing import Report, command, python, seconds
 
+_CONVERT = """
+import sys, pandas
+track = pandas.read_csv(sys.argv[1])
+track.assign(time=pandas.to_datetime(track["time"], utc=True)).to_csv(sys.argv[2], index=False)
+"""
+
 
 def run(report: Report, inputs: Inputs, folder: Path) -> float:
     """Leave cloaks.csv and reports.jsonl in the folder, and return how long `hereabouts ties` took."""
     cloaks, reading = folder / "cloaks.csv", "pandas reads the check-ins and parses their times"
     checkins = seconds(lambda: pd.to_datetime(pd.read_csv(inputs.checkins)["time"]), 3)
-    profiles = seconds(lambda: pd.read_csv(inputs.profiles), 3)
+    profiles = python("-m", "bench.perturb_peer", inputs.profiles, folder / "peer.jsonl").seconds
     commands: list[tuple[list[str | Path], str, float]] = [
         (["cloak", inputs.checkins, "--out", cloaks], reading, checkins),
         (["ties", cloaks, "--friends", inputs.friends, "--top", "50", "--out", folder / "ties.csv"], reading, checkins),
         (["audit", cloaks], reading, checkins),
-        (["perturb", inputs.profiles, "--out", folder / "reports.jsonl"], "pandas reads the profiles", profiles),
+        (["perturb", inputs.profiles, "--out", folder / "reports.jsonl"], "pandas and multi-freq-ldpy", profiles),
     ]
     runs = {}
     for arguments, beside, theirs in commands:
@@ -27,8 +33,11 @@ def run(report: Report, inputs: Inputs, folder: Path) -> float:
 
     track = folder / "track.csv"
     pd.read_csv(inputs.checkins, usecols=["time", "lat", "lon"], nrows=5 * inputs.people).to_csv(track, index=False)
-    took, theirs = command("read", track, "--out", folder / "points.csv"), seconds(lambda: pd.read_csv(track), 3)
-    report.time("`hereabouts read`", took.seconds, "pandas reads the track", theirs, f"{took.megabytes:,} MB")
+    took, theirs = (
+        command("read", track, "--out", folder / "points.csv"),
+        python("-c", _CONVERT, track, folder / "points.csv"),
+    )
+    report.time("`hereabouts read`", took.seconds, "pandas does the same", theirs.seconds, f"{took.megabytes:,} MB")
     ours, empty = (
         median(python(*each).seconds for _ in range(5)) for each in (["-m", "hereabouts_tools", "--help"], ["-c", ""])
     )

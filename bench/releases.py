@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anonymizer import delivery, devices, fixes, intake, release, retention
+from anonymizer import delivery, enrolment, fixes, intake, release, retention
 from anonymizer.cloaking import Stays, climb, starting_zoom
 from anonymizer.context import Anonymizer
 from anonymizer.settings import AnonymizerSettings
@@ -38,7 +38,7 @@ class _Service:
 
     def enrol(self, count: int) -> list[int]:
         with self.server.database.write() as connection:
-            return [devices.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
+            return [enrolment.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
 
     async def upload(self, tracks: dict[int, Fixes]) -> None:
         inbox, people = fixes.Inbox(self.server), list(tracks)

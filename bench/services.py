@@ -88,7 +88,7 @@ def reads(report: Report, inputs: Inputs, keys: Credentials, bare_url: str) -> N
         idle = seconds(partial(app.call, "GET", "users/reader"), 50)
         report.time("`POST /v1/events`", float(np.median(times[1:])), "`GET /v1/users/{id}`", idle, note)
         invited = (each["user_id"] for one in made for each in app.items(f"events/{one['id']}/invitations"))
-        users = list(dict.fromkeys([*invited, *map(str, range(inputs.people))]))[:_READERS]
+        users = list(dict.fromkeys([*invited, *map(str, range(inputs.people - 1))]))[:_READERS]
         tokens = {user: app.call("POST", f"users/{user}/tokens")["token"] for user in users}
     bare = load(bare_url, [("/", "none")]).per_second
     calls = {

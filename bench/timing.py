@@ -1,10 +1,11 @@
 """Clocks, and the table that every timing goes into."""
 
+import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -58,14 +59,20 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def python(*arguments: str | Path) -> Run:
+def python(*arguments: str | Path, env: Mapping[str, str] | None = None) -> Run:
     """Run a fresh interpreter to its end."""
-    done = subprocess.run([sys.executable, "-c", _STARTER, *arguments], capture_output=True, text=True)
+    line = [sys.executable, "-c", _STARTER, *arguments]
+    done = subprocess.run(line, capture_output=True, text=True, env={**os.environ, **(env or {})})
     if done.returncode:
         raise RuntimeError(done.stderr)
     taken, megabytes = done.stdout.split()
     return Run(float(taken), int(megabytes))
 
 
-def command(*arguments: str | Path) -> Run:
-    return python("-m", "hereabouts_tools", *arguments)
+COMMANDS_RUN: set[str] = set()
+"""The first word, and the first two, of each `hereabouts` command so far."""
+
+
+def command(*arguments: str | Path, env: Mapping[str, str] | None = None) -> Run:
+    COMMANDS_RUN.update(" ".join(map(str, arguments[:length])) for length in (1, 2))
+    return python("-m", "hereabouts_tools", *arguments, env=env)

@@ -63,16 +63,21 @@ def finest_range(tile: Ints) -> tuple[Ints, Ints]:
 
 def locate(lat: ArrayLike, lon: ArrayLike, zoom: int | Ints = FINEST_ZOOM) -> Ints:
     """Return the tile that holds each position. Longitude 180 belongs to the last column."""
-    side = 1 << zoom
-    x = (np.asarray(lon) + 180.0) / 360.0 * side
-    y = (0.5 - np.arcsinh(np.tan(np.radians(lat))) / (2 * np.pi)) * side
-    return pack(zoom, np.clip(x, 0, side - 1), np.clip(y, 0, side - 1))
+    side, (x, y) = 1 << zoom, project(lat, lon)
+    return pack(zoom, np.clip(x * side, 0, side - 1), np.clip(y * side, 0, side - 1))
+
+
+def project(lat: ArrayLike, lon: ArrayLike) -> tuple[Floats, Floats]:
+    """Positions on the map, each way from 0 to 1, starting in the north-west."""
+    return (np.asarray(lon) + 180.0) / 360.0, 0.5 - np.arcsinh(np.tan(np.radians(lat))) / (2 * np.pi)
 
 
 def bounds(tile: Ints) -> Bounds:
     zoom, x, y = unpack(tile)
     side = 1 << zoom
-    return Bounds(_latitude((y + 1) / side), x / side * 360.0 - 180, _latitude(y / side), (x + 1) / side * 360.0 - 180)
+    return Bounds(
+        latitude_at((y + 1) / side), x / side * 360.0 - 180, latitude_at(y / side), (x + 1) / side * 360.0 - 180
+    )
 
 
 def centre(tile: Ints) -> tuple[Floats, Floats]:
@@ -86,7 +91,7 @@ def square_km(box: Bounds) -> Floats:
     return size
 
 
-def _latitude(y: Floats) -> Floats:
+def latitude_at(y: Floats | float) -> Floats:
     return np.degrees(np.arctan(np.sinh(np.pi * (1 - 2 * y))))
 
 

@@ -1,80 +1,22 @@
 """The HTTP shell that both servers share."""
 
-import base64
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
 
 import anyio.to_thread
-from fastapi import APIRouter, Body, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware import Middleware
-from fastapi.openapi.models import HTTPBase
 from fastapi.responses import PlainTextResponse
-from fastapi.security.base import SecurityBase
 from fastapi_offline import FastAPIOffline
 
 from hereabouts_infra import errors, openapi
+from hereabouts_infra.credentials import Key
 from hereabouts_infra.database import THREADS
 from hereabouts_infra.gate import Gate, Policy
 from hereabouts_infra.metrics import Gauges, Metrics
 from hereabouts_infra.rate_limits import RateLimiter
 from hereabouts_infra.server import Server
-
-
-class Bearer(SecurityBase):
-    """A credential as the explorer's Authorize button lists it."""
-
-    def __init__(self, name: str, description: str, scheme: str = "bearer") -> None:
-        self.scheme_name, self.model = name, HTTPBase(scheme=scheme, description=description)
-
-    def token(self, request: Request) -> str:
-        if not (token := bearer_token(request.headers.get("authorization", ""))):
-            raise errors.Unauthorized(f"send the header `Authorization: Bearer ...` with {self.model.description}")
-        return token
-
-    def refusal(self) -> errors.Unauthorized:
-        return errors.Unauthorized(f"the token is not valid here; this route takes {self.model.description}")
-
-
-def bearer_token(authorization: str) -> str:
-    scheme, _, token = authorization.partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
-
-
-def basic_password(authorization: str) -> str:
-    scheme, _, encoded = authorization.partition(" ")
-    try:
-        return base64.b64decode(encoded).decode().rpartition(":")[2] if scheme.lower() == "basic" else ""
-    except ValueError:
-        return ""
-
-
-def example(value: Any) -> Any:
-    """A request body that the explorer fills in."""
-    return examples({"example": value})
-
-
-def examples(by_name: Mapping[str, Any]) -> Any:
-    return Body(openapi_examples={name: {"value": value} for name, value in by_name.items()})
-
-
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """Describe the errors that a route can answer with."""
-    content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {status: {"description": errors.MEANINGS[status], "content": content} for status in statuses}
-
-
-class Key(Bearer):
-    """One of the server's own keys, with any of these roles."""
-
-    def __init__(self, name: str, description: str, *roles: str) -> None:
-        super().__init__(name, description)
-        self._roles = roles
-
-    async def __call__(self, request: Request) -> None:
-        if request.app.state.server.keys.role_of(self.token(request)) not in self._roles:
-            raise self.refusal()
 
 
 def create_api(
@@ -94,7 +36,7 @@ def create_api(
         redoc_url=None,
         middleware=behind_the_gate,
         lifespan=_limit_threads,
-        responses=problems(400, 413, 422, 429, 503),
+        responses=openapi.problems(400, 413, 422, 429, 503),
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         redirect_slashes=False,
@@ -125,7 +67,9 @@ def _health(server: Server, metrics: Metrics) -> APIRouter:
             connection.exec_driver_sql("SELECT * FROM alembic_version").all()
         return {"status": "ready"}
 
-    @router.get("/metrics", dependencies=[Depends(scraper)], responses=problems(401), response_class=PlainTextResponse)
+    @router.get(
+        "/metrics", dependencies=[Depends(scraper)], responses=openapi.problems(401), response_class=PlainTextResponse
+    )
     def get_metrics() -> PlainTextResponse:
         """For Prometheus. It takes a metrics key, the backend key or the operator key."""
         return PlainTextResponse(metrics.exposition(), media_type="text/plain; version=0.0.4")

@@ -1,4 +1,4 @@
-"""The finishing touches to an OpenAPI document, so that it reads well and generates a pleasant client."""
+"""Examples, errors and finishing touches, so that an OpenAPI document reads well and generates a pleasant client."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Body, FastAPI
 
 from hereabouts_infra import errors
 
@@ -22,9 +22,9 @@ _SHARED_EXAMPLES = {
 }
 
 
-def finish(api: FastAPI, examples: Mapping[str, object]) -> None:
-    """`examples` gives a value by the name of a property, path parameter, schema or operation, or `Schema.property`."""
-    generate, known = api.openapi, {**_SHARED_EXAMPLES, **examples}
+def finish(api: FastAPI, shown: Mapping[str, object]) -> None:
+    """`shown` gives a value by the name of a property, path parameter, schema or operation, or `Schema.property`."""
+    generate, known = api.openapi, {**_SHARED_EXAMPLES, **shown}
 
     @cache
     def finished() -> Json:
@@ -101,3 +101,18 @@ def _example(schema: Json, schemas: Json, known: Mapping[str, object], owner: st
     if schema.get("format") == "date-time":
         return _A_TIME
     return True if schema.get("type") == "boolean" else f"<{schema.get('type')}>"
+
+
+def example(value: Any) -> Any:
+    """A request body that the explorer fills in."""
+    return examples({"example": value})
+
+
+def examples(by_name: Mapping[str, Any]) -> Any:
+    return Body(openapi_examples={name: {"value": value} for name, value in by_name.items()})
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """Describe the errors that a route can answer with."""
+    content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": errors.MEANINGS[status], "content": content} for status in statuses}

@@ -47,7 +47,7 @@ class PageRequest:
         self,
         connection: sa.Connection,
         query: Rows,
-        *order: sa.Column[int],
+        *order: sa.ColumnElement[int],
         newest: bool = False,
     ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
         """Return a page of `query` in the order of the given columns, which it must select, and the next cursor."""

@@ -60,10 +60,10 @@ def insert_columns(connection: sa.Connection, table: sa.Table, columns: Mapping[
     head = f"INSERT INTO {table.name} ({', '.join(map(connection.dialect.identifier_preparer.quote, columns))})"
     tail = f"ON CONFLICT {conflict}" if conflict else ""
     if connection.dialect.name == "postgresql":
-        sent = [array_text(each) if type(each[0]) is int else each for each in values]
+        types = [table.c[name].type for name in columns]
+        sent = [array_text(v) if isinstance(t, sa.Integer) else v for t, v in zip(types, values, strict=True)]
         arrays = ", ".join(
-            f"{'%s' if type(each) is str else '%b'}::{table.c[name].type.compile(connection.dialect)}[]"
-            for name, each in zip(columns, sent, strict=True)
+            f"{'%s' if isinstance(each, sa.Integer) else '%b'}::{each.compile(connection.dialect)}[]" for each in types
         )
         connection.exec_driver_sql(f"{head} SELECT * FROM unnest({arrays}) {tail}", tuple(sent))
     else:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from hereabouts_infra import migrations
 from hereabouts_infra.database import Database
-from hereabouts_infra.statements import fetch_columns
+from hereabouts_infra.statements import fetch_columns, insert_columns
 from hereabouts_tools.atomic import replacing
 from hereabouts_tools.terminal import Failure
 
@@ -66,7 +66,7 @@ def _copy(party: str, reading: sa.Connection, writing: sa.Connection) -> dict[st
     for table in _tables(party):
         counts[table.name] = 0
         for rows in _in_order(reading, table):
-            writing.execute(table.insert(), [row._asdict() for row in rows])
+            insert_columns(writing, table, dict(zip(table.c.keys(), map(list, zip(*rows, strict=True)), strict=True)))
             counts[table.name] += len(rows)
         if writing.dialect.name == "postgresql" and (number := table.autoincrement_column) is not None:
             sequence = sa.func.pg_get_serial_sequence(table.name, number.name)
@@ -75,8 +75,9 @@ def _copy(party: str, reading: sa.Connection, writing: sa.Connection) -> dict[st
 
 
 def _in_order(reading: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]]:
-    """A page at a time by primary key, so that no table is held whole."""
-    key, query = list(table.primary_key), sa.select(table).order_by(*table.primary_key).limit(_ROWS_AT_ONCE)
+    """A page at a time by primary key, so that no table is held whole. JSON comes as its text."""
+    columns = (sa.cast(each, sa.Text) if isinstance(each.type, sa.JSON) else each for each in table.c)
+    key, query = list(table.primary_key), sa.select(*columns).order_by(*table.primary_key).limit(_ROWS_AT_ONCE)
     rows = reading.execute(query).all()
     while rows:
         yield rows

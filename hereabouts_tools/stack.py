@@ -70,17 +70,18 @@ class Stack:
             self._cleanup.enter_context(FileLock(self.data / "up.lock", timeout=5))
         except Timeout:
             raise Failure(f"{self.data} is in use by another `hereabouts up`") from None
-        ports, secrets = free_ports(self._ports), self._keys()
+        ports, secrets, settings = free_ports(self._ports), self._keys(), {}
         urls = {party: f"http://127.0.0.1:{port}" for party, port in ports.items()}
         self._cleanup.callback(self._stop)
         for party in _PARTIES:
             database_url = self._database_urls.get(party) or parties.database_url(party, self.data)
             parties.migrate(party, database_url)
             where = {"database_url": database_url, "host": "127.0.0.1", "port": ports[party]}
-            settings = {**secrets[party], **where, **({"app_url": urls["app"]} if party == "anonymizer" else {})}
-            for role in ("serve", "worker"):
-                self._spawn(party, role, settings)
+            settings[party] = {**secrets[party], **where, **({"app_url": urls["app"]} if party == "anonymizer" else {})}
+            self._spawn(party, "serve", settings[party])
+        self._spawn("app", "worker", settings["app"])
         self._await(list(urls.values()))
+        self._spawn("anonymizer", "worker", settings["anonymizer"])  # its first job calls the app
         given = [secrets["app"]["backend_key"], *(secrets["anonymizer"][f"{k}_key"] for k in ("enrolment", "operator"))]
         self.credentials = keys.Credentials(urls["app"], urls["anonymizer"], *given)
         keys.write_private(self.data / "credentials.json", asdict(self.credentials))

@@ -51,12 +51,11 @@ class Viewport:
 
 
 def _plane(lat: Any, lon: Any) -> tuple[Floats, Floats]:
-    north = np.radians(np.clip(lat, -MAX_LATITUDE, MAX_LATITUDE))
-    return np.asarray(lon) / 360 + 0.5, 0.5 - np.arcsinh(np.tan(north)) / math.tau
+    return tiles.project(np.clip(lat, -MAX_LATITUDE, MAX_LATITUDE), lon)
 
 
 def _degrees(x: Any, y: Any) -> tuple[float, float]:
-    lat = math.degrees(math.atan(math.sinh(math.pi * (1 - 2 * min(max(float(y), 0), 1)))))
+    lat = float(tiles.latitude_at(min(max(float(y), 0), 1)))
     return round(min(max(lat, -85), 85), 5), round(min(max(float(x), 0), 1) * 360 - 180, 5)
 
 

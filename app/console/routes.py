@@ -15,7 +15,7 @@ from app.console import drawing, session, views
 from app.console.drawing import Bar, Viewport
 from app.context import App
 from app.profiles.store import Schemas
-from app.stats import routes as stats
+from app.stats.asking import Asking
 from app.stats.snapshots import Published
 from hereabouts_core.profiles import AREA, SchemaError
 from hereabouts_core.wire import Label
@@ -157,7 +157,7 @@ def statistics(request: Request, community: Text = "") -> Response:
 
     def view(server: App, _: object) -> views.Context:
         schema = server.kept(Schemas).current
-        asking = stats.Asking(schema, server.kept(Published).latest(), community.strip() or None, None)
+        asking = Asking(schema, server.kept(Published).latest(), community.strip() or None, None)
         fields = {name: field for name, field in schema.fields.items() if name != AREA}
         asked = {name: text for name in fields if (text := request.query_params.get(name, "").strip())}
         try:

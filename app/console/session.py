@@ -6,7 +6,7 @@ from fastapi import Request
 
 from app.context import App
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.api import bearer_token
+from hereabouts_infra.credentials import bearer_token
 from hereabouts_infra.tokens import digest
 
 COOKIE = "hereabouts_console"

@@ -1,7 +1,7 @@
 """What each page of the console shows."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import date
 from typing import Any
 
@@ -19,8 +19,10 @@ from app.places.store import Loaded
 from app.places.tree import PlaceTree
 from app.profiles.tables import reports
 from app.ties import store as ties
+from app.ties import suggestions
 from app.ties.loading import load_evidence
 from app.users import store as user_store
+from app.users.friends import within
 from app.users.tables import friendships, users
 from app.visits import audit
 from app.visits import store as visit_store
@@ -30,7 +32,7 @@ from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import DAY
 from hereabouts_infra.jobs import jobs
 from hereabouts_infra.pages import PageRequest
-from hereabouts_infra.statements import among, fetch_columns
+from hereabouts_infra.statements import fetch_columns
 
 Context = dict[str, Any]
 
@@ -120,11 +122,11 @@ def people(_: App, connection: sa.Connection, search: str) -> Context:
 
 
 def person(server: App, connection: sa.Connection, user_id: str) -> Context:
-    user = user_store.get(connection, user_id)
+    user = user_store.by_id(server.database, user_id)
     tile, count = fetch_columns(
         connection, sa.select(visits.c.tile, sa.func.count()).filter_by(member=user.member).group_by("tile")
     )
-    suggested = ties.suggestions(server.database, user.member)[0][:12] if user.discoverable else []
+    suggested = suggestions.read(server.database, user.member)[0][:12] if user.discoverable else []
     theirs = sa.select(users.c.member, users.c.id).join_from(friendships, users, friendships.c.friend == users.c.member)
     friends = connection.execute(theirs.where(friendships.c.member == user.member).limit(25)).all()
     nodes = {
@@ -149,10 +151,8 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
     }
 
 
-def _friendships(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int, str]]:
-    both = (among(connection, column, members) for column in friendships.c)
-    rows = connection.execute(sa.select(friendships).where(*both, friendships.c.member < friendships.c.friend))
-    return [(a, b, "friend") for a, b in rows]
+def _friendships(connection: sa.Connection, members: Collection[int]) -> list[tuple[int, int, str]]:
+    return [(a, b, "friend") for a, b in within(connection, members) if a < b]
 
 
 def event_list(server: App, connection: sa.Connection) -> Context:

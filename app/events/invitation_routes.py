@@ -13,8 +13,8 @@ from app.users.schemas import Other
 from app.users.tables import avoidances, users
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import Conflict, Forbidden, NotFound
+from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["invitations"], responses=problems(401, 403, 404))

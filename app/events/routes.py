@@ -19,8 +19,8 @@ from app.stats.estimation import TooFew
 from app.stats.snapshots import Published
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import Conflict
+from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.pages import Paging
 
 router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))

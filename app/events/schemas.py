@@ -20,6 +20,7 @@ def _known_zone(name: str) -> str:
 
 Capacity = Annotated[int, Field(ge=1, le=1000, strict=True)]
 Zone = Annotated[Label, AfterValidator(_known_zone)]
+Requirements = Annotated[dict[Name, Label | Annotated[list[Label], Field(max_length=48)]], Field(max_length=16)]
 Named = Annotated[list[UserId], Field(max_length=1000)]
 
 
@@ -33,7 +34,7 @@ class NewEvent(Body):
     """Seats beside the organizer's."""
     min_friends: int = Field(ge=0, le=1000, strict=True)
     """How many friends each attendee should have there: the k of the k-core."""
-    requirements: dict[Name, Label | Annotated[list[Label], Field(max_length=48)]] | None = Field(None, max_length=16)
+    requirements: Requirements | None = None
     """Conditions on profile fields, such as `{"age": "20-39", "level": "intermediate+"}`, in whole bands."""
     strategy: Strategy = "waves"
     """`greedy` and `k-core` are Tong's, which invite once and far more people than there are seats."""
@@ -69,7 +70,7 @@ class EventChange(Body):
 
 class EventCopy(EventChange):
     starts_at: Time
-    requirements: dict[Name, Label | Annotated[list[Label], Field(max_length=48)]] | None = Field(None, max_length=16)
+    requirements: Requirements | None = None
 
 
 class Invitees(Body):

@@ -83,15 +83,17 @@ WITH_ORGANIZERS = EVENTS.add_columns(users.c.id).join_from(events, users)
 
 
 def get(connection: sa.Connection, event_id: str) -> Stored:
-    if not (row := connection.execute(EVENTS.where(events.c.id == event_id)).first()):
-        raise NotFound("event_id: no such event")
-    return Stored(*row)
+    return _one(connection, events.c.id == event_id)
 
 
 def hold(connection: sa.Connection, number: int) -> Stored:
     """Load an event, and keep all other changes to it and its seats waiting until this transaction ends."""
     lock(connection, "event", number)
-    if not (row := connection.execute(EVENTS.where(events.c.number == number)).first()):
+    return _one(connection, events.c.number == number)
+
+
+def _one(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Stored:
+    if not (row := connection.execute(EVENTS.where(which)).first()):
         raise NotFound("event_id: no such event")
     return Stored(*row)
 

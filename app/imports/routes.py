@@ -18,8 +18,8 @@ from app.visits import store as visits
 from hereabouts_core.arrays import Ints
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.wire import Body, Receipt
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.batches import sift_or_refuse
+from hereabouts_infra.openapi import example, problems
 
 router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
 

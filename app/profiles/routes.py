@@ -7,8 +7,8 @@ from app.profiles import store
 from app.profiles.store import Schemas
 from app.users import store as users
 from hereabouts_core.profiles import ProfileSchema, Report
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import NotFound
+from hereabouts_infra.openapi import example, problems
 
 router = APIRouter(prefix="/v1", tags=["profiles"])
 

@@ -1,28 +1,27 @@
 """Noise that the server adds itself, through OpenDP, to figures that no device has noised."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cache
-from types import ModuleType
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+# Not `opendp.prelude`, which spends over a second loading scikit-learn and Polars.
+from opendp.domains import atom_domain, map_domain, vector_domain
+from opendp.measurements import make_laplace, make_laplace_threshold
+from opendp.metrics import absolute_distance, l01inf_distance, l1_distance
+from opendp.mod import enable_features
+
+enable_features("contrib")
 
 HEAD_COUNT_EPSILON = 1.0
 _DECAY = math.exp(-HEAD_COUNT_EPSILON)
 HEAD_COUNT_VARIANCE = 2 * _DECAY / (1 - _DECAY) ** 2
 
 
-@cache
-def _opendp() -> ModuleType:
-    import opendp.prelude as dp  # slow to load, and needed once a period
-
-    dp.enable_features("contrib")
-    return dp
-
-
 def noised_head_counts(counts: Sequence[int]) -> list[int]:
     """Add discrete Laplace noise to the sizes of groups that do not overlap."""
-    dp = _opendp()
-    space = dp.vector_domain(dp.atom_domain(T="i64")), dp.l1_distance(T="i64")
-    return list(dp.m.make_laplace(*space, scale=1 / HEAD_COUNT_EPSILON)(list(counts))) if counts else []
+    space = vector_domain(atom_domain(T="i64")), l1_distance(T="i64")
+    return list(make_laplace(*space, scale=1 / HEAD_COUNT_EPSILON)(list(counts))) if counts else []
 
 
 def noised_tile_counts(
@@ -33,11 +32,12 @@ def noised_tile_counts(
     Which tiles have anyone at all is secret too, so a tile is kept only above a threshold. OpenDP 0.16 keeps a value
     equal to its threshold, but counts δ as if it did not; dropping those makes its figure true.
     """
-    dp, one_person = _opendp(), (tiles_each, tiles_each, 1)
-    space = dp.map_domain(dp.atom_domain(T=str), dp.atom_domain(T=int)), dp.l01inf_distance(dp.absolute_distance(T=int))
+    one_person = tiles_each, tiles_each, 1
+    space = map_domain(atom_domain(T=str), atom_domain(T=int)), l01inf_distance(absolute_distance(T=int))
     scale = tiles_each / epsilon * (1 + 1e-9)
     threshold = 2
-    while (release := dp.m.make_laplace_threshold(*space, scale=scale, threshold=threshold)).map(one_person)[1] > delta:
+    measurement: Callable[..., Any] = partial(make_laplace_threshold, *space, scale=scale)
+    while (release := measurement(threshold=threshold)).map(one_person)[1] > delta:
         threshold += 1 + threshold // 50
     assert release.map(one_person)[0] <= epsilon
     noised = release({str(tile): count for tile, count in counts.items()})

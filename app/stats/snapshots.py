@@ -24,7 +24,7 @@ from app.stats.schemas import Count
 from app.stats.tables import snapshots
 from app.users.tables import users
 from hereabouts_core.areas import region_name
-from hereabouts_core.arrays import Ints, run_starts
+from hereabouts_core.arrays import Ints, run_starts, spans
 from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import AREA
 from hereabouts_infra.statements import lock
@@ -100,17 +100,10 @@ def _pack(reports: Reports, members: Ints, communities: Mapping[int, str]) -> by
         columns = [column[sample] * (name != AREA or kind == "region") for name, column in reports.rows.items()]
         order = np.lexsort(np.array([*columns, group]))
         firsts = np.flatnonzero(run_starts(group[order], *(column[order] for column in columns)))
-        parts.append(
-            np.array(
-                [*(column[order[firsts]] for column in columns), np.diff(firsts, append=len(order))], dtype=np.int32
-            )
-        )
-        scopes += [
-            [kind, labels[each], rows]
-            for each, rows in zip(
-                *(a.tolist() for a in np.unique(group[order[firsts]], return_counts=True)), strict=True
-            )
-        ]
+        distinct, people = order[firsts], np.diff(firsts, append=len(order))
+        parts.append(np.array([*(column[distinct] for column in columns), people], dtype=np.int32))
+        present, lengths = np.unique(group[distinct], return_counts=True)
+        scopes += [[kind, labels[each], rows] for each, rows in zip(present.tolist(), lengths.tolist(), strict=True)]
     patterns = {
         name: [[*source, list(known.items())] for source, known in reports.patterns[name].items()]
         for name in reports.rows
@@ -127,10 +120,8 @@ def _resized(members: Ints, group: Ints) -> tuple[Ints, Ints]:
     noised = np.array(central.noised_head_counts(sizes.tolist()), dtype=np.int64)
     noised[noised < FEWEST_REPORTS] = 0
     shuffled = members[np.argsort(group + np.random.default_rng().random(len(group)))]
-    place = np.arange(noised.sum()) - np.repeat(np.cumsum(noised) - noised, noised)
-    return shuffled[np.repeat(np.cumsum(sizes) - sizes, noised) + place % np.repeat(sizes, noised)], np.repeat(
-        groups, noised
-    )
+    place = spans(np.zeros_like(noised), noised) % np.repeat(sizes, noised)
+    return shuffled[np.repeat(np.cumsum(sizes) - sizes, noised) + place], np.repeat(groups, noised)
 
 
 def _unpack(known: Schemas, row: Any) -> Snapshot:

@@ -11,7 +11,8 @@ from app import graphs
 from app.graphs import Matrix
 from app.ties.overlap import Overlap
 from app.ties.signatures import Kind, Signatures, Trait, cloak_worth, rarity
-from hereabouts_core.arrays import Ints
+from hereabouts_core.arrays import Ints, batches
+from hereabouts_infra.parallel import on_cores
 
 Single = NDArray[np.float32]
 
@@ -29,6 +30,7 @@ NAMES = (*MOBILITY, "activity", *(f"{name}_by_activity" for name in MOBILITY), *
 """`activity` is how many visits the less active of the two has. An overlap means more between sparse histories."""
 
 _COMPANIONS, _FRIENDS, _CIRCLE = range(3)
+_ENTRIES_AT_ONCE = 4e6
 
 
 class Sign(IntFlag):
@@ -54,7 +56,7 @@ class Comparer:
     signatures: Signatures
 
     @cached_property
-    def cost(self) -> Ints:
+    def _cost(self) -> Ints:
         """How many entries are read for each person of a pair."""
         return sum(
             (graphs.degrees(block.rows) for block in self.signatures.blocks), np.full(len(self.signatures.traits), 30)
@@ -76,6 +78,15 @@ class Comparer:
     @cached_property
     def _traits(self) -> Single:
         return self.signatures.traits.astype(np.float32)
+
+    def batches(self, a: Ints, b: Ints) -> list[slice]:
+        """Cut pairs into as many as are quickest to compare at once."""
+        return batches(self._cost[a] + self._cost[b], _ENTRIES_AT_ONCE)
+
+    def values(self, a: Ints, b: Ints) -> Single:
+        """The features of any number of pairs."""
+        parts = on_cores(lambda part: self.compare(a[part], b[part]).values, self.batches(a, b))
+        return np.concatenate([np.zeros((0, len(NAMES)), dtype=np.float32), *parts])
 
     def compare(self, a: Ints, b: Ints) -> Features:
         known = self.signatures

@@ -9,7 +9,9 @@ from app.ties import packing, store
 from app.ties.features import Comparer
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import score_pairs
-from app.users.tables import friendships, users
+from app.ties.suggestions import evidence_names
+from app.users.friends import within
+from app.users.tables import users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.statements import among
 
@@ -17,8 +19,7 @@ from hereabouts_infra.statements import among
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
     named = among(connection, users.c.id, {each for pair in pairs for each in (pair.user_id, pair.other_id)})
     members = dict(connection.execute(sa.select(users.c.id, users.c.member).where(named, users.c.discoverable)).all())
-    both = (among(connection, column, members.values()) for column in friendships.c)
-    friends = {tuple(row) for row in connection.execute(sa.select(friendships).where(*both))}
+    friends = set(within(connection, members.values()))
     generation = store.current(connection)
     keys = [(members.get(p.user_id, 0), members.get(p.other_id, 0)) for p in pairs]
     scored = _scored(connection, generation, keys) if generation else {}
@@ -30,9 +31,7 @@ def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
             return PairScore(**pair.model_dump(), score=1, evidence=["friends"])
         if key not in scored:
             return PairScore(**pair.model_dump(), reason="no rebuild has run since both became discoverable")
-        return PairScore(
-            **pair.model_dump(), score=round(scored[key][0], 6), evidence=store.evidence_names(scored[key][1])
-        )
+        return PairScore(**pair.model_dump(), score=round(scored[key][0], 6), evidence=evidence_names(scored[key][1]))
 
     return PairScores(
         items=list(map(answer, pairs, keys)), computed_at=to_time(generation.computed_at) if generation else None

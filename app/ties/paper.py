@@ -19,7 +19,7 @@ from app import graphs
 from app.ties.evidence import Evidence
 from app.ties.semantic_tree import SemanticTree
 from hereabouts_core import grid
-from hereabouts_core.arrays import Bools, Floats, Ints, spans
+from hereabouts_core.arrays import Bools, Floats, Ints, run_starts, spans
 from hereabouts_core.limits import DAY, HOUR
 
 GRADES = 5
@@ -92,6 +92,11 @@ class PaperScorer:
         self._regions = graphs.tally(
             trajectory[visit], column, (len(weeks), len(columns)), own[of] * np.sqrt(increments[level])
         )
+
+    def pairs(self, a: Ints, b: Ints) -> Floats:
+        """Score pairs that are grouped by `a`."""
+        firsts = np.flatnonzero(run_starts(a))
+        return np.concatenate(list(map(self.scores, a[firsts].tolist(), np.split(b, firsts[1:]))))
 
     def scores(self, person: int, others: Ints) -> Floats:
         """Eq. 7 for each pair of trajectories, averaged over those that have pair regions."""

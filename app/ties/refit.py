@@ -9,8 +9,7 @@ from app.ties import model
 from app.ties.candidates import Candidates
 from app.ties.features import Comparer, Single
 from app.ties.signatures import Signatures, with_friends
-from hereabouts_core.arrays import Floats, Ints, batches
-from hereabouts_infra.parallel import on_cores
+from hereabouts_core.arrays import Floats, Ints
 
 FEWEST_FRIENDSHIPS = 1000
 _HIDDEN = 0.3
@@ -50,11 +49,8 @@ def refit(signatures: Signatures, friends: Matrix, shipped: Floats) -> Floats | 
 
 def _sample(signatures: Signatures, friends: Matrix, people: Ints) -> tuple[Ints, Ints, Single]:
     candidates = Candidates(signatures, friends, np.ones(friends.shape[0], dtype=bool), _WIDTH, direct=False)
-    comparer = Comparer(signatures)
     person, other = np.concatenate([candidates.of(block) for block in candidates.blocks(people)], axis=1)
-    parts = batches(comparer.cost[person] + comparer.cost[other], 4e6) or [slice(0)]
-    features = on_cores(lambda part: comparer.compare(person[part], other[part]).values, parts)
-    return person, other, np.concatenate(list(features))
+    return person, other, Comparer(signatures).values(person, other)
 
 
 def _calibrated(weights: Floats, features: Single, expected: float) -> Floats:

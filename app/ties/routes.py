@@ -4,14 +4,14 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Response
 
 from app.auth import Backend, Call, Caller, OtherInPath, UserInPath
-from app.ties import on_demand, store
+from app.ties import on_demand, suggestions
 from app.ties.schemas import NewRebuild, Pair, PairList, PairScores, Rebuild
 from app.users.store import User
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import NotFound
 from hereabouts_infra.jobs import enqueue, jobs
+from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.pages import Paging, as_json
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
@@ -24,7 +24,7 @@ def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     found, computed_at = _suggestions(call, user)
     (after,) = paging.key(1) or (-1,)
     shown, cursor = paging.cut([each for each in found if each[0] > after], lambda each: each[:1])
-    items = (store.for_the_backend if call.is_backend else store.for_the_user)(shown)
+    items = (suggestions.for_the_backend if call.is_backend else suggestions.for_the_user)(shown)
     about = {
         "computed_at": to_time(computed_at) if computed_at else None,
         "reason": None if found else _why_none(user, computed_at),
@@ -41,7 +41,7 @@ def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
         if found.score is None:
             raise NotFound(f"other: {found.reason}")
         return Tie(user_id=other, score=found.score, evidence=found.evidence)
-    for each in store.for_the_user(_suggestions(call, user)[0]):
+    for each in suggestions.for_the_user(_suggestions(call, user)[0]):
         if each["user_id"] == other:
             return Tie(**each)
     raise NotFound("other: not among this user's suggestions")
@@ -76,10 +76,10 @@ async def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
     return Rebuild(id=job.id, status=job.status, result=job.result, error=job.error)
 
 
-def _suggestions(call: Call, user: User) -> tuple[list[store.Suggestion], int | None]:
+def _suggestions(call: Call, user: User) -> tuple[list[suggestions.Suggestion], int | None]:
     if not user.discoverable:
         return [], None
-    return store.suggestions(call.server.database, user.member)
+    return suggestions.read(call.server.database, user.member)
 
 
 def _why_none(user: User, computed_at: int | None) -> str:

@@ -17,12 +17,11 @@ from app.ties.features import Comparer, Sign
 from app.ties.refit import refit
 from app.ties.semantic_tree import SemanticTree
 from app.ties.signatures import Signatures
-from hereabouts_core.arrays import Bools, Floats, Ints, batches, rank_in_run, run_starts
+from hereabouts_core.arrays import Bools, Floats, Ints, rank_in_run, run_starts
 from hereabouts_infra.parallel import Runner, on_cores
 
 Method = Literal["default", "paper"]
 
-_ENTRIES_AT_ONCE = 4e6
 _FRIENDSHIPS_FOR_A_THRESHOLD = 100
 
 
@@ -61,7 +60,7 @@ class Pairs:
 def score_pairs(comparer: Comparer, weights: Floats, a: Ints, b: Ints, evidence: Evidence | None = None) -> Pairs:
     """The default method's probability for each pair. Given the evidence, also whether they have met."""
     score, signs, met = np.zeros(len(a)), np.zeros(len(a), dtype=np.uint8), np.zeros(len(a), dtype=bool)
-    for batch in batches(comparer.cost[a] + comparer.cost[b], _ENTRIES_AT_ONCE):
+    for batch in comparer.batches(a, b):
         features = comparer.compare(a[batch], b[batch])
         score[batch], signs[batch] = model.probability(weights, features.values), features.signs
         if evidence:
@@ -122,11 +121,7 @@ class Scorer:
     def score(self, a: Ints, b: Ints, *, check_meetings: bool = False) -> Pairs:
         """Score pairs that are grouped by `a`."""
         pairs = score_pairs(self.comparer, self.weights, a, b, self.evidence if check_meetings else None)
-        if self._paper is None or not len(a):
-            return pairs
-        firsts = np.flatnonzero(run_starts(a))
-        groups = zip(a[firsts].tolist(), np.split(b, firsts[1:]), strict=True)
-        return replace(pairs, score=np.concatenate([self._paper.scores(person, others) for person, others in groups]))
+        return replace(pairs, score=self._paper.pairs(a, b)) if self._paper and len(a) else pairs
 
     def threshold(self) -> float:
         """The paper's δs, from some people's declared friends and their other candidates. 0 for the default method."""

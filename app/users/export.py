@@ -13,10 +13,10 @@ from app.events import store as events
 from app.events.tables import events as events_table
 from app.events.tables import invitations, standings
 from app.profiles import store as profiles
-from app.ties import store as ties
-from app.users import store
+from app.ties import suggestions
+from app.users import friends, store
 from app.users.schemas import TokenView, UserView
-from app.users.tables import avoidances, friend_requests, friendships, users
+from app.users.tables import users
 from app.visits import store as visits
 from hereabouts_core import tiles
 from hereabouts_core.profiles import Report
@@ -51,7 +51,7 @@ class Export(Answer):
 
 def export(server: App, member: int) -> Export:
     now = server.clock()
-    suggested = ties.suggestions(server.database, member)[0]
+    suggested = suggestions.read(server.database, member)[0]
     with server.database.snapshot() as connection:
         user = store.hold(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
@@ -67,7 +67,7 @@ def export(server: App, member: int) -> Export:
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
             report=profiles.find(connection, server.kept(profiles.Schemas), member),
             visits=visits.page(server, member, _EVERYTHING)["items"],
-            ties=[Tie(**each) for each in ties.for_the_user(suggested) if user.discoverable],
+            ties=[Tie(**each) for each in suggestions.for_the_user(suggested) if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(events.page(connection, _EVERYTHING, now, invitations.c.member == member).items),
             invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},
@@ -77,16 +77,7 @@ def export(server: App, member: int) -> Export:
 
 
 def _people(connection: sa.Connection, member: int) -> dict[str, Any]:
-    avoided, (asker, asked) = avoidances.c.member == member, friend_requests.c
-    blocked = sa.select(avoidances.c.other).where(avoided, avoidances.c.kind == "block")
-    lists = {
-        "friends": sa.select(friendships.c.friend).filter_by(member=member),
-        "friend_requests_sent": sa.select(asked).where(asker == member),
-        "friend_requests_received": sa.select(asker).where(asked == member, asker.not_in(blocked)),
-        "blocks": blocked,
-        "dismissals": sa.select(avoidances.c.other).where(avoided, avoidances.c.kind == "dismissal"),
-    }
     return {
         name: connection.scalars(sa.select(users.c.id).where(users.c.member.in_(each))).all()
-        for name, each in lists.items()
+        for name, each in friends.relations(member).items()
     }

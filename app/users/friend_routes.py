@@ -12,10 +12,10 @@ from app.changes import store as changes
 from app.events import seats
 from app.users import friends, store
 from app.users.schemas import Friendship, Other
-from app.users.tables import avoidances, friend_requests, friendships, users
+from app.users.tables import users
 from hereabouts_core.wire import Page
-from hereabouts_infra.api import problems
 from hereabouts_infra.errors import Invalid
+from hereabouts_infra.openapi import problems
 from hereabouts_infra.pages import PageRequest, Paging
 
 router = APIRouter(prefix="/v1/users/{user_id}", tags=["friends"], responses=problems(401, 403, 404))
@@ -23,7 +23,7 @@ router = APIRouter(prefix="/v1/users/{user_id}", tags=["friends"], responses=pro
 
 @router.get("/friends")
 async def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
-    return _others(call, paging, friendships.c.friend, friendships.c.member == call.acting_for(user_id).member)
+    return _others(call, user_id, paging, "friends")
 
 
 @router.put("/friends/{other}", responses=problems(409))
@@ -45,19 +45,12 @@ def remove_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> None
 async def list_friend_requests(
     call: Caller, user_id: UserInPath, paging: Paging, direction: Literal["received", "sent"] = "received"
 ) -> Page[Other]:
-    member, (asker, asked) = call.acting_for(user_id).member, friend_requests.c
-    if direction == "sent":
-        return _others(call, paging, asked, asker == member)
-    blocked = sa.exists().where(
-        avoidances.c.member == member, avoidances.c.other == asker, avoidances.c.kind == "block"
-    )
-    return _others(call, paging, asker, (asked == member) & ~blocked)
+    return _others(call, user_id, paging, f"friend_requests_{direction}")
 
 
 @router.get("/blocks")
 async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
-    theirs = (avoidances.c.member == call.acting_for(user_id).member) & (avoidances.c.kind == "block")
-    return _others(call, paging, avoidances.c.other, theirs)
+    return _others(call, user_id, paging, "blocks")
 
 
 @router.put("/blocks/{other}", status_code=204, summary="Block a user")
@@ -102,8 +95,10 @@ def _between(call: Call, user_id: str, other: str) -> Iterator[tuple[sa.Connecti
         yield connection, member, found[other]
 
 
-def _others(call: Call, paging: PageRequest, column: sa.Column[int], where: sa.ColumnElement[bool]) -> Page[Other]:
-    query = sa.select(column, users.c.id).where(where, users.c.member == column)
+def _others(call: Call, user_id: str, paging: PageRequest, relation: str) -> Page[Other]:
+    numbers = friends.relations(call.acting_for(user_id).member)[relation]
+    (column,) = numbers.selected_columns
+    query = numbers.add_columns(users.c.id).where(users.c.member == column)
     with call.server.database.read() as connection:
         rows, cursor = paging.fetch(connection, query, column)
     return Page(items=[Other(user_id=row.id) for row in rows], next=cursor)

@@ -1,6 +1,6 @@
 """Friendships. The backend can declare one; two users make one by each asking."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import sqlalchemy as sa
@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from app import counters
 from app.changes import store as changes
 from app.changes.store import Happening
-from app.ties import backlog
-from app.ties import store as ties
+from app.ties import backlog, suggestions
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.errors import Conflict
@@ -51,7 +50,7 @@ def part(connection: sa.Connection, member: int, other: int) -> None:
     _forget_requests(connection, member, other)
     for a, b in sorted([(member, other), (other, member)]):
         connection.execute(friendships.delete().where(friendships.c.member == a, friendships.c.friend == b))
-    ties.note_parting(connection, [member, other])
+    suggestions.note_parting(connection, [member, other])
     backlog.add(connection, [member, other])
     counters.touch(connection, [member, other])
 
@@ -79,7 +78,7 @@ def forget(connection: sa.Connection, member: int) -> list[int]:
     """Remove a member from their friends' lists, and return those friends."""
     theirs = sa.select(friendships.c.friend).where(friendships.c.member == member)
     connection.execute(friendships.delete().where(friendships.c.friend == member, friendships.c.member.in_(theirs)))
-    ties.note_parting(connection, former := list(connection.scalars(theirs)))
+    suggestions.note_parting(connection, former := list(connection.scalars(theirs)))
     backlog.add(connection, former)
     return former
 
@@ -104,3 +103,24 @@ def _has_blocked(connection: sa.Connection, member: int, other: int) -> bool:
 
 def _are_friends(connection: sa.Connection, member: int, other: int) -> bool:
     return connection.execute(sa.select(friendships).filter_by(member=member, friend=other)).first() is not None
+
+
+def relations(member: int) -> dict[str, sa.Select[int]]:
+    """For each list of people that a member may see, a query of their numbers."""
+    asker, asked = friend_requests.c
+    blocked, dismissed = (
+        sa.select(avoidances.c.other).filter_by(member=member, kind=each) for each in ("block", "dismissal")
+    )
+    return {
+        "friends": sa.select(friendships.c.friend).filter_by(member=member),
+        "friend_requests_sent": sa.select(asked).where(asker == member),
+        "friend_requests_received": sa.select(asker).where(asked == member, asker.not_in(blocked)),
+        "blocks": blocked,
+        "dismissals": dismissed,
+    }
+
+
+def within(connection: sa.Connection, members: Collection[int]) -> list[tuple[int, int]]:
+    """The friendships among these members, each both ways round."""
+    both = (among(connection, column, members) for column in friendships.c)
+    return [(a, b) for a, b in connection.execute(sa.select(friendships).where(*both))]

@@ -40,17 +40,6 @@ _BY_ID = _USERS.where(users.c.id == sa.bindparam("id"))
 _BY_TOKEN = _USERS.join_from(user_tokens, users).where(user_tokens.c.hash == sa.bindparam("hash"))
 
 
-def find(connection: sa.Connection, user_id: str) -> User | None:
-    row = connection.execute(_BY_ID, {"id": user_id}).first()
-    return User(*row) if row else None
-
-
-def get(connection: sa.Connection, user_id: str, field: str = "user_id") -> User:
-    if not (user := find(connection, user_id)):
-        raise no_such_user(field)
-    return user
-
-
 def hold(connection: sa.Connection, member: int, field: str = "user_id") -> User:
     """Load a user afresh. Inside a write, nobody is erased until it ends."""
     row = connection.execute(_USERS.where(users.c.member == member)).first()

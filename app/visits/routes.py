@@ -11,8 +11,8 @@ from app.visits.schemas import Deleted, Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Page, to_seconds
-from hereabouts_infra.api import example, problems
 from hereabouts_infra.errors import Invalid
+from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.pages import Paging, as_json
 from hereabouts_infra.statements import upsert
 

@@ -10,7 +10,7 @@ from app import graphs
 from app.ties.paper import PaperScorer, Parameters
 from app.ties.semantic_tree import SemanticTree
 from hereabouts_core import tiles
-from hereabouts_core.arrays import Floats, Ints, run_starts
+from hereabouts_core.arrays import Floats, Ints, batches
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
 from hereabouts_infra.parallel import on_cores
 from hereabouts_tools.evaluation.training import Trial
@@ -18,9 +18,8 @@ from hereabouts_tools.evaluation.training import Trial
 
 def tian(trial: Trial, parameters: Parameters) -> Floats:
     scorer = PaperScorer(trial.evidence, SemanticTree.of(trial.evidence.tile, trial.places), parameters)
-    firsts = np.flatnonzero(run_starts(trial.a))
-    groups = zip(trial.a[firsts].tolist(), np.split(trial.b, firsts[1:]), strict=True)
-    return np.concatenate(list(on_cores(lambda group: scorer.scores(*group), groups)))
+    parts = batches(np.ones(len(trial.a)), 20_000)
+    return np.concatenate(list(on_cores(lambda part: scorer.pairs(trial.a[part], trial.b[part]), parts)))
 
 
 def kstcm(trial: Trial) -> Floats:

@@ -14,10 +14,9 @@ from app.ties import model, signatures
 from app.ties.evidence import Evidence
 from app.ties.features import NAMES, Comparer, Single
 from hereabouts_core import grid
-from hereabouts_core.arrays import Bools, Floats, Ints, batches
+from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.parallel import on_cores
 from hereabouts_tools.evaluation.datasets import Dataset, from_city
 from hereabouts_tools.terminal import Failure
 
@@ -41,9 +40,7 @@ class Trial:
 
     @cached_property
     def features(self) -> Single:
-        comparer = Comparer(signatures.build(self.evidence, self.places))
-        parts = batches(comparer.cost[self.a] + comparer.cost[self.b], 4e6)
-        return np.concatenate(list(on_cores(lambda part: comparer.compare(self.a[part], self.b[part]).values, parts)))
+        return Comparer(signatures.build(self.evidence, self.places)).values(self.a, self.b)
 
 
 def trial(data: Dataset, stays: Stays, places: PlaceTree, seed: int, *, told: float = 0, cloaked: bool = True) -> Trial:

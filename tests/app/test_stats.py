@@ -46,8 +46,10 @@ def test_counts_invert_mixed_presets_mechanisms_and_withheld_fields(world):
     people = populate(world, 5000, presets=("strict", "balanced", "relaxed", "paper"))
     silent = populate(world, 2000, seed=1, first=5000, fields=["sex"])
     world.backend("POST", "stats/snapshots")
-    age = np.concatenate([people.age, silent.age])
-    hikes = (np.concatenate([people.activities, silent.activities]) == 2).any(axis=1)
+    age, hikes = (
+        np.concatenate([people.age, silent.age]),
+        (np.concatenate([people.activities, silent.activities]) == 2).any(axis=1),
+    )
     assert holds(world.anyone("GET", "stats/count", activity="hiking"), hikes.sum())
     assert holds(
         world.anyone("GET", "stats/count", age="20-39", activity="hiking"), (hikes & (age >= 20) & (age < 40)).sum()
@@ -56,8 +58,10 @@ def test_counts_invert_mixed_presets_mechanisms_and_withheld_fields(world):
 
 
 def test_histograms_tables_means_and_quantiles(sqlite_world):
-    people = populate(sqlite_world, 8000)
-    ask = lambda path, **query: sqlite_world.anyone("GET", f"stats/{path}", **query)
+    people, ask = (
+        populate(sqlite_world, 8000),
+        lambda path, **query: sqlite_world.anyone("GET", f"stats/{path}", **query),
+    )
     sqlite_world.backend("POST", "stats/snapshots")
     histogram, table = ask("histogram", field="age"), ask("table", field="age", by="sex")
     for parts in (histogram["bins"], table["cells"]):

@@ -1,0 +1,31 @@
+"""Every public call of the SDK, each beside the least that its kind of work can cost."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+import client_sdk
+from bench.sdk import device, readers, uploads
+from bench.sdk.harness import FEW_REPEATS, Bench, Ceiling
+from bench.timing import Report, python
+from client_sdk import Client
+from hereabouts_tools.keys import Credentials
+
+
+def run(report: Report, credentials: Credentials, bare_url: str, data: Path) -> None:
+    with ExitStack() as cleanup:
+        # Beside the databases, since the system's temporary folder may be in memory, where fsync is free.
+        folder = Path(cleanup.enter_context(TemporaryDirectory(dir=data)))
+        http = cleanup.enter_context(httpx.Client(trust_env=False, timeout=600))
+        bench = Bench(report, credentials, bare_url, folder, http, cleanup)
+        nothing = Ceiling("python -c pass", lambda: python("-c", "pass"))
+        bench.time("import client_sdk", partial(python, "-c"), ["import client_sdk"] * FEW_REPEATS, nothing)
+        readers.time_all(bench)
+        uploads.time_all(bench)
+        device.time_all(bench)
+    calls = {f"Client.{name}" for name in vars(Client) if not name.startswith("_")}
+    if missed := (calls | {name for name in client_sdk.__all__ if name.islower()}) - bench.timed:
+        raise RuntimeError(f"not timed in the SDK: {', '.join(sorted(missed))}")
