@@ -23,9 +23,12 @@ _PEOPLE_A_TRANSACTION = 200
 def find_all_stays(server: Anonymizer, *, everything: bool) -> int:
     """Read the fixes that are ready or, for the operator, all of them. Return how many stays they held."""
     now, found = server.clock(), 0
-    query = sa.select(fix_batches.c.person, sa.func.sum(fix_batches.c["count"])).group_by(fix_batches.c.person)
+    # Added up here, since for a GROUP BY SQLite would walk through all that waits.
+    query = sa.select(*fix_batches.c["person", "count"])
     with server.database.read() as connection:
-        people, sizes = fetch_columns(connection, query if everything else query.where(fix_batches.c.ready_at <= now))
+        owner, count = fetch_columns(connection, query if everything else query.where(fix_batches.c.ready_at <= now))
+    people, whose = np.unique(owner, return_inverse=True)
+    sizes = np.bincount(whose, count)
     for batch in batches(np.maximum(sizes, _FIXES_A_TRANSACTION // _PEOPLE_A_TRANSACTION), _FIXES_A_TRANSACTION):
         with server.database.write() as connection:
             found += _find_stays(server, connection, people[batch].tolist(), now, everything)
