@@ -12,16 +12,32 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, count
 
 RandBelow = Callable[[int], int]
 """Draws a uniform integer from 0 up to, but not including, its argument."""
 
 MISS = 1_000_000
+_WORD = 1 << 64
 
 
 def hit_weight(epsilon: float | Decimal) -> int:
     """The largest whole weight that is at most e^ε times `MISS`. Decimal arithmetic is the same on every machine."""
     return int(Decimal(str(epsilon)).exp() * MISS)
+
+
+def randomness_in_bulk() -> RandBelow:
+    """The system's randomness, fetched a block at a time. For one loop over many profiles, and never to be shared."""
+    words = chain.from_iterable(memoryview(secrets.token_bytes(1 << 16)).cast("Q") for _ in count())
+
+    def randbelow(limit: int) -> int:
+        if limit > _WORD:
+            return secrets.randbelow(limit)
+        while (word := next(words)) >= _WORD - _WORD % limit:
+            pass  # the last, partial run of words would favour small numbers
+        return word % limit
+
+    return randbelow
 
 
 def choose(weights: Sequence[int], randbelow: RandBelow) -> int:

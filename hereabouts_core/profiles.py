@@ -5,7 +5,7 @@ import json
 import math
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -163,13 +163,23 @@ class ProfileSchema(Body):
     def perturb(
         self, truth: Values, preset: str, region: str | None = None, randbelow: noise.RandBelow = secrets.randbelow
     ) -> Report:
-        fields = {}
+        return self.sampler(truth, preset, region)(randbelow)
+
+    def sampler(self, truth: Values, preset: str, region: str | None = None) -> Callable[[noise.RandBelow], Report]:
+        """Check a true profile once. Each call of the result is a fresh draw."""
+        parts = []
         for name in sorted(truth):
             field, held = self.field(name), self.indices(name, truth[name])
             if field.most == 1 and len(held) != 1:
                 raise SchemaError(f"{name}: should be exactly one value")
-            fields[name] = [field.values[index] for index in self.channel(preset, name).sample(held, randbelow)]
-        return Report(fields=fields, preset=preset, schema_id=self.id, region=region if AREA in fields else None)
+            parts.append((name, field.values, self.channel(preset, name).sample, held))
+        about = {"preset": preset, "schema_id": self.id, "region": region if AREA in truth else None}
+
+        def draw(randbelow: noise.RandBelow) -> Report:
+            fields = {name: [values[at] for at in sample(held, randbelow)] for name, values, sample, held in parts}
+            return Report.model_validate({"fields": fields, **about})
+
+        return draw
 
     def check(self, report: Report) -> None:
         """Refuse a report that no device could have drawn under this schema."""

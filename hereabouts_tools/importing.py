@@ -48,7 +48,9 @@ def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
     mentioned += [frame["user_id"].unique() for frame in frames.values() if "user_id" in frame.columns]
     unlisted = pl.DataFrame({"id": pl.concat(mentioned).unique().sort()}).with_columns(discoverable=False)
     users = pl.concat([*([_users(sources.users, hints)] if sources.users else []), unlisted], how="diagonal")
-    return {"users": users.unique("id", keep="first", maintain_order=True), **frames}
+    # In the order of the ids, as cloaks are, so that the server's indexes grow at their ends and not all over.
+    frames["friendships"] = frames["friendships"].sort("user_a", "user_b")
+    return {"users": users.unique("id", keep="first").sort("id"), **frames}
 
 
 def _users(path: Path, hints: Hints) -> pl.DataFrame:

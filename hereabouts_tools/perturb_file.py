@@ -1,9 +1,9 @@
 """`hereabouts perturb`: the SDK's noise, on a file of true profiles."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from client_sdk._ledger import require_safe
 from hereabouts_core.areas import home_area
 from hereabouts_core.columns import BLANKS, LAT, LON, USER_ID, Column, Hints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
-from hereabouts_core.profiles import AREA, ProfileSchema, SchemaError
+from hereabouts_core.noise import RandBelow, randomness_in_bulk
+from hereabouts_core.profiles import AREA, ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import explain
 from hereabouts_tools.atomic import appending
 from hereabouts_tools.tables import read_table
@@ -45,43 +46,37 @@ def perturb_file(source: Path, out: Path, schema: ProfileSchema, preset: str, hi
     if len(odd := frame["user_id"].filter(frame["user_id"].is_duplicated() | frame["user_id"].is_null())):
         fault = "one has none" if odd[0] is None else f"{odd[0]!r} has two, which would cost twice"
         raise Failure(f"{source.name}: each row needs a user_id of its own, but {fault}")
-    used, written = set[str](), 0
+    schema.channel(preset, next(iter(schema.fields)))  # an unknown preset is no fault of the first row
+    used, written, randbelow = set[str](), 0, randomness_in_bulk()
+
+    @lru_cache(maxsize=1 << 16)
+    def sampler(cells: tuple[str | None, ...], home: tuple[str, str] | None) -> Callable[[RandBelow], Report] | None:
+        given = ((name, cell) for name, cell in zip(names, cells, strict=True) if cell and cell.lower() not in BLANKS)
+        truth = {name: _values(schema, name, cell) for name, cell in given} | ({AREA: [home[1]]} if home else {})
+        used.update(truth)
+        return schema.sampler(truth, preset, home[0] if home else None) if truth else None
+
     with appending(out) as file:
-        for user_id, truth, region in progress(
-            _profiles(frame.iter_rows(named=True), schema, source), "Noising", len(frame)
-        ):
-            if not truth:
-                continue
-            used.update(truth)
-            written += 1
-            report = schema.perturb(truth, preset, region)
-            file.write(to_json({"user_id": user_id, "report": report}, exclude_none=True) + b"\n")
+        for row in progress(frame.select("user_id", "lat", "lon", *names).iter_rows(), "Noising", len(frame)):
+            user_id, lat, lon = str(row[0]), row[1], row[2]
+            has_home = lat is not None and lon is not None and AREA in schema.fields
+            try:
+                draw = sampler(row[3:], home_area(lat, lon) if has_home else None)
+            except SchemaError as error:
+                advice = "correct the cell, or empty it to withhold it"
+                raise Failure(f"{source.name}: user {user_id}: {error}; {advice}") from None
+            if draw:
+                written += 1
+                file.write(to_json({"user_id": user_id, "report": draw(randbelow)}, exclude_none=True) + b"\n")
     counts = {"reports": written, "empty_rows": len(frame) - written}
     return {**counts, "fields": sorted(used), "epsilon": round(schema.cost(preset, sorted(used)), 4)}
 
 
-def _profiles(
-    rows: Iterator[dict[str, Any]], schema: ProfileSchema, source: Path
-) -> Iterator[tuple[str, dict[str, list[str]], str | None]]:
-    @cache
-    def values(name: str, cell: str) -> list[str]:
-        field = schema.fields[name]
-        parts = re.split(r"[;,|]", cell) if field.most > 1 else [_whole(cell) if field.bands else cell]
-        initials = {value[0]: value for value in field.values} if name == "sex" else {}
-        return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
-
-    for row in rows:
-        user_id, lat, lon, region = str(row.pop("user_id")), row.pop("lat"), row.pop("lon"), None
-        try:
-            truth = {name: values(name, cell) for name, cell in row.items() if cell and cell.lower() not in BLANKS}
-        except SchemaError as error:
-            raise Failure(
-                f"{source.name}: user {user_id}: {error}; correct the cell, or empty it to withhold it"
-            ) from None
-        if lat is not None and lon is not None and AREA in schema.fields:
-            region, cell = home_area(lat, lon)
-            truth[AREA] = [cell]
-        yield user_id, truth, region
+def _values(schema: ProfileSchema, name: str, cell: str) -> list[str]:
+    field = schema.fields[name]
+    parts = re.split(r"[;,|]", cell) if field.most > 1 else [_whole(cell) if field.bands else cell]
+    initials = {value[0]: value for value in field.values} if name == "sex" else {}
+    return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
 
 
 def _whole(cell: str) -> str:
