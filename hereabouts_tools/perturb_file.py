@@ -22,6 +22,7 @@ from hereabouts_tools.tables import read_table
 from hereabouts_tools.terminal import Failure, progress
 
 _ALIASES = {"sex": ("gender",), "activity": ("activities", "sport", "sports"), "free_time": ("free_times",)}
+_OLDEST = 125
 _HOME = [replace(column, aliases=(*column.aliases, f"home_{column.name}"), required=False) for column in (LAT, LON)]
 
 
@@ -75,6 +76,8 @@ def perturb_file(source: Path, out: Path, schema: ProfileSchema, preset: str, hi
 def _values(schema: ProfileSchema, name: str, cell: str) -> list[str]:
     field = schema.fields[name]
     parts = re.split(r"[;,|]", cell) if field.most > 1 else [_whole(cell) if field.bands else cell]
+    if name == "age" and parts[0].isdecimal() and int(parts[0]) > _OLDEST:
+        raise SchemaError(f"age: is above {_OLDEST}, so it may be a year of birth or a total")
     initials = {value[0]: value for value in field.values} if name == "sex" else {}
     return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
 

@@ -89,7 +89,8 @@ class Loaded:
         self._atlas: Atlas | None = None
 
     def atlas(self) -> Atlas:
-        if self._atlas is None or self._atlas.version != counters.latest(self._database, "places"):
+        version = counters.latest(self._database, "places")  # first, since another request may load it meanwhile
+        if self._atlas is None or self._atlas.version < version:
             with self._database.snapshot() as connection:
                 self._atlas = load(connection)
         return self._atlas

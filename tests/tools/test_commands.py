@@ -118,7 +118,7 @@ def test_perturb_writes_bodies_that_the_server_takes(sqlite_world, tmp_path):
     for line in lines:
         sqlite_world.user(line["user_id"])("PUT", f"users/{line['user_id']}/profile", line["report"])
     assert sqlite_world.backend("GET", "users/7/profile") == lines[0]["report"]
-    for rows, cause in (("a,9", "user a: age"), ("a,20\na,21", "of its own")):
+    for rows, cause in (("a,9", "user a: age"), ("a,1994", "year of birth"), ("a,20\na,21", "of its own")):
         (tmp_path / "true.csv").write_text(f"user_id,age\n{rows}\n")
         assert cause in command("perturb", tmp_path / "true.csv", "--out", tmp_path / "bad", check=False).stderr
     assert not (tmp_path / "bad").exists()
