@@ -1,0 +1,113 @@
+"""A hiking club's backend: it signs members up, posts hikes, and turns the change feed into pushes.
+
+It has no sign-in of its own, so it listens on this machine only.
+"""
+
+import argparse
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+import uvicorn
+from fastapi import FastAPI, HTTPException
+from pydantic import AwareDatetime, BaseModel
+
+TRAILHEAD = {"lat": 30.2638, "lon": -97.7729}
+ALERTS = {"invitation.accepted": "You have a seat.", "invitation.promoted": "A seat fell free, and it is yours."}
+# These reach people who may not fit the event. Only their device knows whether to show anything.
+SILENT = {"invitation.created", "invitation.cancelled", "event.changed", "event.cancelled"}
+
+
+class Member(BaseModel):
+    id: str
+
+
+class Hike(BaseModel):
+    organizer_id: str
+    title: str
+    starts_at: AwareDatetime
+    invite: list[str] = []  # by name, beside those whom the server picks
+
+
+def connect(url: str, key: str) -> httpx.AsyncClient:
+    return httpx.AsyncClient(base_url=f"{url}/v1", headers={"Authorization": f"Bearer {key}"}, trust_env=False)
+
+
+def body_of(response: httpx.Response) -> Any:
+    if response.is_error:
+        raise HTTPException(response.status_code, response.json()["detail"])
+    return response.json()
+
+
+def push(change: dict[str, Any]) -> None:
+    """Stands in for APNs or FCM."""
+    if change["kind"] in SILENT:
+        print(f"silent push to {change['user_id']}", flush=True)
+    elif change["kind"] in ALERTS:
+        print(f"alert to {change['user_id']}: {ALERTS[change['kind']]}", flush=True)
+
+
+async def follow_changes(app: httpx.AsyncClient, cursor: Path) -> None:
+    """The cursor is saved after the pushes, so a crash may repeat one but never loses one."""
+    while True:
+        try:
+            response = await app.get("changes", params={"after": cursor.read_text()} if cursor.exists() else {})
+            if response.status_code == 410:  # the cursor is older than the feed, so skip the weeks of stale pushes
+                cursor.write_text("now")
+                continue
+            page = response.raise_for_status().json()
+        except httpx.HTTPError as error:
+            print(f"cannot read the change feed: {error}", flush=True)
+            await asyncio.sleep(5)
+            continue
+        for change in page["items"]:
+            push(change)
+        if page["next"]:
+            draft = cursor.with_suffix(".new")
+            draft.write_text(page["next"])
+            draft.replace(cursor)
+        else:
+            await asyncio.sleep(1)
+
+
+def build_club(data: Path) -> FastAPI:
+    credentials = json.loads((data / "credentials.json").read_text())
+    urls = {name: credentials[name] for name in ("app_url", "anonymizer_url")}
+    app = connect(urls["app_url"], credentials["backend_key"])
+    anonymizer = connect(urls["anonymizer_url"], credentials["enrolment_key"])
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with app, anonymizer:
+            follower = asyncio.create_task(follow_changes(app, data / "club.cursor"))
+            yield
+            follower.cancel()
+
+    club = FastAPI(title="Hiking club", lifespan=lifespan)
+
+    @club.post("/members", status_code=201)
+    async def sign_up(member: Member) -> dict[str, str]:
+        """Everything that a phone needs. An id that is taken gets a 409, so nobody gets a second ticket."""
+        user = body_of(await app.post("users", json={"id": member.id, "discoverable": True}))
+        ticket = body_of(await anonymizer.post("tickets"))
+        return {**urls, "user_id": user["id"], "user_token": user["token"], "ticket": ticket["ticket"]}
+
+    @club.post("/hikes", status_code=201)
+    async def post_hike(hike: Hike) -> dict[str, str]:
+        terms = {"capacity": 12, "min_friends": 2, "requirements": {"activity": "hiking"}}
+        event = body_of(await app.post("events", json=hike.model_dump(mode="json") | TRAILHEAD | terms))
+        return {"event_id": event["id"]}
+
+    return club
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of a running `hereabouts up`")
+    parser.add_argument("--port", type=int, default=8080)
+    options = parser.parse_args()
+    uvicorn.run(build_club(options.data), host="127.0.0.1", port=options.port, access_log=False)
