@@ -104,8 +104,8 @@ class Person:
 
 
 class World:
-    def __init__(self, urls, app=None, anonymizer=None):
-        self.now, self.urls, self.keys, self._running = NOON, urls, new_keys(), ExitStack()
+    def __init__(self, urls, app=None, anonymizer=None, keys=None, now=NOON):
+        self.now, self.urls, self.keys, self._running = now, urls, keys or new_keys(), ExitStack()
         self.http = self._running.enter_context(httpx.Client(trust_env=False, timeout=60, verify=False))
         self.app, self.app_url = self.app_replica(**app or {})
         settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}

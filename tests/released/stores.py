@@ -1,0 +1,121 @@
+"""Opens what commit 321ae07 stored, the way an operator who upgrades would.
+
+`321ae07/write_stores.py` tells who is in the stores and what they did. Nothing here, or in the tests beside it, names
+a table or imports a server's module: those may change, while what users see of their data may not.
+"""
+
+import gzip
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.conftest import PARTIES
+from tests.world import Person, World, command
+
+RELEASE = Path(__file__).parent / "321ae07"
+KINDS = ("sqlite", "postgres")
+
+
+class Stores:
+    """The files of the deployment that ran on one kind of database."""
+
+    def __init__(self, kind):
+        self.folder = RELEASE / kind
+        self.secrets = json.loads((self.folder / "secrets.json").read_bytes())
+        self.expected = json.loads((self.folder / "expected.json").read_bytes())
+
+    def read(self, name):
+        return gzip.decompress((self.folder / f"{name}.gz").read_bytes())
+
+    def unpack(self, name, folder):
+        path = folder / name
+        path.write_bytes(self.read(name))
+        return path
+
+
+class UpgradedWorld(World):
+    """Today's servers with the release's keys, at the moment when the release stopped. No worker has run yet."""
+
+    def __init__(self, urls, stores):
+        super().__init__(urls, keys=stores.secrets["keys"], now=stores.expected["now"])
+        self.stores = stores
+        self.secrets = stores.secrets
+        self.expected = stores.expected
+        self.sent = stores.expected["sent"]
+
+    def stored_person(self, user_id):
+        held = self.secrets["people"][user_id]
+        return Person(user_id, self.at_app(held["user_token"]), self.at_anonymizer(held["device_token"]), held)
+
+    def ask(self, who, path):
+        if who in ("backend", "anyone"):
+            return getattr(self, who)("GET", path)
+        if path.startswith("devices"):
+            return self.stored_person(who).device("GET", path)
+        return self.stored_person(who).app("GET", path)
+
+    def changed_answers(self, topic):
+        """Ask again what the release was asked on this topic, and list what is missing or different."""
+        changed = []
+        for asked in self.expected["answers"][topic]:
+            answer = self.ask(asked["who"], asked["path"])
+            changed += differences(asked["answer"], answer, f"{asked['path']} for {asked['who']}")
+        return changed
+
+
+def differences(released, today, where):
+    """Where today's answer does not contain the release's. Fields may be added, and explanations reworded."""
+    if isinstance(released, dict) and isinstance(today, dict):
+        for name, value in released.items():
+            if name in today:
+                yield from differences(value, today[name], f"{where}.{name}")
+            else:
+                yield f"{where}.{name} is missing"
+    elif isinstance(released, list) and isinstance(today, list) and len(released) == len(today):
+        for index, (before, after) in enumerate(zip(released, today, strict=True)):
+            yield from differences(before, after, f"{where}[{index}]")
+    elif not _is_same_value(released, today, where):
+        yield f"{where} was {released!r} and is {today!r}"
+
+
+def _is_same_value(released, today, where):
+    if isinstance(released, float):
+        return today == pytest.approx(released, rel=1e-9)
+    if where.endswith(".reason") and isinstance(released, str) and " " in released:
+        return isinstance(today, str)
+    return today == released
+
+
+def environment(urls):
+    return os.environ | {f"HEREABOUTS_{party.upper()}_DATABASE_URL": url for party, url in urls.items()}
+
+
+def load(databases):
+    """Each party's database exactly as the release left it, by URL."""
+    stores = Stores(databases.kind)
+    urls = {party: databases.empty() for party in PARTIES}
+    for party, url in urls.items():
+        if databases.kind == "sqlite":
+            Path(url.removeprefix("sqlite:///")).write_bytes(stores.read(f"{party}.sqlite"))
+        else:
+            with psycopg.connect(url) as connection:
+                connection.execute(stores.read(f"{party}.sql"))
+    return urls
+
+
+@cache
+def _migrated_templates(databases):
+    urls = load(databases)
+    for party in PARTIES:
+        command("migrate", party, env=environment(urls))
+    return urls
+
+
+def upgrade(databases):
+    """Start both servers on fresh copies of the stores, after `hereabouts migrate`. The caller closes the world."""
+    urls = {party: databases.empty(template) for party, template in _migrated_templates(databases).items()}
+    return UpgradedWorld(urls, Stores(databases.kind))

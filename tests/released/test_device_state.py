@@ -1,0 +1,47 @@
+"""A state file of the release opens with today's SDK, and so does its export."""
+
+import pytest
+
+from client_sdk import BudgetError, Stay
+from tests.released.stores import differences
+
+
+@pytest.fixture(params=["state_file", "export"])
+def phone(request, upgraded, tmp_path):
+    account = upgraded.secrets["phone"]
+    if request.param == "state_file":
+        return upgraded.phone(upgraded.stores.unpack("phone.db", tmp_path), account["user_id"], account["user_token"])
+    new_phone = upgraded.phone(tmp_path / "new.db", account["user_id"], account["user_token"])
+    new_phone.import_state(upgraded.stores.read("phone-export"))
+    return new_phone
+
+
+def test_the_profile_the_report_the_ledger_and_the_reply_are_kept(upgraded, phone):
+    expected = upgraded.expected["phone"]
+    assert list(differences(expected["profile"], phone.profile().model_dump(mode="json"), "profile")) == []
+    assert list(differences(expected["report"], phone.send_report().model_dump(mode="json"), "report")) == []
+
+    statement = phone.privacy_statement()
+    assert statement.epsilon_spent == pytest.approx(expected["statement"]["epsilon_spent"])
+    assert "your activity includes hiking" in statement.replies
+    assert [(each.event.title, each.status) for each in phone.invitations()] == [("hike", "accepted")]
+
+    phone.send_report(fresh=True)  # the lifetime budget allows two reports
+    with pytest.raises(BudgetError):
+        phone.send_report(fresh=True)
+
+
+def test_the_enrolment_the_queue_and_the_shield_are_kept(upgraded, phone):
+    assert phone.enrol("no ticket is needed") is None
+    assert phone.status().k == 4
+    assert phone.status().waiting == 1
+
+    # Queued were a stay at the market, one in the private zone, and the fixes of a stay that was still open.
+    upload = phone.flush()
+    assert (upload.accepted, upload.kept_private, upload.queued) == (2, 1, 0)
+    assert phone.status().waiting == 3
+
+    # Had the place's blur been drawn again, this would overlap the first upload from another tile.
+    retry = phone.upload_stays([Stay(**upgraded.expected["phone"]["blurred_stay"])])
+    assert retry.accepted == 1
+    assert phone.status().waiting == 3
