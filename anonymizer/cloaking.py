@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints, parts, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
-from hereabouts_core.limits import FINEST_ZOOM, HOUR, LONG_STAY, MAX_K, MIN_K, SENSITIVE_ZOOM
+from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K
 from hereabouts_infra.parallel import Runner, on_cores
 
 _WORTH_OF_A_RELEASE = 4
@@ -41,11 +41,6 @@ class Cloaks:
     tile: Ints
     start: Ints
     end: Ints
-
-
-def starting_zoom(arrived: Ints, left: Ints, sensitive: Bools | bool = False) -> Ints:
-    """Long stays are home and work, and a workout's ends usually are too."""
-    return np.where((left - arrived >= LONG_STAY) | sensitive, SENSITIVE_ZOOM, FINEST_ZOOM)
 
 
 def in_crowd(cloak: Ints, person: Ints, k: Ints) -> Bools:

@@ -1,10 +1,8 @@
 """What the anonymizer's routes and jobs work with."""
 
-import hmac
-
 import httpx
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from anonymizer.sealing import Sealer
 from anonymizer.settings import AnonymizerSettings
 from hereabouts_infra.clock import Clock, system_clock
 from hereabouts_infra.server import Server
@@ -12,9 +10,9 @@ from hereabouts_infra.server import Server
 
 class Anonymizer(Server):
     def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
-        super().__init__(settings, clock)
+        super().__init__("anonymizer", settings, clock)
         self.settings = settings
-        self.sealer = AESGCM(hmac.digest(settings.secret.get_secret_value().encode(), b"fixes", "sha256"))
+        self.sealer = Sealer(settings.secret.get_secret_value().encode())
         headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
         timeout = httpx.Timeout(60, connect=3)
         # No proxy from the environment: the key goes to the app and nowhere else.

@@ -1,12 +1,14 @@
 """The outbox, and its delivery to the app: whole crowds, at least once."""
 
+from typing import Any
+
 import httpx
 import numpy as np
 import sqlalchemy as sa
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from anonymizer import devices
+from anonymizer import devices, state
 from anonymizer.cloaking import Cloaks
 from anonymizer.context import Anonymizer
 from anonymizer.tables import outbox, people
@@ -14,19 +16,20 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, batches, run_starts
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_core.wire import to_time
-from hereabouts_infra.logs import Reportable
+from hereabouts_infra.logs import Reportable, log
 from hereabouts_infra.statements import among
 from hereabouts_infra.tokens import digest
 
 _MEMBERS_A_PARCEL = 20_000
 _CALL_EVERY = 15
+_NOBODY = 0  # the owner of a sealed delivery
 
 
 class Undeliverable(Reportable):
     """The app did not take a parcel, which stays in the outbox."""
 
 
-def post(connection: sa.Connection, person: Ints, cloaks: Cloaks, now: int) -> int:
+def post(server: Anonymizer, connection: sa.Connection, person: Ints, cloaks: Cloaks) -> int:
     """Put the cloaks' crowds in the outbox, and return how many there are.
 
     Crowds are sorted by cloak and members by pseudonym, each once, so nothing shows who came first or how often.
@@ -47,27 +50,53 @@ def post(connection: sa.Connection, person: Ints, cloaks: Cloaks, now: int) -> i
         for zoom, x, y, start, end, at, size in columns.tolist()
     ]
     for batch in batches(sizes, _MEMBERS_A_PARCEL):
-        body = to_json({"crowds": crowds[batch]})
-        connection.execute(outbox.insert().values(crowds=len(crowds[batch]), body=body, released_at=now))
+        body = server.sealer.seal("outbox", _NOBODY, to_json({"crowds": crowds[batch]}))
+        row = {"crowds": len(crowds[batch]), "body": body, "is_sealed": True, "released_at": server.clock()}
+        connection.execute(outbox.insert().values(row))
     return len(crowds)
 
 
 def deliver(server: Anonymizer, *, even_if_empty: bool = False) -> int:
     """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures."""
-    delivered, erased = 0, set[str]()
-    while True:
-        with server.database.read() as connection:
-            parcel = connection.execute(sa.select(outbox).order_by(outbox.c.id).limit(1)).first()
-        if parcel is None and not even_if_empty:
-            return delivered
-        receipt, even_if_empty = _send(server, parcel.body if parcel else b"{}"), False
-        if hashes := {*receipt.to_erase, *map(digest, receipt.erased)} - erased:
-            devices.erase(server, sorted(hashes))
-            erased |= hashes
-        if parcel:
-            with server.database.write() as connection:
-                connection.execute(outbox.delete().where(outbox.c.id == parcel.id))
-            delivered += parcel.crowds
+    with server.database.read() as connection:
+        is_restored = state.get(connection, "restored") is not None
+    erased: set[str] = set()
+    if is_restored:
+        _exchange(server, to_json({"resend_erasures": True}), erased)
+    elif even_if_empty:
+        _exchange(server, b"{}", erased)
+    delivered = 0
+    # Each erasure puts a notice in the outbox, and the answer to that names the next ones.
+    while oldest := _oldest(server):
+        if body := body_of(server, oldest):
+            _exchange(server, body, erased)
+            delivered += oldest.crowds
+        else:
+            log.error("dropped crowds that were sealed under a lost secret", extra={"facts": {"crowds": oldest.crowds}})
+        with server.database.write() as connection:
+            connection.execute(outbox.delete().where(outbox.c.id == oldest.id))
+    if is_restored:
+        with server.database.write() as connection:
+            state.clear(connection, "restored")
+    return delivered
+
+
+def body_of(server: Anonymizer, row: Any) -> bytes | None:
+    """The JSON in a row of the outbox, or None if it was sealed under another secret."""
+    return server.sealer.open("outbox", _NOBODY, row.body) if row.is_sealed else bytes(row.body)
+
+
+def _oldest(server: Anonymizer) -> Any:
+    with server.database.read() as connection:
+        return connection.execute(sa.select(outbox).order_by(outbox.c.id).limit(1)).first()
+
+
+def _exchange(server: Anonymizer, body: bytes, erased: set[str]) -> None:
+    """Send one delivery, and erase whomever its answer names, unless they are among those already `erased`."""
+    receipt = _send(server, body)
+    if hashes := {*receipt.to_erase, *map(digest, receipt.erased)} - erased:
+        devices.erase(server, sorted(hashes))
+        erased.update(hashes)
 
 
 class Rounds:

@@ -10,7 +10,9 @@ import sqlalchemy as sa
 from anonymizer import devices, fixes, intake, tallies
 from anonymizer.admission import Verdict
 from anonymizer.context import Anonymizer
-from anonymizer.marks import Marks, Spans
+from anonymizer.own_places import ExactStays
+from anonymizer.repeats import ReadRanges
+from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.stays import THRESHOLDS, Found, find_stays
@@ -40,22 +42,24 @@ def find_all_stays(server: Anonymizer, *, everything: bool) -> int:
 def _find_stays(server: Anonymizer, connection: sa.Connection, people: list[int], now: int, everything: bool) -> int:
     owners = devices.hold_all(connection, people)
     taken = fixes.take_out(server, connection, _batches_to_read(server, connection, people, now, everything))
-    marks = Marks(connection, server.settings, taken, now)
-    spans, found, tails, refused = Spans(marks), {}, [], {}
+    records = RecordStore(connection, server.sealer, now)
+    ranges = ReadRanges(records, list(taken))
+    found, tails, refused = [], [], {}
     for person, (track, unreadable) in taken.items():
-        late = spans.hold(person, track["time"])
-        found[person] = its = find_stays(track[~late], math.inf if everything else now - server.settings.fix_wait)
-        spans.note(person, *_stretches_read(track["time"][~late], its))
+        late = ranges.contain(person, track["time"])
+        its = find_stays(track[~late], math.inf if everything else now - server.settings.fix_wait)
+        found.append(ExactStays.found(person, its))
+        ranges.add(person, *_stretches_read(track["time"][~late], its))
         if len(its.tail):
             tails.append(fixes.sealed(server, person, its.tail, "tail", _next_look(server, its.tail["time"], now)))
         refused[person] = {"time_already_read": int(late.sum()), "unreadable": unreadable}
-    spans.save()
+    ranges.save()
     fixes.store(connection, tails)
     tallies.add(connection, "refused_fixes", refused)
     if not found:
         return 0
-    upload = intake.Upload.found(found)
-    verdicts = intake.admit(marks, owners, upload, now, intake.first_due(server, upload))
+    upload = ExactStays.joined(found)
+    verdicts = intake.admit(records, owners, upload, intake.first_due(server, upload))
     return int((verdicts == Verdict.ADMITTED).sum())
 
 

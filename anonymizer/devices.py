@@ -1,16 +1,15 @@
 """People and their devices. One person is one pseudonym, however many devices they carry."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from anonymizer import tallies
 from anonymizer.context import Anonymizer
 from anonymizer.settings import MOST_DEVICES
-from anonymizer.tables import devices, fix_batches, outbox, people, stays
-from hereabouts_core.devices import DeviceStatus, DeviceToken, DeviceView, Terms
+from anonymizer.tables import devices, outbox, people
+from hereabouts_core.devices import DeviceToken, DeviceView, Terms
 from hereabouts_core.wire import to_time
 from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
 from hereabouts_infra.statements import among, lock, lock_all
@@ -88,38 +87,40 @@ def of_person(connection: sa.Connection, asking: Device) -> list[DeviceView]:
 
 
 def revoke(server: Anonymizer, person: int, device: int) -> None:
+    removal = devices.delete().where(devices.c.person == person, devices.c.id == device)
     with server.database.write() as connection:
-        if not connection.execute(devices.delete().where(devices.c.person == person, devices.c.id == device)).rowcount:
+        if not (token_hash := connection.scalar(removal.returning(devices.c.token_hash))):
             raise NotFound("device_id: this person has no such device")
-
-
-def status(server: Anonymizer, person: int) -> DeviceStatus:
-    with server.database.snapshot() as connection:
-        terms, counts = load(connection, person), tallies.read(connection, person)
-        fixes = connection.scalar(sa.select(sa.func.sum(fix_batches.c["count"])).where(fix_batches.c.person == person))
-    totals = {outcome: sum(counts[outcome].values()) for outcome in ("waiting", "released", "dropped")}
-    del counts["released"]
-    return DeviceStatus(k=terms.k, finest_zoom=terms.finest_zoom, fixes_waiting=fixes or 0, why=counts, **totals)
+        server.journal.record(connection, server.clock(), "device_revoked", token_hash=token_hash)
 
 
 def change_terms(server: Anonymizer, connection: sa.Connection, person: int, terms: Terms) -> None:
     lock(connection, EVERYONE)
-    hold(connection, person)
-    if values := allowed(server, terms):
-        connection.execute(people.update().where(people.c.id == person).values(values))
-        # On easier terms, a stay at the top of the ladder may have a crowd after all.
-        at_the_top = stays.update().where(stays.c.person == person, stays.c.due_at.is_(None))
-        connection.execute(at_the_top.values(due_at=stays.c.ready_at))
+    before = hold(connection, person)
+    if values := {name: value for name, value in allowed(server, terms).items() if value != getattr(before, name)}:
+        update(server, connection, before, values)
+
+
+def update(server: Anonymizer, connection: sa.Connection, person: Person, values: Mapping[str, object]) -> None:
+    """A restore must bring back neither a lower k nor an old recovery code, so the change goes in the journal."""
+    connection.execute(people.update().where(people.c.id == person.id).values(dict(values)))
+    pseudonym_hash = digest(person.pseudonym)
+    server.journal.record(connection, server.clock(), "person_changed", pseudonym_hash=pseudonym_hash, values=values)
 
 
 def erase(server: Anonymizer, hashes: Sequence[str]) -> None:
-    """Remove people, named by their pseudonyms' hashes, and tell the app. Crowds in the outbox still go out whole."""
+    """Erase people, named by their pseudonyms' hashes."""
     with server.database.write(alone=True) as connection:
-        connection.execute(people.delete().where(among(connection, people.c.pseudonym_hash, hashes)))
-        connection.execute(
-            outbox.insert().values(crowds=0, body=to_json({"erased_hashes": hashes}), released_at=server.clock())
-        )
+        if removed := remove_people(connection, hashes, server.clock()):
+            server.journal.record(connection, server.clock(), "people_erased", pseudonym_hashes=removed)
     server.database.scrub()
+
+
+def remove_people(connection: sa.Connection, hashes: Sequence[str], now: int) -> Sequence[str]:
+    """Delete all their rows, tell the app, and return those who existed. Crowds in the outbox still go out whole."""
+    connection.execute(outbox.insert().values(crowds=0, body=to_json({"erased_hashes": hashes}), released_at=now))
+    removal = people.delete().where(among(connection, people.c.pseudonym_hash, hashes))
+    return connection.scalars(removal.returning(people.c.pseudonym_hash)).all()
 
 
 def allowed(server: Anonymizer, terms: Terms) -> dict[str, int]:

@@ -37,12 +37,18 @@ def enrol(server: Anonymizer, credential: str, terms: Terms, name: str | None) -
         if person := connection.scalar(sa.select(people.c.id).where(people.c.recovery_hash == digest(credential))):
             devices.change_terms(server, connection, person, terms)
         else:
-            if not by_key and not connection.execute(tickets.delete().where(_is_ticket(server, credential))).rowcount:
-                raise Unauthorized("the ticket has been used")
             recovery_code = new_token("recovery")
             person = new_person(server, connection, terms, recovery_code)
+            if not by_key:
+                _use_ticket(server, connection, credential)
         device, link = devices.add_device(server, connection, person, name), link_code(server, connection, person)
     return Enrolment(recovery_code=recovery_code, **device.model_dump(), **link.model_dump())
+
+
+def _use_ticket(server: Anonymizer, connection: sa.Connection, ticket: str) -> None:
+    if not connection.execute(tickets.delete().where(_is_ticket(server, ticket))).rowcount:
+        raise Unauthorized("the ticket has been used")
+    server.journal.record(connection, server.clock(), "ticket_used", ticket_hash=digest(ticket))
 
 
 def _is_ticket(server: Anonymizer, token: str) -> sa.ColumnElement[bool]:
@@ -69,5 +75,5 @@ def link_code(server: Anonymizer, connection: sa.Connection, person: int) -> Fre
 def replace_recovery_code(server: Anonymizer, person: int) -> str:
     code = new_token("recovery")
     with server.database.write() as connection:
-        connection.execute(people.update().where(people.c.id == person).values(recovery_hash=digest(code)))
+        devices.update(server, connection, devices.hold(connection, person), {"recovery_hash": digest(code)})
     return code

@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-import sqlalchemy as sa
-
-from anonymizer import devices
+from anonymizer import devices, recognition
 from anonymizer.context import Anonymizer
-from anonymizer.tables import marks, spans
+from anonymizer.repeats import FINGERPRINTS, READ_RANGES
+from anonymizer.sealed_records import RecordStore
+from anonymizer.status import status
 from hereabouts_core.devices import DeviceStatus, DeviceView
 from hereabouts_core.wire import Answer, to_time
 
@@ -18,16 +18,24 @@ class Export(Answer):
     devices: list[DeviceView]
     marks: int
     """Records, with no position, by which a retried stay or fix is recognised."""
+    own_places: int
+    """The homes and workplaces at which every stay starts at a coarse tile."""
+    sightings: int
+    """Nights, and ends of workouts, at spots that may turn out to be a home."""
 
 
 def export(server: Anonymizer, device: devices.Device) -> Export:
-    status = devices.status(server, device.person)
+    now = server.clock()
+    outcomes = status(server, device.person)
     with server.database.snapshot() as connection:
-        counts = (sa.select(sa.func.count()).where(table.c.person == device.person) for table in (marks, spans))
+        records = RecordStore(connection, server.sealer, now)
+        memory = recognition.load_memory(records, [device.person])
         return Export(
-            exported_at=to_time(server.clock()),
+            exported_at=to_time(now),
             pseudonym=devices.load(connection, device.person).pseudonym,
-            status=status,
+            status=outcomes,
             devices=devices.of_person(connection, device),
-            marks=sum(connection.execute(each).scalar_one() for each in counts),
+            marks=sum(len(records.load(kind, [device.person])) for kind in (FINGERPRINTS, READ_RANGES)),
+            own_places=len(memory.homes) + len(memory.workplaces),
+            sightings=len(memory.sightings),
         )

@@ -1,15 +1,13 @@
 """Fixes wait, sealed, until stragglers have had time to come. Then they are taken out, to find their stays."""
 
-import secrets
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
-from cryptography.exceptions import InvalidTag
 
 from anonymizer import devices, intake, tallies
 from anonymizer.admission import Verdict, judge_each, refusals
@@ -17,7 +15,7 @@ from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, people
 from hereabouts_core.arrays import Ints
 from hereabouts_core.devices import Fix
-from hereabouts_core.limits import HOUR
+from hereabouts_core.limits import CLOCK_SKEW, HOUR
 from hereabouts_core.stays import FIX, Fixes, as_fixes
 from hereabouts_infra.group_commit import GroupCommit
 from hereabouts_infra.lookups import one_of
@@ -25,7 +23,6 @@ from hereabouts_infra.statements import among
 
 _TICK = HOUR // 2
 """A person's fixes are read at most this often."""
-_NONCE_BYTES = 12
 _INSERT = fix_batches.insert()
 _EXISTING = sa.select(people.c.id).where(one_of(people.c.id, sa.bindparam("people")))
 
@@ -55,7 +52,7 @@ class Inbox:
             )
         )
         time, accuracy = times.astype(np.int64), np.array([each.accuracy or 0.0 for each in sent])
-        verdicts = judge_each(time, time, lat, lon, now + intake.CLOCK_SKEW, accuracy)
+        verdicts = judge_each(time, time, lat, lon, now + CLOCK_SKEW, accuracy)
         if len(usable := as_fixes(time, lat, lon, accuracy)[verdicts == Verdict.ADMITTED]):
             if (settles_at := int(usable["time"].min()) + server.settings.fix_wait) > now:
                 row = sealed(server, person, usable, "on_time", settles_at)
@@ -84,21 +81,34 @@ def store(connection: sa.Connection, rows: Sequence[Row]) -> None:
 
 
 def sealed(server: Anonymizer, person: int, fixes: Fixes, kind: str, ready_at: int) -> Row:
-    """Sealed with a key that the database never sees, so its logs and backups hold no readable position."""
-    nonce = secrets.token_bytes(_NONCE_BYTES)
-    content = nonce + server.sealer.encrypt(nonce, fixes.tobytes(), b"%d" % person)
+    content = server.sealer.seal("fixes", person, fixes.tobytes())
     on_a_tick = -(-ready_at // _TICK) * _TICK
     return {"person": person, "kind": kind, "count": len(fixes), "ready_at": on_a_tick, "sealed": content}
+
+
+def opened(server: Anonymizer, person: int, content: bytes) -> Fixes:
+    """A batch that was sealed under another secret gives no fixes."""
+    return np.frombuffer(server.sealer.open("fixes", person, content) or b"", dtype=FIX)
 
 
 def take_out(server: Anonymizer, connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[Fixes, int]]:
     """Delete batches, and return each owner's fixes with the number that were sealed under another secret."""
     statement = fix_batches.delete().where(among(connection, fix_batches.c.id, ids))
-    opened, unreadable = dict[int, list[bytes]](), Counter[int]()
-    for person, content, count in connection.execute(statement.returning(*fix_batches.c["person", "sealed", "count"])):
-        own = opened.setdefault(person, [])
-        try:
-            own.append(server.sealer.decrypt(content[:_NONCE_BYTES], content[_NONCE_BYTES:], b"%d" % person))
-        except InvalidTag:
-            unreadable[person] += count
-    return {each: (np.frombuffer(b"".join(opened[each]), dtype=FIX), unreadable[each]) for each in sorted(opened)}
+    rows = connection.execute(statement.returning(*fix_batches.c["person", "sealed", "count"])).all()
+    stored = Counter[int]()
+    for person, _, count in rows:
+        stored[person] += count
+    return {person: (track, stored[person] - len(track)) for person, track in _by_owner(server, rows).items()}
+
+
+def look_at(server: Anonymizer, connection: sa.Connection, owners: Sequence[int]) -> dict[int, Fixes]:
+    """All of these people's fixes, which go on waiting."""
+    query = sa.select(*fix_batches.c["person", "sealed"]).where(among(connection, fix_batches.c.person, owners))
+    return _by_owner(server, connection.execute(query).all())
+
+
+def _by_owner(server: Anonymizer, rows: Sequence[Any]) -> dict[int, Fixes]:
+    contents = defaultdict(list)
+    for row in rows:
+        contents[row.person].append(opened(server, row.person, row.sealed).tobytes())
+    return {person: np.frombuffer(b"".join(contents[person]), dtype=FIX) for person in sorted(contents)}

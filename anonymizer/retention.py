@@ -1,39 +1,33 @@
-"""Retention: nothing outlives its time, in the tables or on the disk."""
+"""Retention of what outlasts a stay. The stays themselves are dropped by the release, which alone opens them all."""
 
 import sqlalchemy as sa
 
-from anonymizer import tallies
+from anonymizer import devices, recognition, repeats
 from anonymizer.context import Anonymizer
-from anonymizer.devices import EVERYONE
-from anonymizer.tables import fix_batches, marks, spans, stays, tickets
-from hereabouts_infra.statements import among, fetch_columns, lock
+from anonymizer.sealed_records import RecordStore
+from anonymizer.tables import sealed_records, tickets
 
-_ROWS_A_TRANSACTION = 20_000
+_KINDS = {kind.name: kind for kind in (repeats.FINGERPRINTS, repeats.READ_RANGES, *recognition.MEMORY_KINDS)}
+_ROWS_A_TRANSACTION = 500  # each owner takes one of PostgreSQL's few thousand locks
 
 
-def expire(server: Anonymizer) -> dict[str, int]:
-    now, dropped = server.clock(), 0
-    while count := _drop_some(server, now):
-        dropped += count
+def expire(server: Anonymizer) -> None:
+    now = server.clock()
+    while _expire_some_records(server, now):
+        pass
     with server.database.write() as connection:
-        for table in (marks, spans, tickets):
-            connection.execute(table.delete().where(table.c.expires_at <= now))
+        connection.execute(tickets.delete().where(tickets.c.expires_at <= now))
     server.database.scrub()
-    return {"dropped": dropped}
 
 
-def compact(server: Anonymizer) -> None:
-    """Rewrite the tables that have held positions, so that no copy of a deleted row lingers in their files."""
-    server.database.rewrite([stays, fix_batches])
-
-
-def _drop_some(server: Anonymizer, now: int) -> int:
+def _expire_some_records(server: Anonymizer, now: int) -> bool:
+    """Loading leaves the expired entries out, so writing back what was loaded is enough."""
+    due = sa.select(*sealed_records.c["person", "kind"]).where(sealed_records.c.expires_at <= now)
     with server.database.write() as connection:
-        query = sa.select(stays.c.id, stays.c.person).where(stays.c.expires_at <= now).limit(_ROWS_A_TRANSACTION)
-        if connection.execute(query.limit(1)).first() is None:
-            return 0
-        lock(connection, EVERYONE)
-        ids, person = fetch_columns(connection, query)
-        connection.execute(stays.delete().where(among(connection, stays.c.id, ids.tolist())))
-        tallies.add_for_people(connection, person, "dropped", "no_crowd")
-    return len(ids)
+        rows = connection.execute(due.limit(_ROWS_A_TRANSACTION)).all()
+        devices.hold_all(connection, sorted({row.person for row in rows}))
+        records = RecordStore(connection, server.sealer, now)
+        for name in {row.kind for row in rows}:
+            people = [row.person for row in rows if row.kind == name]
+            records.replace(_KINDS[name], people, records.load(_KINDS[name], people))
+    return bool(rows)

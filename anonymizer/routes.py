@@ -1,16 +1,16 @@
 """The anonymizer's own routes. None of them returns a position."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
 import numpy as np
-import sqlalchemy as sa
 from fastapi import APIRouter, Path
 
-from anonymizer import auth, delivery, devices, enrolment, fixes, intake, release
+from anonymizer import auth, deletion, delivery, devices, enrolment, fixes, intake, release, waiting
 from anonymizer.admission import REASONS, Verdict
 from anonymizer.export import Export, export
-from anonymizer.tables import stays
+from anonymizer.status import status
 from hereabouts_core.arrays import Ints
 from hereabouts_core.devices import (
     DeviceStatus,
@@ -23,9 +23,10 @@ from hereabouts_core.devices import (
     Stay,
     Terms,
 )
-from hereabouts_core.wire import Answer, Body, Label, Page, Receipt, to_time
+from hereabouts_core.wire import Answer, Body, Deleted, Label, Page, Receipt, to_time
 from hereabouts_infra.batches import Unchecked, sift_or_refuse
 from hereabouts_infra.openapi import example, problems
+from hereabouts_infra.time_ranges import AskedRange
 from hereabouts_infra.tokens import digest
 
 router = APIRouter(prefix="/v1", responses=problems(401))
@@ -94,7 +95,7 @@ def list_devices(server: auth.Server, device: auth.Device) -> Page[DeviceView]:
 @router.get("/devices/me", tags=["devices"])
 def get_status(server: auth.Server, device: auth.Device) -> DeviceStatus:
     """Tell what has become of this person's stays."""
-    return devices.status(server, device.person)
+    return status(server, device.person)
 
 
 @router.patch("/devices/me", tags=["devices"])
@@ -102,7 +103,7 @@ def change_terms(server: auth.Server, device: auth.Device, body: Annotated[Terms
     """A waiting stay is held to the stricter of the terms at its upload and the terms now."""
     with server.database.write() as connection:
         devices.change_terms(server, connection, device.person, body)
-    return devices.status(server, device.person)
+    return status(server, device.person)
 
 
 @router.delete("/devices/me", status_code=204, tags=["devices"])
@@ -162,22 +163,32 @@ def upload_stays(
     """Stays and check-ins of any age. A retry is safe. If no item is well-formed, the answer is a 422."""
     batch = sift_or_refuse(Stay, body.stays, "stays")
     verdicts = intake.take_stays(
-        server, device.person, intake.Upload.of(device.person, batch.items), len(batch.malformed)
+        server, device.person, intake.as_arrays(device.person, batch.items), len(batch.malformed)
     )
     return batch.receipt(_reasons(verdicts, "arrived"))
+
+
+@router.delete("/stays", tags=["uploads"])
+def delete_stays(server: auth.Server, device: auth.Device, asked: AskedRange) -> Deleted:
+    """Delete the waiting stays and fixes that reach into this time. Delete released visits at the app server."""
+    return Deleted(deleted=deletion.delete_range(server, device.person, asked.since, asked.until))
 
 
 @router.post("/releases", dependencies=[auth.operator_key], tags=["operator"])
 def release_now(server: auth.Server) -> Release:
     """Treat everything as due, release what has a crowd, and deliver it. The crowd rule holds as always."""
-    counts, failure = release.release(server, everything=True), None
+    # First hear of erasures, so that nobody who has just been erased counts towards a crowd.
+    with suppress(delivery.Undeliverable):
+        delivery.deliver(server, even_if_empty=True)
+    counts = release.release(server, everything=True)
+    failure = None
     try:
         delivery.deliver(server, even_if_empty=True)
     except delivery.Undeliverable as error:
         failure = str(error)
     with server.database.read() as connection:
-        waiting = connection.execute(sa.select(sa.func.count()).select_from(stays)).scalar_one()
-        return Release(**counts, waiting=waiting, undelivered=delivery.undelivered(connection), delivery_error=failure)
+        undelivered = delivery.undelivered(connection)
+        return Release(**counts, waiting=waiting.count(connection), undelivered=undelivered, delivery_error=failure)
 
 
 def _reasons(verdicts: Ints, time_field: str) -> list[tuple[int, str]]:

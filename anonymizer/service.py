@@ -4,10 +4,9 @@ import sqlalchemy as sa
 from fastapi import FastAPI
 from starlette.types import Scope
 
-from anonymizer import delivery, release, retention, routes, trackers
+from anonymizer import delivery, release, retention, routes, startup, trackers, waiting
 from anonymizer.context import Anonymizer
-from anonymizer.tables import fix_batches, outbox, stays
-from hereabouts_core.limits import HOUR
+from anonymizer.tables import fix_batches, outbox
 from hereabouts_infra.api import create_api
 from hereabouts_infra.credentials import basic_password, bearer_token
 from hereabouts_infra.gate import Terms
@@ -25,7 +24,15 @@ _EXAMPLES = {
     **{"link_code": "link_q8Jm1vTe", "recovery_code": "recovery_c5Nd7yRu", "pseudonym": "9b1f" * 8, "k": 5},
     **{"finest_zoom": 17, "waiting": 3, "released": 41, "dropped": 1, "fixes_waiting": 220, "crowds": 9},
     **{"why": {"waiting": {"not_due": 3}, "dropped": {"no_crowd": 1}}, "delivery_error": None},
-    **{"stays_found": 12, "areas_skipped": 0, "undelivered": 0, "marks": 44},
+    **{
+        "stays_found": 12,
+        "areas_skipped": 0,
+        "undelivered": 0,
+        "marks": 44,
+        "own_places": 2,
+        "sightings": 1,
+        "deleted": 3,
+    },
     **{"take_owntracks": [], "take_overland": {"result": "ok"}},
 }
 
@@ -37,6 +44,7 @@ def build_api(server: Anonymizer) -> FastAPI:
         is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")
         return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
 
+    startup.prepare(server)
     settings = server.settings
     named = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
     server.keys.adopt({role: digest(key.get_secret_value()) for role, key in named.items()}, server.clock())
@@ -46,24 +54,24 @@ def build_api(server: Anonymizer) -> FastAPI:
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
-    waiting, due = connection.execute(sa.select(sa.func.count(), sa.func.min(stays.c.due_at))).one()
     fixes, released_at = (
         connection.scalar(sa.select(each))
         for each in (sa.func.sum(fix_batches.c["count"]), sa.func.min(outbox.c.released_at))
     )
     return {
-        "stays_waiting": ("Stays that have not been released or dropped.", waiting),
+        "stays_waiting": ("Stays that have not been released or dropped.", waiting.count(connection)),
         "fixes_waiting": ("Fixes whose stays have not been found.", fixes or 0),
-        "release_late_seconds": ("How long the most overdue stay has been due.", max(now - (due or now), 0)),
+        "release_late_seconds": ("How long the hourly release has been due.", release.seconds_late(connection, now)),
         "outbox_crowds": ("Crowds that the app has not taken.", delivery.undelivered(connection)),
         "outbox_age_seconds": ("How long the oldest of them has waited.", now - (released_at or now)),
     }
 
 
 def build_worker(server: Anonymizer) -> Worker:
+    startup.prepare(server)
+    server.journal.require_writable()
     tasks = {
         "release": Task(lambda: release.release(server), every=60),
-        "compact": Task(lambda: retention.compact(server), every=server.settings.compact_hours * HOUR),
         "deliver": Task(delivery.Rounds(server), every=2),
         "retention": Task(lambda: retention.expire(server), every=60),
     }

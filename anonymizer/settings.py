@@ -23,14 +23,13 @@ class AnonymizerSettings(ServerSettings):
     operator_key: Key
     delivery_key: Key
     secret: Key
-    """Seals waiting fixes and keys the marks of stays. It stays out of the database, and must never change."""
+    """Seals all that tells of a place or a time. It stays out of the database, and must never change."""
 
     min_k: int = Field(default=MIN_K, ge=MIN_K, le=MAX_K)
     default_k: int = Field(default=DEFAULT_K, ge=MIN_K, le=MAX_K)
     finest_zoom: int = Field(default=FINEST_ZOOM, ge=AREA_ZOOM, le=FINEST_ZOOM)
     ladder: Annotated[tuple[ladders.Rung, ...], AfterValidator(ladders.check)] = tuple(ladders.LADDER)
     release_delay_hours: int = Field(default=24, ge=2, le=96)
-    compact_hours: int = Field(default=1, ge=1, le=168)
 
     @property
     def delay(self) -> int:

@@ -44,31 +44,25 @@ tickets = sa.Table(
     sa.Column("expires_at", sa.BigInteger, nullable=False),
 )
 
-stays = sa.Table(
-    "stays",
+waiting_stays = sa.Table(
+    "waiting_stays",
     metadata,
     sa.Column("id", Id, primary_key=True),
     _owner(),
     sa.Column("cell", sa.BigInteger, nullable=False, index=True),  # area and week; no crowd reaches beyond one
-    sa.Column("tile", sa.BigInteger, nullable=False),  # at zoom 17; the position itself is never stored
-    sa.Column("arrived", sa.BigInteger, nullable=False),
-    sa.Column("left", sa.BigInteger, nullable=False),
-    sa.Column("k", sa.Integer, nullable=False),
-    sa.Column("finest_zoom", sa.Integer, nullable=False),
-    sa.Column("ready_at", sa.BigInteger, nullable=False),  # before this only the operator can release it
-    sa.Column("due_at", sa.BigInteger, index=True),  # its next rung; null at the top of the ladder
-    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+    sa.Column("is_new", sa.Boolean, nullable=False),  # not yet compared with its owner's places
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
-marks = sa.Table(
-    "marks",
+# Own places, and what recognises a repeated upload.
+sealed_records = sa.Table(
+    "sealed_records",
     metadata,
     _owner(primary_key=True),
-    sa.Column("begins", sa.BigInteger, primary_key=True),
-    sa.Column("ends", sa.BigInteger, nullable=False),
-    sa.Column("hash", sa.BigInteger, nullable=False),
-    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
-    sqlite_with_rowid=False,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("period", sa.Integer, primary_key=True),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),  # the Monday after its first entry expires
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
 fix_batches = sa.Table(
@@ -80,17 +74,6 @@ fix_batches = sa.Table(
     sa.Column("count", sa.Integer, nullable=False),
     sa.Column("ready_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
-)
-
-# The stretches of time whose fixes have been read for stays, shifted as marks are.
-spans = sa.Table(
-    "spans",
-    metadata,
-    _owner(primary_key=True),
-    sa.Column("begins", sa.BigInteger, primary_key=True),
-    sa.Column("ends", sa.BigInteger, nullable=False),
-    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
-    sqlite_with_rowid=False,
 )
 
 tallies = sa.Table(
@@ -108,6 +91,63 @@ outbox = sa.Table(
     sa.Column("id", Id, primary_key=True),
     sa.Column("crowds", sa.Integer, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("is_sealed", sa.Boolean, nullable=False, server_default=sa.false()),  # a notice of erasures is not
     sa.Column("released_at", sa.BigInteger, nullable=False),
     sqlite_autoincrement=True,
 )
+
+protected_places = sa.Table(
+    "protected_places",
+    metadata,
+    sa.Column("area", sa.BigInteger, primary_key=True),
+    sa.Column("layer", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("outline", sa.LargeBinary, nullable=False),  # WKB
+)
+
+server_state = sa.Table(
+    "server_state",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.BigInteger, nullable=False),
+)
+
+# These three are from format `anonymizer_0001`. `startup.py` seals their rows, and they stay empty from then on.
+unsealed_stays = sa.Table(
+    "stays",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _owner(),
+    sa.Column("cell", sa.BigInteger, nullable=False, index=True),
+    sa.Column("tile", sa.BigInteger, nullable=False),
+    sa.Column("arrived", sa.BigInteger, nullable=False),
+    sa.Column("left", sa.BigInteger, nullable=False),
+    sa.Column("k", sa.Integer, nullable=False),
+    sa.Column("finest_zoom", sa.Integer, nullable=False),
+    sa.Column("ready_at", sa.BigInteger, nullable=False),
+    sa.Column("due_at", sa.BigInteger, index=True),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+)
+
+unsealed_marks = sa.Table(
+    "marks",
+    metadata,
+    _owner(primary_key=True),
+    sa.Column("begins", sa.BigInteger, primary_key=True),
+    sa.Column("ends", sa.BigInteger, nullable=False),
+    sa.Column("hash", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)
+
+unsealed_spans = sa.Table(
+    "spans",
+    metadata,
+    _owner(primary_key=True),
+    sa.Column("begins", sa.BigInteger, primary_key=True),
+    sa.Column("ends", sa.BigInteger, nullable=False),
+    sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)
+
+UNSEALED_TABLES = (unsealed_stays, unsealed_marks, unsealed_spans)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer.tables import stays, tallies
+from anonymizer.tables import tallies
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.statements import insert_columns
 
@@ -29,10 +29,7 @@ def add(connection: sa.Connection, outcome: str, by_person: Mapping[int, Mapping
 
 def read(connection: sa.Connection, person: int) -> dict[str, dict[str, int]]:
     """Counts by outcome and reason."""
-    counts = {outcome: dict[str, int]() for outcome in ("waiting", "released", "dropped", "refused", "refused_fixes")}
+    counts = {outcome: dict[str, int]() for outcome in ("released", "dropped", "refused", "refused_fixes")}
     for row in connection.execute(sa.select(tallies).where(tallies.c.person == person)).mappings():
         counts.setdefault(row["outcome"], {})[row["reason"]] = row["count"]
-    query = sa.select(sa.func.count(), sa.func.count(stays.c.due_at)).where(stays.c.person == person)
-    waiting, climbing = connection.execute(query).one()
-    counts["waiting"] = {why: n for why, n in (("not_due", climbing), ("no_crowd_yet", waiting - climbing)) if n}
     return counts

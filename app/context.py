@@ -7,5 +7,5 @@ from hereabouts_infra.server import Server
 
 class App(Server):
     def __init__(self, settings: AppSettings, clock: Clock = system_clock) -> None:
-        super().__init__(settings, clock)
+        super().__init__("app", settings, clock)
         self.settings = settings

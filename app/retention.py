@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from app.changes import store as changes
 from app.context import App
+from app.ties import forgetting
 from app.users.tables import users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_core.limits import DAY
@@ -22,5 +23,8 @@ def expire(server: App) -> dict[str, int]:
     for first in range(0, last + 1, _MEMBERS_A_TRANSACTION):
         these = visits.c.member.between(first, first + _MEMBERS_A_TRANSACTION - 1)
         with server.database.write() as connection:
-            expired += connection.execute(visits.delete().where(these, visits.c.received_day < oldest)).rowcount
+            if count := connection.execute(visits.delete().where(these, visits.c.received_day < oldest)).rowcount:
+                forgetting.after_expired_visits(connection, server.clock())
+            expired += count
+    server.database.scrub()
     return {"visits_expired": expired}

@@ -104,12 +104,12 @@ def build_api(server: App) -> FastAPI:
 
 def build_worker(server: App) -> Worker:
     tasks = {
+        "retention": Task(lambda: retention.expire(server), every=DAY),
         "ties": Task(
             lambda method=server.settings.tie_method, full=False: rebuild(server, method, full),
             every=server.settings.tie_rebuild_hours * HOUR,
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),
-        "retention": Task(lambda: retention.expire(server), every=DAY),
         "waves": Task(lambda: inviting.follow_up(server), every=10),
     }
     return Worker(server.database, server.clock, tasks)

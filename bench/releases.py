@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -10,18 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from anonymizer import delivery, enrolment, fixes, intake, release, retention
-from anonymizer.cloaking import Stays, climb, starting_zoom
+from anonymizer.cloaking import Stays, climb
 from anonymizer.context import Anonymizer
+from anonymizer.own_places import ExactStays, recognise
 from anonymizer.settings import AnonymizerSettings
 from bench.inputs import Inputs
 from bench.timing import Report, seconds
-from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.devices import Fix, Terms
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, DEFAULT_K, HOUR, WEEK
-from hereabouts_core.stays import Fixes, Found, as_fixes, find_stays
+from hereabouts_core.stays import Fixes, as_fixes, find_stays
 from hereabouts_core.wire import to_time
 from hereabouts_tools import parties
 from hereabouts_tools.formats import Checkins, read_checkins
@@ -61,22 +60,29 @@ def run(report: Report, inputs: Inputs, url: str, app_url: str, data: Path) -> N
         history = dict(zip(service.enrol(inputs.people // 10), rows, strict=False))
         _a_day(report, service, checkins, history, "with no history")
 
-        uploads = {
-            person: intake.Upload(np.full(len(own), person), *(getattr(checkins, name)[own] for name in _COLUMNS))
-            for person, own in history.items()
-        }
+        uploads = {person: _upload(checkins, person, own) for person, own in history.items()}
         for person, upload in uploads.items():
             intake.take_stays(service.server, person, upload)
         took, note = service.release_after(2 * DAY)
-        report.time("release of backdated check-ins", took, "cloaking them in memory", _cloaking(uploads), note)
+        report.time(
+            "release of backdated check-ins", took, "cloaking them in memory", _cloaking([*uploads.values()]), note
+        )
         delivering = seconds(partial(delivery.deliver, service.server))
         report.time("delivery to the app", delivering, "their release", took)
 
         service.release_after(2 * WEEK)
         took = _a_day(report, service, checkins, history, "after all that history")
         report.time("release with nothing due", service.release_after(1)[0], "a day's release", took)
-        for name, job in {"retention": retention.expire, "compaction": retention.compact}.items():
-            report.time(name, seconds(partial(job, service.server)), "a day's release", took)
+        report.time(
+            "hourly release of the stays with no crowd", service.release_after(HOUR)[0], "a day's release", took
+        )
+        service.now += 5 * WEEK
+        report.time("retention", seconds(partial(retention.expire, service.server)), "a day's release", took)
+
+
+def _upload(checkins: Checkins, person: int, rows: Ints) -> ExactStays:
+    columns = (getattr(checkins, name)[rows] for name in _COLUMNS)
+    return ExactStays(np.full(len(rows), person), *columns, sensitive=np.zeros(len(rows), dtype=bool))
 
 
 def _a_day(report: Report, service: _Service, checkins: Checkins, history: dict[int, Ints], when: str) -> float:
@@ -88,18 +94,22 @@ def _a_day(report: Report, service: _Service, checkins: Checkins, history: dict[
         tracks[person] = as_fixes(times, checkins.lat[at], checkins.lon[at])
     asyncio.run(service.upload(tracks))
     took, note = service.release_after(3 * DAY)
-    found = {}
-    finding = seconds(lambda: found.update((person, find_stays(track)) for person, track in tracks.items()))
+    found = []
+    finding = seconds(lambda: found.extend(ExactStays.found(each, find_stays(tracks[each])) for each in tracks))
     work = f"release of a day's fixes, {when}"
     report.time(work, took, "finding and cloaking their stays in memory", finding + _cloaking(found), note)
     return took
 
 
-def _cloaking(uploads: Mapping[int, intake.Upload | Found]) -> float:
-    person = np.repeat(list(uploads), [len(each.lat) for each in uploads.values()])
-    arrived, left, lat, lon = (np.concatenate([getattr(each, name) for each in uploads.values()]) for name in _COLUMNS)
-    k, zoom = np.full(len(person), DEFAULT_K), starting_zoom(arrived, left)
-    return seconds(lambda: climb(Stays(person, arrived, left, tiles.locate(lat, lon), k, zoom), LADDER))
+def _cloaking(uploads: list[ExactStays]) -> float:
+    stays = ExactStays.joined(uploads)
+    k = np.full(len(stays.person), DEFAULT_K)
+
+    def cloak() -> None:
+        recognised = recognise(stays)
+        climb(Stays(stays.person, stays.arrived, stays.left, recognised.tile, k, recognised.finest_zoom), LADDER)
+
+    return seconds(cloak)
 
 
 def _as_sent(track: Fixes) -> list[Fix]:

@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Records = NDArray[np.void]
+"""A structured array, whose fields are read by name."""
 
 
 def run_starts(*columns: NDArray[np.generic]) -> Bools:

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, StringConstraints, TypeAdapter, model_validator
+from pydantic import Field, PlainValidator, StrictBool, StringConstraints, TypeAdapter, model_validator
 
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, HOUR, MIN_K
 from hereabouts_core.wire import Answer, Body, Time, refusal
@@ -68,6 +68,8 @@ class Delivery(Body):
     crowds: list[Crowd] = []
     erased_hashes: list[Hash] = []
     """The SHA-256 of each pseudonym that the anonymizer has erased."""
+    resend_erasures: StrictBool = False
+    """The anonymizer has been restored from a backup, and asks to be told of every erased pseudonym again."""
 
 
 class DeliveryReceipt(Answer):

@@ -28,3 +28,12 @@ def window(origins: Ints, arrived: Ints, left: Ints, step: int | Ints) -> tuple[
 
 def week_of(tile: Ints, time: Ints) -> Ints:
     return (time - origin(tile)) // WEEK
+
+
+def utc_week_of(time: Ints) -> Ints:
+    """Weeks that begin on Monday at midnight UTC, for what belongs to no area."""
+    return (time - _FIRST_MONDAY) // WEEK
+
+
+def next_monday(time: Ints) -> Ints:
+    return _FIRST_MONDAY + (utc_week_of(time) + 1) * WEEK

@@ -18,6 +18,7 @@ EARTH_RADIUS_M = 6_371_008.8
 LONG_STAY = 6 * HOUR
 LONGEST_STAY = 31 * DAY
 STAYS_PER_DAY = 200
+CLOCK_SKEW = 10 * MINUTE  # how far ahead of a server a device's clock may run
 WORST_ACCURACY_M = 200
 
 # A clock that has lost its time starts from 1970 (Unix) or 1980 (GPS).

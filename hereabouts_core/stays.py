@@ -102,7 +102,7 @@ class _Track:
     def __init__(self, fixes: Fixes, thresholds: Thresholds) -> None:
         self.thresholds = thresholds
         self.time, self.resumes = fixes["time"].copy().data, fixes["resumes"].copy().data
-        points = _in_space(fixes["lat"], fixes["lon"])
+        points = in_space(fixes["lat"], fixes["lon"])
         # Indexing a memoryview gives plain floats, several times faster than indexing an array.
         self.x, self.y, self.z = (cast("memoryview[float]", axis.data) for axis in points)
         self.room = (np.maximum(fixes["accuracy"].astype(float), thresholds.radius) ** 2).data
@@ -149,7 +149,7 @@ class _Track:
     def resume_at(self, visit: _Visit) -> int:
         """Put the centre of a cut stay in place of its last fix, to start the rest of it from."""
         at, (lat, lon) = visit.last, _degrees(visit.centre)
-        self.x[at], self.y[at], self.z[at] = (float(axis[0]) for axis in _in_space(np.array([lat]), np.array([lon])))
+        self.x[at], self.y[at], self.z[at] = (float(axis[0]) for axis in in_space(np.array([lat]), np.array([lon])))
         self.resumes[at] = True
         return at
 
@@ -159,7 +159,8 @@ def _is_an_outing(metres: float, seconds: int) -> bool:
     return metres > _SPIKE_METRES and seconds > max(_SPIKE_SECONDS, metres / _AIRLINER_SPEED)
 
 
-def _in_space(lat: Floats, lon: Floats) -> tuple[Floats, Floats, Floats]:
+def in_space(lat: Floats, lon: Floats) -> tuple[Floats, Floats, Floats]:
+    """Positions as x, y and z, in metres from the centre of the Earth."""
     north, east = np.radians(lat), np.radians(lon)
     across = EARTH_RADIUS_M * np.cos(north)
     return across * np.cos(east), across * np.sin(east), EARTH_RADIUS_M * np.sin(north)

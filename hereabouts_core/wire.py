@@ -68,6 +68,10 @@ class Receipt(Answer):
     rejected: list[Rejection]
 
 
+class Deleted(Answer):
+    deleted: int
+
+
 def field_of(error: ErrorDetails) -> str:
     """Spell out where a validation error lies. A key that could be data rather than a name is left out."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" if _is_name(part) else ".?" for part in error["loc"])

@@ -29,6 +29,8 @@ def create_api(
     shown: Mapping[str, object],
     behind_the_gate: Sequence[Middleware] = (),
 ) -> FastAPI:
+    with server.database.write() as connection:
+        server.journal.open(connection)
     api = FastAPIOffline(
         title=title,
         description=description,

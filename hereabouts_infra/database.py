@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -75,18 +76,11 @@ class Database:
             with self._one_writer, self.read() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
 
-    def rewrite(self, tables: Sequence[sa.Table]) -> None:
-        """Copy the live rows to fresh pages and let go of the old ones. Writers wait meanwhile."""
+    def vacuum(self, emptied: Sequence[sa.Table]) -> None:
+        """Let go of the pages of tables that have been emptied."""
+        names = "" if self.is_sqlite else ", ".join(table.name for table in emptied)
         with self._one_writer, self.read() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("VACUUM")
-            else:
-                # Give up rather than hold everyone in a queue behind a long transaction; the job tries again.
-                connection.exec_driver_sql("SET lock_timeout = '3s'")
-                try:
-                    connection.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in tables)}")
-                finally:
-                    connection.exec_driver_sql("RESET lock_timeout")
+            connection.exec_driver_sql(f"VACUUM {names}")
         self.scrub()
 
     def analyse(self) -> None:
@@ -100,11 +94,20 @@ class Database:
         self.engine.dispose()
 
 
-def _connect(address: str) -> sa.Engine:
+def sqlite_file(address: str) -> Path | None:
+    url = _parse(address)
+    return Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
+
+
+def _parse(address: str) -> sa.URL:
     try:
-        url = sa.make_url(address)
+        return sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
         raise SetupError("the database URL should start with sqlite:/// or postgresql://") from None
+
+
+def _connect(address: str) -> sa.Engine:
+    url = _parse(address)
     # The drivers run in autocommit, so a lone read costs one round trip, and `Database` says BEGIN itself.
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": THREADS, "max_overflow": THREADS}
     if url.get_backend_name() in ("postgres", "postgresql"):

@@ -14,6 +14,9 @@ from hereabouts_infra.tokens import digest, new_token
 NOTICED_WITHIN = 1.0
 """Seconds until every replica knows of a new or revoked key."""
 
+REVOKED = "key_revoked"
+"""The kind of a journal entry."""
+
 keys = sa.Table(
     "keys",
     new_metadata(),

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hereabouts_infra.clock import Clock
 from hereabouts_infra.database import Database
 from hereabouts_infra.jobs import jobs
+from hereabouts_infra.journal import Journal, default_folder, journal_entries, journal_files
 from hereabouts_infra.keys import KeyRing, keys
 from hereabouts_infra.rate_limits import rate_counts
 from hereabouts_infra.settings import ServerSettings
@@ -17,8 +18,11 @@ Kept = TypeVar("Kept")
 
 
 class Server:
-    def __init__(self, settings: ServerSettings, clock: Clock) -> None:
-        self.clock, self.database = clock, Database(settings.database_url.get_secret_value())
+    def __init__(self, party: str, settings: ServerSettings, clock: Clock) -> None:
+        database_url = settings.database_url.get_secret_value()
+        self.clock = clock
+        self.database = Database(database_url)
+        self.journal = Journal(party, settings.journal_folder or default_folder(database_url))
         self.keys = KeyRing(self.database)
         self._kept: dict[object, Any] = {}
         self._making = threading.RLock()
@@ -37,5 +41,5 @@ class Server:
 
 
 def add_shared_tables(metadata: sa.MetaData) -> None:
-    for table in (jobs, keys, rate_counts):
+    for table in (jobs, keys, rate_counts, journal_entries, journal_files):
         table.to_metadata(metadata)

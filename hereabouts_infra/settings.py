@@ -1,5 +1,6 @@
 """The settings that both servers have. Each server adds its own, under its own prefix."""
 
+from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, SecretStr, ValidationError
@@ -14,6 +15,8 @@ class ServerSettings(BaseSettings):
     model_config = SettingsConfigDict(frozen=True, hide_input_in_errors=True, env_ignore_empty=True)
 
     database_url: SecretStr
+    journal_folder: Path | None = None
+    """Where erasures and revocations are noted for a restore. It must outlast the database."""
     host: str = "127.0.0.1"
     port: int
     max_body_bytes: int = Field(default=4 << 20, ge=1024)

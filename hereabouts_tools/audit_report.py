@@ -3,21 +3,28 @@
 from contextlib import closing
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from app.ties.evidence import Evidence
 from app.ties.loading import load_evidence
+from app.users.tables import users
 from app.visits.audit import KNOWN_CLOAKS, Audit
 from hereabouts_core.columns import Hints
 from hereabouts_tools import parties
 from hereabouts_tools.formats import read_friends, read_visits
+from hereabouts_tools.home_audit import AT_HOME_M, HomeAudit
 from hereabouts_tools.terminal import heading, table
 from hereabouts_tools.ties_file import gather
 
 
-def find_visits(cloaks: Path | None, data: Path | None, hints: Hints) -> Evidence:
+def find_visits(cloaks: Path | None, data: Path | None, hints: Hints) -> tuple[dict[str, int], Evidence]:
+    """The visits, with each user's number among them."""
     if cloaks:
-        return gather(read_visits(cloaks, hints), read_friends(None, hints))[1]
+        ids, evidence = gather(read_visits(cloaks, hints), read_friends(None, hints))
+        return {user_id: number for number, user_id in enumerate(ids)}, evidence
     with closing(parties.open_database("app", data)) as database, database.snapshot() as connection:
-        return load_evidence(connection, with_unclaimed=True)
+        members = dict(connection.execute(sa.select(users.c.id, users.c.member)).all())
+        return members, load_evidence(connection, with_unclaimed=True)
 
 
 def show(audit: Audit) -> None:
@@ -42,3 +49,12 @@ def show(audit: Audit) -> None:
     )
     print(f"\nTheir two most visited tiles single out {audit.singled_out_by_top_two_tiles:.1%} of people.")
     print("Visits stay linked to an account. Cloaking blurs where someone was, not who they are.")
+
+
+def show_homes(homes: HomeAudit) -> None:
+    heading(f"Whose home shows, of {homes.people_with_a_home:,} people whose check-ins tell where they sleep")
+    rows = {
+        f"a stay within {AT_HOME_M} m of home is in a tile of zoom 15 or finer": homes.home_in_a_small_tile,
+        "and that is their most frequent such tile": homes.home_in_their_top_small_tile,
+    }
+    table(["", "people"], ((what, f"{count:,}") for what, count in rows.items()))

@@ -8,11 +8,14 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import import_module
 
 import httpx
+import numpy as np
 import sqlalchemy as sa
 
 from anonymizer import service as anonymizer_service
+from anonymizer import waiting
 from anonymizer.context import Anonymizer
 from anonymizer.settings import AnonymizerSettings
 from app import service as app_service
@@ -21,6 +24,7 @@ from app.settings import AppSettings
 from client_sdk import Client
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from hereabouts_infra.process import http_server
+from hereabouts_tools import backups
 from hereabouts_tools.keys import new_keys
 
 # A Wednesday at noon UTC. In London, where the tests' people live, days start at 04:00 and weeks on Monday.
@@ -185,6 +189,23 @@ class World:
         with getattr(self, party).database.read() as connection:
             names = sa.inspect(connection).get_table_names()
             return {name: connection.exec_driver_sql(f"SELECT * FROM {name}").all() for name in names}
+
+    def empty_tables(self, party, but=None):
+        with getattr(self, party).database.write() as connection:
+            for table in reversed(import_module(f"{party}.tables").metadata.sorted_tables):
+                if table.name != but:
+                    connection.execute(table.delete())
+
+    def restore(self, party, backup, **options):
+        """Lose a party's database, and restore it in place."""
+        server = getattr(self, party)
+        self.empty_tables(party)
+        return backups.restore(party, backup, server.database, server.journal, **options)
+
+    def waiting_stays(self):
+        """The stays that wait at the anonymizer, opened with its secret, by person and time."""
+        with self.anonymizer.database.read() as connection:
+            return np.sort(waiting.load(connection, self.anonymizer.sealer).stays, order=["person", "arrived"])
 
     def close(self):
         self._running.close()

@@ -26,8 +26,11 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
     """Store a report that was noised on the device, in place of any earlier one. Never send true values."""
     member, stored = call.acting_for(user_id).member, call.server.kept(Schemas).checked(body)
     with call.server.database.write() as connection:
-        users.hold(connection, member)
+        user = users.hold(connection, member)
+        earlier = store.find(connection, call.server.kept(Schemas), member)
         store.save(connection, {member: stored})
+        if earlier and earlier.fields.keys() - body.fields.keys():
+            call.server.journal.record(connection, call.server.clock(), "field_withheld", user=user.journal_name)
     return body.model_copy(update={"schema_id": stored.schema_id})
 
 

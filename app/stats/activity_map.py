@@ -15,8 +15,8 @@ from app.visits.tables import visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, rank_in_run, run_starts
 from hereabouts_core.limits import DAY
-from hereabouts_core.wire import to_time
-from hereabouts_infra.statements import fetch_columns, lock
+from hereabouts_core.wire import to_seconds, to_time
+from hereabouts_infra.statements import fetch_columns, lock, upsert
 
 TILES_EACH = 2
 DELTA = 1e-7
@@ -78,11 +78,17 @@ class Cartographer:
                 now, spent = self._server.clock(), _spent(connection) + settings.map_epsilon
                 facts = {"drawn_at": to_time(now), "epsilon": settings.map_epsilon, "delta": DELTA}
                 drawn = ActivityMap(features=_features(noised, scale), budget_left=settings.map_budget - spent, **facts)
-                connection.execute(maps.update().values(content=b""))
-                connection.execute(
-                    maps.insert().values({**facts, "drawn_at": now, "content": drawn.model_dump_json().encode()})
-                )
+                save(connection, drawn)
+                self._server.journal.record(connection, now, "map_drawn", map=drawn.model_dump(mode="json"))
             return connection.execute(_LATEST).first()
+
+
+def save(connection: sa.Connection, drawn: ActivityMap) -> None:
+    """Charge a map to the budget, and put it in place of the one before."""
+    assert drawn.drawn_at is not None
+    connection.execute(maps.update().values(content=b""))
+    content = drawn.model_dump_json().encode()
+    upsert(connection, maps, drawn_at=to_seconds(drawn.drawn_at), epsilon=drawn.epsilon, delta=DELTA, content=content)
 
 
 def _spent(connection: sa.Connection) -> float:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from app import counters
 from app.context import App
 from app.places import store as places
-from app.ties import backlog, packing, refresh, store
+from app.ties import backlog, forgetting, packing, refresh, store
 from app.ties.evidence import Evidence
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import Method, Scorer
@@ -14,7 +14,7 @@ from app.ties.sweep import sweep
 from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
 from hereabouts_core.arrays import Ints, batches
-from hereabouts_core.limits import WEEK
+from hereabouts_core.limits import DAY, WEEK
 from hereabouts_infra.parallel import runner
 from hereabouts_infra.statements import among, as_table, fetch_columns, upsert
 
@@ -24,6 +24,8 @@ _MOST_REFRESHED = 0.25
 """The share of members that refreshes may rewrite before a full rebuild, which keeps both error and cost bounded."""
 
 _SWEPT = "erasures_swept"
+_REBUILT = "erasures_rebuilt"
+"""How many erasures there had been when the last full rebuild began."""
 
 
 def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
@@ -43,6 +45,8 @@ def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
         result = {"people": len(seen.member), "ties": ties, "refitted": False, "full": False}
     else:
         result = _rebuild_all(server, method, now)
+        with server.database.write() as connection:
+            upsert(connection, counters.counters, name=_REBUILT, value=erasures)
     backlog.settle(server.database, seen)
     with server.database.write() as connection:
         upsert(connection, counters.counters, name=_SWEPT, value=erasures)
@@ -51,18 +55,20 @@ def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
 
 def _basis(connection: sa.Connection) -> int:
     """Grows with each change that must reach everyone's lists."""
-    return sum(counters.value(connection, name) for name in ("visit_deletions", "places"))
+    return sum(counters.value(connection, name) for name in (forgetting.VISITS_REMOVED, "places"))
 
 
 def _will_do(connection: sa.Connection, generation: store.Generation, method: Method, changed: int, now: int) -> bool:
     members = connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
+    # A refresh takes out an erased person's number, but only a full rebuild takes them out of others' scores.
+    holds_erased_people = counters.value(connection, "erasures") != counters.value(connection, _REBUILT)
     return (
         members >= FEWEST_FOR_A_REFRESH
         and generation.method == method
         and (method == "default" or not changed)
         and generation.basis == _basis(connection)
         and generation.refreshed + changed <= _MOST_REFRESHED * members
-        and now < generation.built_at + WEEK
+        and now < generation.built_at + (DAY if holds_erased_people else WEEK)
     )
 
 

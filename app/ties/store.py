@@ -38,6 +38,8 @@ class Lists(NamedTuple):
 
 
 PUBLISHED = sa.select(sa.func.max(generations.c.id)).where(generations.c.computed_at.is_not(None)).scalar_subquery()
+NEWEST = sa.select(sa.func.coalesce(sa.func.max(generations.c.id), 0)).scalar_subquery()
+"""The latest generation that has been begun."""
 _CURRENT = sa.select(*generations.c[Generation._fields]).where(generations.c.id == PUBLISHED)
 
 

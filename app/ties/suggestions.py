@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.ties.features import Sign
-from app.ties.store import ENTRY, PUBLISHED
+from app.ties.store import ENTRY, NEWEST, PUBLISHED
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
 from hereabouts_infra.database import Database
@@ -42,9 +42,12 @@ def evidence_names(signs: int) -> list[str]:
 
 
 _MINE = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == sa.bindparam("member"))
-_PARTED_IN = sa.select(users.c.parted_in).where(users.c.member == sa.bindparam("member")).scalar_subquery()
+_PARTED_IN, _VISITS_DELETED_IN = (
+    sa.select(column).where(users.c.member == sa.bindparam("member")).scalar_subquery()
+    for column in (users.c.parted_in, users.c.visits_deleted_in)
+)
 _LIST = (
-    sa.select(*generations.c["id", "computed_at"], tie_lists.c.entries, _PARTED_IN)
+    sa.select(*generations.c["id", "computed_at"], tie_lists.c.entries, _PARTED_IN, _VISITS_DELETED_IN)
     .outerjoin_from(generations, tie_lists, _MINE)
     .where(generations.c.id == PUBLISHED)
 )
@@ -54,14 +57,16 @@ def _may_be_suggested() -> sa.Select[int, str]:
     member, other = sa.bindparam("member", type_=sa.BigInteger), users.c.member
     mine, theirs = friendships.alias(), friendships.alias()
     mutual = sa.exists().where(theirs.c.member == other, mine.c.member == member, mine.c.friend == theirs.c.friend)
+    has_kept_friends = users.c.parted_in < sa.bindparam("friends_as_of")
+    has_kept_visits = users.c.visits_deleted_in < sa.bindparam("visits_as_of")
     return sa.select(other, users.c.id).where(
         one_of(other, sa.bindparam("others")),
         users.c.discoverable,
         other.not_in(sa.select(friendships.c.friend).where(friendships.c.member == member)),
         other.not_in(sa.select(avoidances.c.other).where(avoidances.c.member == member)),
         other.not_in(sa.select(avoidances.c.member).where(avoidances.c.other == member)),
-        # A mutual friend is looked for again only if one of the two has lost a friend since the list was made.
-        (users.c.parted_in < sa.bindparam("trusted")) | one_of(other, sa.bindparam("met")) | mutual,
+        # A mutual friend is looked for again only if one of the two has since lost a friend or deleted a visit.
+        (has_kept_visits & (has_kept_friends | one_of(other, sa.bindparam("met")))) | mutual,
     )
 
 
@@ -72,11 +77,14 @@ def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]
     """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
     if not (rows := database.look_up(_LIST, member=member)):
         return [], None
-    ((generation, computed_at, packed, parted_in),) = rows
+    ((generation, computed_at, packed, parted_in, visits_deleted_in),) = rows
     entries = np.frombuffer(packed or b"", dtype=ENTRY)
     others, met = entries["other"].tolist(), entries["other"][entries["met"]].tolist()
-    trusted = generation if (parted_in or 0) < generation else 0
-    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met, trusted=trusted))
+    trusted = {
+        "friends_as_of": generation if (parted_in or 0) < generation else 0,
+        "visits_as_of": generation if (visits_deleted_in or 0) < generation else 0,
+    }
+    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met, **trusted))
     return [
         (rank, ids[other], score, signs, has_met)
         for rank, (other, score, signs, has_met) in enumerate(entries.tolist())
@@ -86,7 +94,6 @@ def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]
 
 def note_parting(connection: sa.Connection, members: Iterable[int]) -> None:
     """These have lost a friend, so their listed ties may have lost the mutual friend that allowed them."""
-    newest = sa.select(sa.func.coalesce(sa.func.max(generations.c.id), 0)).scalar_subquery()
-    update = users.update().where(users.c.member == sa.bindparam("who")).values(parted_in=newest)
+    update = users.update().where(users.c.member == sa.bindparam("who")).values(parted_in=NEWEST)
     if rows := [{"who": each} for each in sorted(members)]:
         connection.execute(update, rows)

@@ -40,6 +40,8 @@ def change_user(
     with call.server.database.write() as connection:
         changed = store.update(connection, user.member, **body.model_dump(exclude_unset=True))
         backlog.add(connection, [user.member] if "discoverable" in body.model_fields_set else [])
+        if user.discoverable and not changed.discoverable:
+            call.server.journal.record(connection, call.server.clock(), "opted_out", user=user.journal_name)
     return changed.view()
 
 
@@ -76,4 +78,5 @@ async def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]
 def revoke_user_token(call: Caller, user_id: UserInPath, token_id: Label) -> None:
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        store.revoke_token(connection, member, token_id)
+        token_hash = store.revoke_token(connection, member, token_id)
+        call.server.journal.record(connection, call.server.clock(), "token_revoked", hash=token_hash)

@@ -25,6 +25,11 @@ class User(NamedTuple):
     pseudonym: str | None
     created_at: int
 
+    @property
+    def journal_name(self) -> tuple[int, int]:
+        """How the journal names a user without their id. After a restore a number alone could be someone else's."""
+        return self.member, self.created_at
+
     def view(self) -> UserView:
         return UserView(
             id=self.id,
@@ -96,10 +101,13 @@ def tokens_of(connection: sa.Connection, member: int) -> list[TokenView]:
     return [TokenView(token_id=key_id(row.hash), created_at=to_time(row.created_at)) for row in rows]
 
 
-def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
+def revoke_token(connection: sa.Connection, member: int, token_id: str) -> str:
+    """Return the token's hash."""
     named = sa.func.substr(user_tokens.c.hash, 1, len(key_id(digest("")))) == token_id
-    if not connection.execute(user_tokens.delete().where(user_tokens.c.member == member, named)).rowcount:
+    removal = user_tokens.delete().where(user_tokens.c.member == member, named)
+    if not (token_hash := connection.scalar(removal.returning(user_tokens.c.hash))):
         raise NotFound("token_id: this user has no such token")
+    return str(token_hash)
 
 
 def update(connection: sa.Connection, member: int, **values: object) -> User:

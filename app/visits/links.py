@@ -9,14 +9,14 @@ from app.ties import backlog
 from app.users import store as users_store
 from app.users.store import User
 from app.users.tables import users
-from app.visits.tables import tombstones, unclaimed_visits, used_link_codes, visits
+from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
 from hereabouts_infra.errors import Conflict, Invalid
 from hereabouts_infra.statements import among, insert, insert_columns, lock
 from hereabouts_infra.tokens import digest
 
 LINKS = "links"
-"""Deliveries share this lock, so that a pseudonym does not change hands in the middle of one."""
+"""Whatever adds visits shares this lock, so that no pseudonym changes hands and no range is deleted meanwhile."""
 
 
 def link(server: App, member: int, link_code: str) -> User:
@@ -41,21 +41,29 @@ def link(server: App, member: int, link_code: str) -> User:
         return linked
 
 
-def unlink(connection: sa.Connection, member: int) -> None:
-    """Retire a user's pseudonym for good, and have the anonymizer erase it."""
+def unlink(connection: sa.Connection, member: int) -> str | None:
+    """Retire a user's pseudonym for good, and have the anonymizer erase it. Return its hash."""
     lock(connection, LINKS)
     if pseudonym := users_store.hold(connection, member).pseudonym:
-        connection.execute(tombstones.insert().values(hash=pseudonym, is_pending=True))
-        users_store.update(connection, member, pseudonym=None)
+        bury(connection, [pseudonym], is_pending=True)
+    return pseudonym
 
 
-def bury(connection: sa.Connection, hashes: Sequence[str]) -> None:
-    """Take note of pseudonyms that the anonymizer has erased. An account keeps its visits, and can be linked anew."""
+def bury(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool = False) -> None:
+    """Take note of erased pseudonyms. An account keeps its visits, and can be linked anew.
+
+    One that `is_pending` has yet to be erased at the anonymizer.
+    """
     lock(connection, LINKS)
     settled = "(hash) DO UPDATE SET is_pending = excluded.is_pending"
-    insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": False}, settled)
+    insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
     connection.execute(unclaimed_visits.delete().where(among(connection, unclaimed_visits.c.pseudonym, hashes)))
     connection.execute(users.update().where(among(connection, users.c.pseudonym, hashes)).values(pseudonym=None))
+
+
+def ask_for_all_erasures_again(connection: sa.Connection) -> None:
+    lock(connection, LINKS)
+    connection.execute(tombstones.update().values(is_pending=True))
 
 
 def to_be_erased(connection: sa.Connection) -> list[str]:
@@ -73,7 +81,12 @@ def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None
 
 def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> None:
     theirs = unclaimed_visits.c.pseudonym == pseudonym
-    rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs)
+    was_deleted = sa.exists().where(
+        deleted_ranges.c.member == member,
+        deleted_ranges.c.since < unclaimed_visits.c.end,
+        deleted_ranges.c.until > unclaimed_visits.c.start,
+    )
+    rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs, ~was_deleted)
     connection.execute(insert(connection, visits).from_select(list(visits.c), rows).on_conflict_do_nothing())
     connection.execute(unclaimed_visits.delete().where(theirs))
     backlog.add(connection, [member])

@@ -1,20 +1,20 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from pydantic import AwareDatetime
+from fastapi import APIRouter, Response
 
 from app import counters
 from app.auth import Anyone, Caller, UserInPath, delivery_key
+from app.users import store as users
 from app.users.schemas import UserView
 from app.visits import links, store
-from app.visits.schemas import Deleted, Link
+from app.visits.schemas import Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
-from hereabouts_core.wire import Page, to_seconds
-from hereabouts_infra.errors import Invalid
+from hereabouts_core.wire import Deleted, Page
 from hereabouts_infra.openapi import example, problems
 from hereabouts_infra.pages import Paging, as_json
 from hereabouts_infra.statements import upsert
+from hereabouts_infra.time_ranges import AskedRange
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
 
@@ -25,8 +25,11 @@ _A_DELIVERY = {"crowds": [{**store.EXAMPLE_CLOAK, "members": [digit * 32 for dig
 def take_delivery(server: Anyone, body: Annotated[Delivery, example(_A_DELIVERY)]) -> DeliveryReceipt:
     """For the anonymizer alone. A delivery is stored whole or not at all, and a repeat changes nothing."""
     with server.database.write() as connection:
+        if body.resend_erasures:
+            links.ask_for_all_erasures_again(connection)
         if body.erased_hashes:
             links.bury(connection, body.erased_hashes)
+            server.journal.record(connection, server.clock(), "pseudonyms_erased", hashes=body.erased_hashes)
         erased = store.take_delivery(connection, body.crowds, server.clock())
         counters.advance(connection, "crowds_received", len(body.crowds))
         upsert(connection, counters.counters, name="last_delivery_at", value=server.clock())
@@ -46,7 +49,8 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
     """Retire the pseudonym for good, as when both phone and recovery code are lost. The account keeps its visits."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        links.unlink(connection, member)
+        if pseudonym := links.unlink(connection, member):
+            call.server.journal.record(connection, call.server.clock(), "pseudonym_retired", hash=pseudonym)
 
 
 @router.get("/users/{user_id}/visits", response_model=Page[Visit])
@@ -56,19 +60,17 @@ def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
 
 
 @router.delete("/users/{user_id}/visits")
-def delete_visits(
-    call: Caller,
-    user_id: UserInPath,
-    since: Annotated[
-        AwareDatetime, Query(alias="from", openapi_examples={"example": {"value": "2026-06-01T00:00:00Z"}})
-    ],
-    until: Annotated[AwareDatetime, Query(alias="to", openapi_examples={"example": {"value": "2026-06-08T00:00:00Z"}})],
-) -> Deleted:
-    """Delete the visits whose windows reach into this time. Ties forget them at the next rebuild."""
-    member = call.acting_for(user_id).member
-    if until <= since:
-        raise Invalid(("to", "should be after from"))
-    with call.server.database.write() as connection:
-        deleted = store.delete(connection, member, to_seconds(since), to_seconds(until))
-    call.server.database.scrub()
+def delete_visits(call: Caller, user_id: UserInPath, asked: AskedRange) -> Deleted:
+    """Delete the visits whose windows reach into this time, and any such that arrive later.
+
+    The part of the range that lies in the future does not hold later visits back.
+    """
+    server = call.server
+    user = call.acting_for(user_id)
+    now = server.clock()
+    with server.database.write() as connection:
+        users.hold(connection, user.member)
+        deleted = store.delete(connection, user.member, asked, now)
+        server.journal.record(connection, now, "visits_deleted", user=user.journal_name, **asked._asdict())
+    server.database.scrub()
     return Deleted(deleted=deleted)

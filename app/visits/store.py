@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from app import counters
 from app.context import App
 from app.places.store import Loaded
-from app.ties import backlog
+from app.ties import backlog, forgetting
 from app.users.tables import users
 from app.visits.links import LINKS
-from app.visits.tables import tombstones, unclaimed_visits, visits
+from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, visits
 from hereabouts_core import tiles
-from hereabouts_core.arrays import Ints
+from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
-from hereabouts_core.limits import DAY
+from hereabouts_core.limits import CLOCK_SKEW, DAY, LATEST_TIME
 from hereabouts_core.wire import to_time
 from hereabouts_infra.pages import Listing, PageRequest
-from hereabouts_infra.statements import among, insert_columns, lock
+from hereabouts_infra.statements import among, fetch_columns, insert_columns, lock
+from hereabouts_infra.time_ranges import TimeRange
 from hereabouts_infra.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
@@ -55,18 +55,51 @@ def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) 
 
 
 def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: Ints, now: int) -> None:
+    """Store the visits, but for those in a range that their owner has deleted."""
+    lock(connection, LINKS, shared=True)
     order = np.lexsort((tile, end, start, member))
+    order = order[~_were_deleted(connection, member[order], start[order], end[order])]
     columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
     insert_columns(connection, visits, {**columns, "received_day": now // DAY}, "DO NOTHING")
-    backlog.add(connection, member.tolist())
+    backlog.add(connection, member[order].tolist())
 
 
-def delete(connection: sa.Connection, member: int, since: int, until: int) -> int:
-    """Delete each visit whose window reaches into this time."""
-    counters.advance(connection, "visit_deletions")
-    return connection.execute(
-        visits.delete().where(visits.c.member == member, visits.c.end > since, visits.c.start < until)
-    ).rowcount
+def _were_deleted(connection: sa.Connection, member: Ints, start: Ints, end: Ints) -> Bools:
+    """`member` is sorted. One member's ranges do not overlap, so only the first to end after a visit's start counts."""
+    theirs = among(connection, deleted_ranges.c.member, np.unique(member).tolist())
+    owner, since, until = fetch_columns(
+        connection, sa.select(deleted_ranges).where(theirs).order_by(*deleted_ranges.primary_key)
+    )
+    deleted = np.zeros(len(member), dtype=bool)
+    for each in np.unique(owner).tolist():
+        ranges = slice(*np.searchsorted(owner, [each, each + 1]))
+        rows = slice(*np.searchsorted(member, [each, each + 1]))
+        first = np.searchsorted(until[ranges], start[rows], side="right")
+        deleted[rows] = np.append(since[ranges], LATEST_TIME)[first] < end[rows]
+    return deleted
+
+
+def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -> int:
+    """Delete each visit whose window reaches into this time, and keep out any such that comes later."""
+    lock(connection, LINKS)
+    reaching_in = visits.c.end > asked.since, visits.c.start < asked.until
+    deleted = connection.execute(visits.delete().where(visits.c.member == member, *reaching_in)).rowcount
+    # "Delete everything" is asked for with a range that never ends, and must not stop the visits of days to come.
+    if asked.since < (until := min(asked.until, now + CLOCK_SKEW)):
+        _remember_range(connection, member, asked.since, until)
+    if deleted:
+        forgetting.after_deleted_visits(connection, member, now)
+    return deleted
+
+
+def _remember_range(connection: sa.Connection, member: int, since: int, until: int) -> None:
+    """It is joined with the ranges that it touches."""
+    touching = deleted_ranges.c.member == member, deleted_ranges.c.since <= until, deleted_ranges.c.until >= since
+    removal = deleted_ranges.delete().where(*touching).returning(deleted_ranges.c.since, deleted_ranges.c.until)
+    for other in connection.execute(removal).all():
+        since = min(since, other.since)
+        until = max(until, other.until)
+    connection.execute(deleted_ranges.insert().values(member=member, since=since, until=until))
 
 
 _MINE = Listing(sa.select(*visits.c["start", "end", "tile"]).where(visits.c.member == sa.bindparam("member")), 3)

@@ -17,6 +17,16 @@ unclaimed_visits = sa.Table(
     "unclaimed_visits", metadata, sa.Column("pseudonym", sa.Text, primary_key=True), *_cloak(), sqlite_with_rowid=False
 )
 
+# A stay may still be waiting at the anonymizer when its time is deleted, so the range is kept to turn it away.
+deleted_ranges = sa.Table(
+    "deleted_ranges",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("since", sa.BigInteger, primary_key=True),
+    sa.Column("until", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 used_link_codes = sa.Table(
     "used_link_codes",
     metadata,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from hereabouts_tools.cli import evaluate, files, keys, operating, places, servers
+from hereabouts_tools.cli import evaluate, files, keys, operating, places, protected_places, servers
 from hereabouts_tools.terminal import Failure, say
 
 cli = typer.Typer(
@@ -20,6 +20,7 @@ cli.add_typer(files.commands)
 cli.add_typer(operating.commands)
 cli.add_typer(keys.commands, name="keys")
 cli.add_typer(places.commands, name="places")
+cli.add_typer(protected_places.commands, name="protected-places")
 cli.add_typer(evaluate.commands, name="evaluate")
 
 

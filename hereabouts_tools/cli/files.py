@@ -17,6 +17,10 @@ def cloak(
     checkins: Annotated[Path, typer.Argument(help="user_id,time,lat,lon, and optionally left and k.")],
     out: Out,
     k: Annotated[int, typer.Option(min=MIN_K, max=MAX_K, help="The smallest crowd, for rows with no k.")] = DEFAULT_K,
+    protected_places: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Clinics, schools and the like, as GeoJSON or .osm.pbf. Repeat it for more."),
+    ] = None,
     cluster: Cluster = None,
     columns: Columns = None,
     day_first: DayFirst = None,
@@ -31,7 +35,7 @@ def cloak(
     from hereabouts_tools.cloak_file import cloak_file
 
     with runner(cluster, "anonymizer") as run:
-        counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone), run)
+        counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone), run, protected_places or ())
     summarise(counts.facts(), counts.sentence(), as_json)
 
 

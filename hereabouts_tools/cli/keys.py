@@ -64,5 +64,20 @@ def revoke(party: Party, key_id: Annotated[str, typer.Argument(help="From `keys 
     with closing(parties.open_database(party, data)) as database, database.write() as connection:
         if not keys.revoke(connection, key_id, int(time.time())):
             raise Failure(f"the {party} has no key with that id")
+        parties.open_journal(party, data).record(connection, int(time.time()), keys.REVOKED, key_id=key_id)
     time.sleep(keys.NOTICED_WITHIN)
     say("Revoked.")
+
+
+@commands.command()
+def forget_secret(data: Data = None) -> None:
+    """Let the anonymizer start under a new secret, when the old one is lost.
+
+    All that was sealed is lost with it: waiting fixes and stays, undelivered crowds, and everyone's own places.
+    """
+    from anonymizer import state
+    from hereabouts_tools import parties
+
+    with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
+        state.clear(connection, "secret_fingerprint")
+    say("The anonymizer will take the secret that it is next started with.")

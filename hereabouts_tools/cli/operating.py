@@ -73,21 +73,33 @@ def import_files(
 @commands.command()
 def audit(
     cloaks: Annotated[Path | None, typer.Argument(help="A file of cloaks. Without it, the app's database.")] = None,
+    checkins: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The true check-ins, to count whose home shows. On a trusted machine only."),
+    ] = None,
     data: Data = None,
     columns: Columns = None,
     day_first: DayFirst = None,
     timezone: Timezone = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure what the visits give away: crowds, tiles, windows, and who is singled out."""
+    """Measure what the visits give away: crowds, tiles, windows, who is singled out, and whose home shows."""
     from app.visits.audit import audit as measure
-    from hereabouts_tools import audit_report
+    from hereabouts_core.limits import DEFAULT_K
+    from hereabouts_tools import audit_report, home_audit
+    from hereabouts_tools.formats import read_checkins
 
-    found = measure(audit_report.find_visits(cloaks, data, hints(columns, day_first, timezone)))
+    reading = hints(columns, day_first, timezone)
+    # With both files, --columns describes the check-ins: the output of `cloak` has a header.
+    ids, evidence = audit_report.find_visits(cloaks, data, hints(None, None, None) if checkins else reading)
+    found = measure(evidence)
+    homes = home_audit.audit_homes(read_checkins(checkins, reading, DEFAULT_K), ids, evidence) if checkins else None
     if as_json:
-        print(json.dumps(asdict(found), indent=2))
-    else:
-        audit_report.show(found)
+        print(json.dumps({**asdict(found), "homes": asdict(homes) if homes else None}, indent=2))
+        return
+    audit_report.show(found)
+    if homes:
+        audit_report.show_homes(homes)
 
 
 @commands.command()
@@ -119,12 +131,26 @@ def backup(
 
 @commands.command()
 def restore(
-    party: Party, file: Annotated[Path, typer.Argument(help="From `hereabouts backup`.")], data: Data = None
+    party: Party,
+    file: Annotated[Path, typer.Argument(help="From `hereabouts backup`.")],
+    data: Data = None,
+    journal: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", exists=True, file_okay=False, help="A further folder with journal files."),
+    ] = None,
+    ignore_missing_journal: Annotated[
+        bool, typer.Option("--ignore-missing-journal", help="Go on although erased data may come back.")
+    ] = False,
 ) -> None:
-    """Fill an empty database, SQLite or PostgreSQL, from a backup."""
+    """Fill an empty database, SQLite or PostgreSQL, from a backup. What was erased or revoked since stays so."""
     from hereabouts_infra.database import Database
     from hereabouts_tools import backups, parties
 
+    own_journal = parties.open_journal(party, data)
     with step("Restoring"), closing(Database(parties.database_url(party, data))) as database:
-        counts = backups.restore(party, file, database)
-    say(f"Restored {sum(counts.values()):,} rows.")
+        rows, since = backups.restore(
+            party, file, database, own_journal, journal or (), ignore_missing_journal=ignore_missing_journal
+        )
+    say(f"Restored {rows:,} rows, and reapplied {len(since.entries):,} later entries from the journal.")
+    if since.damaged_lines:
+        say(f"Passed over {since.damaged_lines:,} damaged lines in the journal. A crash while writing leaves one.")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anonymizer.admission import Verdict, judge_together
-from anonymizer.cloaking import Stays, climb, in_crowd, starting_zoom
+from anonymizer.cloaking import Stays, climb, in_crowd
 from hereabouts_core import tiles
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, HOUR, WEEK
@@ -20,7 +20,7 @@ def random_stays(seed, count=3000):
     left = arrived + rng.choice([0, 0, HOUR // 2, 9 * HOUR], count)
     lat, lon = np.array(CAFE)[:, None] + rng.normal(0, 1, (2, count)) * rng.choice([0.0005, 0.01, 0.5], count)
     k = rng.integers(3, 11, 60)[person] + (rng.random(count) < 0.1) * 4
-    return Stays(person, arrived, left, tiles.locate(lat, lon), k, starting_zoom(arrived, left))
+    return Stays(person, arrived, left, tiles.locate(lat, lon), k, np.where(left - arrived >= 6 * HOUR, 14, 17))
 
 
 def by_stay(cloaks, rows=None):

@@ -65,7 +65,8 @@ def test_erasure_leaves_no_row(world):
     ada.send([(NOON, 1.0, 1.0)])
     ada.device("DELETE", "devices/me", status=204)
     world.release()
-    assert {name for name, rows in world.rows("anonymizer").items() if rows} == {"alembic_version", "keys"}
+    about_the_server = {"alembic_version", "keys", "server_state", "journal_files", "journal_entries"}
+    assert {name for name, rows in world.rows("anonymizer").items() if rows} == about_the_server
     assert not ada.app("GET", "users/p0")["linked"]
 
 

@@ -1,13 +1,7 @@
-import struct
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
-import sqlalchemy as sa
 
 from anonymizer import detection
-from anonymizer.tables import stays
 from hereabouts_core.limits import DAY, HOUR, MINUTE
 from tests.core.test_stays import moving, standing
 from tests.world import CAFE, FAR_AWAY, NOON, PARK, rfc3339, stay
@@ -25,11 +19,8 @@ def outing(start):
 
 def found(world):
     by_person = {}
-    with world.anonymizer.database.read() as connection:
-        for person, *rest in connection.execute(
-            sa.select(*stays.c["person", "arrived", "left", "tile"]).order_by("arrived")
-        ):
-            by_person.setdefault(person, []).append(tuple(rest))
+    for person, *rest in world.waiting_stays()[["person", "arrived", "left", "tile"]].tolist():
+        by_person.setdefault(person, []).append(tuple(rest))
     return list(by_person.values())
 
 
@@ -62,8 +53,7 @@ def test_people_whose_fixes_are_read_together_keep_their_own_terms_and_marks(wor
     for person in (ada, ben, cy):
         person.send(outing(start))
     world.wait(days=2)
-    with world.anonymizer.database.read() as connection:
-        terms = connection.execute(sa.select(*stays.c["person", "k", "finest_zoom"]).order_by("person")).all()
+    terms = world.waiting_stays()[["person", "k", "finest_zoom"]].tolist()
     assert terms == [(1, 7, 17)] * 2 + [(2, 8, 17)] * 2 + [(3, 9, 12)] * 2
     assert [each.status()["why"]["refused"] for each in (ada, ben, cy)] == [{}, {"overlaps": 1}, {}]
 
@@ -115,36 +105,3 @@ def test_fixes_sealed_under_a_lost_secret_are_counted_and_block_nothing(sqlite_w
     sqlite_world.anonymizer.sealer = type(sqlite_world.anonymizer.sealer)(bytes(32))
     assert detection.find_all_stays(sqlite_world.anonymizer, everything=True) == 0
     assert person.status()["why"]["refused_fixes"] == {"unreadable": 10}
-
-
-def on_disk(world):
-    database = world.anonymizer.database
-    if database.is_sqlite:
-        path = Path(database.engine.url.database)
-        # A child reads the files: closing one in this process would drop SQLite's locks on it.
-        return subprocess.run(["cat", path, f"{path}-wal"], capture_output=True, check=True).stdout
-    with database.read() as connection:
-        connection.exec_driver_sql("CHECKPOINT")
-        query = (
-            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class WHERE relname ~ '^(stays|fix_b.*)$'"
-        )
-        return b"".join(connection.exec_driver_sql(query).scalars())
-
-
-def test_deletion_reaches_the_disk(world):
-    *crowd, loner = world.people(4)
-    times = range(NOON - 40 * DAY + 17, NOON, 3 * HOUR + 1)
-    for person in crowd:
-        person.upload(*map(stay, times))
-    loner.send(outing(NOON - HOUR))
-    order = ">i" if world.anonymizer.database.is_sqlite else "<q"
-    needles = [struct.pack(order, time) for time in times]
-    needles.append(bytes(world.rows("anonymizer")["fix_batches"][0].sealed)[:24])
-    before = on_disk(world)
-    assert all(needle in before for needle in needles[:-1])
-    assert struct.pack("<d", outing(NOON - HOUR)[0][1]) not in before
-    world.wait(days=2)
-    world.wait(days=15)
-    world.wait(hours=1)
-    after = on_disk(world)
-    assert not any(needle in after for needle in needles)

@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from anonymizer import release
+from anonymizer import delivery, release
 from hereabouts_core.limits import DAY, HOUR, MINUTE, WEEK
 from tests.world import CAFE, FAR_AWAY, NOON, PARK, rfc3339, seconds, stay
 
@@ -107,7 +107,7 @@ def test_the_outbox_outlasts_an_absent_app_and_tells_only_cloaks(world):
     world.anonymizer.app.base_url = httpx.URL(f"{world.anonymizer_url}/elsewhere")
     assert world.release().items() >= {"undelivered": 2, "delivery_error": "the app answered 404"}.items()
     (parcel,) = world.rows("anonymizer")["outbox"]
-    body = json.loads(bytes(parcel.body))
+    body = json.loads(delivery.body_of(world.anonymizer, parcel))
     for crowd in body["crowds"]:
         assert crowd.keys() == {"zoom", "x", "y", "start", "end", "members"}
         assert crowd["members"] == sorted(set(crowd["members"]))
@@ -121,7 +121,7 @@ def test_a_crash_before_the_commit_loses_no_stay(world, monkeypatch):
     for person in world.people(3):
         person.upload(stay(NOON - HOUR))
     with monkeypatch.context() as patch:
-        patch.setattr(release, "next_window_end", None)
+        patch.setattr(delivery, "post", None)
         with pytest.raises(TypeError):
             release.release(world.anonymizer, everything=True)
     assert world.rows("anonymizer")["outbox"] == []

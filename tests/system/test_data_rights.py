@@ -152,9 +152,9 @@ def test_a_backup_restores_into_either_database(world, request, target, tmp_path
     for party in urls:
         with closing(Database(urls[party])) as empty:
             backups.back_up(party, getattr(world, party).database, tmp_path / party)
-            backups.restore(party, tmp_path / party, empty)
+            backups.restore(party, tmp_path / party, empty, getattr(world, party).journal)
             with pytest.raises(Failure, match="empty one"):
-                backups.restore(party, tmp_path / party, empty)
+                backups.restore(party, tmp_path / party, empty, getattr(world, party).journal)
     with closing(World(urls)) as restored:
         restored.rebuild()
         assert restored.at_app(person.app.token)("GET", f"users/{NAME}/export") == before

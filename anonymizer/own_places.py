@@ -1,0 +1,208 @@
+"""Own places: where a person spends their nights or working days. Every stay there starts at a coarse tile.
+
+`recognise` is the one function that finds them, for the service and for `hereabouts cloak`. There are two kinds:
+
+- A home is where someone was sighted on three different days: in the small hours, by a check-in at night, or at the end
+  of a workout. Until they have one, a single night's sleep is enough.
+- A workplace is anywhere else that they have spent six hours at a stretch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anonymizer import spots
+from anonymizer.spots import NOWHERE, SAME_SPOT_M, SPOT, Points
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Bools, Floats, Ints, Records, run_starts
+from hereabouts_core.limits import DAY, FINEST_ZOOM, HOUR, LONG_STAY, MINUTE, SENSITIVE_ZOOM
+from hereabouts_core.stays import Found
+
+DRIFT_M = 250
+"""How far from a building a phone inside it may place itself, at the worst."""
+HOME_RADIUS_M = DRIFT_M
+WORKPLACE_RADIUS_M = SAME_SPOT_M
+"""Smaller than a home's, or it would take in the cafés next door, which is where colleagues and friends meet."""
+LONGEST_BREAK = 90 * MINUTE
+"""Drift, or a lunch break, that is no longer than this does not end a stretch at one place."""
+DAYS_SIGHTED = 3
+REMEMBERED_FOR = 90 * DAY
+"""A place that is not visited for this long is forgotten, and so is a sighting. It outlasts a summer away."""
+
+# In solar time, which needs no map of time zones. Clocks mostly run up to two hours ahead of it.
+_LATE_EVENING = 21 * HOUR
+_SMALL_HOURS = 25 * HOUR
+_DAWN = 5 * HOUR
+_SECONDS_A_DEGREE = DAY / 360
+
+
+@dataclass(frozen=True, repr=False)
+class ExactStays:
+    """Stays with their true positions, of one person or of several."""
+
+    person: Ints
+    arrived: Ints
+    left: Ints
+    lat: Floats
+    lon: Floats
+    sensitive: Bools
+
+    @classmethod
+    def found(cls, person: int, found: Found) -> "ExactStays":
+        """The rest of a stay that was cut is as sensitive as a long one."""
+        return cls(np.full(len(found.lat), person), found.arrived, found.left, found.lat, found.lon, found.resumed)
+
+    @classmethod
+    def joined(cls, parts: Sequence["ExactStays"]) -> "ExactStays":
+        by_column = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column) for column in by_column))
+
+
+class Memory(NamedTuple):
+    """What earlier stays have shown, as `SPOT` records. Each person's places stand in the order of their finding."""
+
+    homes: Records
+    workplaces: Records
+    sightings: Records
+
+
+NO_MEMORY = Memory(*(np.zeros(0, dtype=SPOT) for _ in Memory._fields))
+
+
+@dataclass(frozen=True, repr=False)
+class Recognition:
+    tile: Ints
+    """Each stay's zoom-17 tile. At an own place it is the place's, so that a home on an edge never shows the edge."""
+    finest_zoom: Ints
+    """The zoom at which each stay starts."""
+    memory: Memory
+
+
+def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Recognition:
+    """Find the own places that the stays and the memory show, and give each stay its tile and its starting zoom.
+
+    The order of the stays makes no difference, and nor does passing a stay in again.
+    """
+    points = spots.points(stays.lat, stays.lon)
+    in_order = np.lexsort((stays.arrived, stays.person))
+    tile = tiles.locate(stays.lat, stays.lon)
+    expires_at = now + REMEMBERED_FOR
+    homes, workplaces, sightings = _learn(stays, points, in_order, memory, expires_at)
+
+    is_own = np.zeros(len(tile), dtype=bool)
+    for places, radius in ((workplaces, WORKPLACE_RADIUS_M), (homes, HOME_RADIUS_M)):  # a home has the last word
+        place = spots.first_within(radius, stays.person, points, places)
+        place = _with_drift(stays, points, in_order, place, places)
+        is_there = place != NOWHERE
+        tile[is_there] = places["tile"][place[is_there]]
+        places["expires_at"][place[is_there]] = expires_at
+        is_own |= is_there
+
+    starts_coarse = is_own | (stays.left - stays.arrived >= LONG_STAY) | stays.sensitive
+    zoom = np.where(starts_coarse, SENSITIVE_ZOOM, FINEST_ZOOM)
+    return Recognition(tile, zoom, Memory(homes, workplaces, sightings))
+
+
+def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, expires_at: int) -> Memory:
+    length = stays.left - stays.arrived
+    stretch = _time_at_one_place(stays, points, in_order)
+    # The longest piece of a stretch is the one least moved by drift, so it comes first and gives the position.
+    long_rows = np.flatnonzero(stretch >= LONG_STAY)
+    long_rows = long_rows[np.lexsort((stays.arrived[long_rows], -length[long_rows]))]
+    long_stays = _as_spots(stays, long_rows, expires_at)
+
+    # A check-in does not say how long it lasted, so one in the late evening may stand for the night.
+    is_night_check_in = (length == 0) & _lasts_until(_LATE_EVENING, stays, length)
+    is_sighting = _lasts_until(_SMALL_HOURS, stays, length) | is_night_check_in | stays.sensitive
+    new_sightings = _as_spots(stays, np.flatnonzero(is_sighting), expires_at)
+    often_sighted, sightings = _count_sightings(np.concatenate([memory.sightings, new_sightings]))
+
+    homes = np.concatenate([memory.homes, often_sighted])
+    nights = long_stays[_lasts_until(_SMALL_HOURS, stays, stretch)[long_rows]]
+    homes = np.concatenate([homes, nights[~np.isin(nights["person"], homes["person"])]])
+    _keep_earlier_tiles(homes[len(memory.homes) :], memory.workplaces)
+    homes = spots.distinct(homes)
+    workplaces = spots.distinct(np.concatenate([memory.workplaces, long_stays]))
+    return Memory(homes, workplaces[spots.same_spot_among(workplaces, homes) == NOWHERE], sightings)
+
+
+def _time_at_one_place(stays: ExactStays, points: Points, in_order: Ints) -> Ints:
+    """From each stay's arrival, how long its owner was at that spot but for short breaks. Counted up to six hours."""
+    until = stays.left.copy()
+    unfinished = np.arange(len(in_order))  # positions in `in_order`
+    ahead = 0
+    while len(unfinished):
+        ahead += 1
+        unfinished = unfinished[unfinished + ahead < len(in_order)]
+        first = in_order[unfinished]
+        later = in_order[unfinished + ahead]
+        may_go_on = (
+            (stays.person[later] == stays.person[first])
+            & (stays.arrived[later] - until[first] <= LONGEST_BREAK)
+            & (until[first] - stays.arrived[first] < LONG_STAY)
+        )
+        unfinished = unfinished[may_go_on]
+        first = first[may_go_on]
+        later = later[may_go_on]
+        is_back = spots.within(SAME_SPOT_M, points[first], points[later])
+        until[first[is_back]] = np.maximum(until[first[is_back]], stays.left[later[is_back]])
+    return until - stays.arrived
+
+
+def _lasts_until(time_of_day: int, stays: ExactStays, length: Ints) -> Bools:
+    """Whether each stay reaches into the time from `time_of_day` until dawn."""
+    return _since_first_dawn(stays.arrived, stays.lon) % DAY + length >= time_of_day - _DAWN
+
+
+def _since_first_dawn(time: Ints, lon: Floats) -> Ints:
+    return time + (lon * _SECONDS_A_DEGREE).astype(np.int64) - _DAWN
+
+
+def _as_spots(stays: ExactStays, rows: Ints, expires_at: int) -> Records:
+    made = np.zeros(len(rows), dtype=SPOT)
+    made["person"] = stays.person[rows]
+    made["lat"] = stays.lat[rows]
+    made["lon"] = stays.lon[rows]
+    made["tile"] = tiles.locate(stays.lat[rows], stays.lon[rows])
+    made["day"] = _since_first_dawn(stays.arrived[rows], stays.lon[rows]) // DAY
+    made["expires_at"] = expires_at
+    return made
+
+
+def _count_sightings(sightings: Records) -> tuple[Records, Records]:
+    """Return the spots sighted on enough days, and of the other sightings one for each spot and day."""
+    newest_first = np.lexsort((sightings["lon"], sightings["lat"], -sightings["day"], sightings["person"]))
+    sightings = sightings[newest_first]
+    group = spots.groups(sightings)
+    rows = np.flatnonzero(group != NOWHERE)
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    rows = rows[run_starts(group[rows], sightings["day"][rows])]
+    is_often = np.bincount(group[rows], minlength=len(group)) >= DAYS_SIGHTED
+    return sightings[is_often], sightings[rows[~is_often[group[rows]]]]
+
+
+def _keep_earlier_tiles(new_homes: Records, workplaces: Records) -> None:
+    """A place that turns out to be a home keeps the tile that its stays have been released under."""
+    earlier = spots.same_spot_among(new_homes, workplaces)
+    was_known = earlier != NOWHERE
+    new_homes["tile"][was_known] = workplaces["tile"][earlier[was_known]]
+
+
+def _with_drift(stays: ExactStays, points: Points, in_order: Ints, place: Ints, places: Records) -> Ints:
+    """Add to each place the stays that lie in a short break between two stays there, and are near enough for drift."""
+    is_there = place[in_order] != NOWHERE
+    there = in_order[is_there]
+    earlier_count = np.cumsum(is_there)
+    is_between = ~is_there & (earlier_count > 0) & (earlier_count < len(there))
+    rows = in_order[is_between]
+    before = there[earlier_count[is_between] - 1]
+    after = there[earlier_count[is_between]]
+    in_a_break = (place[before] == place[after]) & (stays.arrived[after] - stays.left[before] <= LONGEST_BREAK)
+    rows = rows[in_a_break]
+    left_from = place[before[in_a_break]]
+    is_drift = spots.within(DRIFT_M, points[rows], spots.points(places["lat"][left_from], places["lon"][left_from]))
+    with_drift = place.copy()
+    with_drift[rows[is_drift]] = left_from[is_drift]
+    return with_drift

@@ -1,0 +1,71 @@
+"""What is remembered about a person after their stays have gone: small arrays, sealed, whose entries expire."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from anonymizer.sealing import Sealer
+from anonymizer.tables import sealed_records
+from hereabouts_core import grid
+from hereabouts_core.arrays import Records, run_starts
+from hereabouts_infra.statements import among, insert_columns
+
+_REPLACE = "(person, kind, period) DO UPDATE SET sealed = excluded.sealed, expires_at = excluded.expires_at"
+
+
+@dataclass(frozen=True)
+class RecordKind:
+    name: str
+    layout: np.dtype[np.void]
+    """It has the fields `person` and `expires_at`. With a field `period`, each period is stored apart."""
+
+
+@dataclass(frozen=True)
+class RecordStore:
+    """Works inside one transaction. Whoever saves must hold the people's locks."""
+
+    connection: sa.Connection
+    sealer: Sealer
+    now: int
+
+    def load(self, kind: RecordKind, people: Sequence[int], periods: range | None = None) -> Records:
+        """These people's entries that have not expired, by person and then in the order in which they were saved."""
+        query = sa.select(sealed_records.c.person, sealed_records.c.sealed).where(self._theirs(kind, people))
+        if periods is not None:
+            query = query.where(sealed_records.c.period >= periods.start, sealed_records.c.period < periods.stop)
+        rows = self.connection.execute(query.order_by(sealed_records.c.person, sealed_records.c.period))
+        content = b"".join(self.sealer.open("records", person, sealed) or b"" for person, sealed in rows)
+        entries = np.frombuffer(content, dtype=kind.layout)
+        return entries[entries["expires_at"] > self.now]
+
+    def save(self, kind: RecordKind, entries: Records) -> None:
+        """Put the entries in place of what is stored for each person and period among them."""
+        if not len(entries):
+            return
+        has_periods = "period" in (kind.layout.names or ())
+        period = entries["period"] if has_periods else np.zeros(len(entries), dtype=np.int64)
+        order = np.lexsort((period, entries["person"]))
+        entries = entries[order]
+        period = period[order]
+        firsts = np.flatnonzero(run_starts(entries["person"], period))
+        owners = entries["person"][firsts].tolist()
+        contents = (each.tobytes() for each in np.split(entries, firsts[1:]))
+        columns = {
+            "person": owners,
+            "kind": kind.name,
+            "period": period[firsts],
+            "sealed": [self.sealer.seal("records", *each) for each in zip(owners, contents, strict=True)],
+            # To the week only, since an entry's expiry tells when it was uploaded.
+            "expires_at": grid.next_monday(np.minimum.reduceat(entries["expires_at"], firsts)),
+        }
+        insert_columns(self.connection, sealed_records, columns, _REPLACE)
+
+    def replace(self, kind: RecordKind, people: Sequence[int], entries: Records) -> None:
+        """Make these the people's only entries of this kind."""
+        self.connection.execute(sealed_records.delete().where(self._theirs(kind, people)))
+        self.save(kind, entries)
+
+    def _theirs(self, kind: RecordKind, people: Sequence[int]) -> sa.ColumnElement[bool]:
+        return among(self.connection, sealed_records.c.person, people) & (sealed_records.c.kind == kind.name)

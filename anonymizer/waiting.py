@@ -1,0 +1,74 @@
+"""Stays that wait for a crowd. The database can read only whose each is, and its zoom-8 area and week."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from anonymizer.sealing import Sealer
+from anonymizer.tables import waiting_stays
+from hereabouts_core import grid, tiles
+from hereabouts_core.arrays import Ints, Records
+from hereabouts_infra.statements import among, insert_columns
+
+WEEK_BITS = 16
+"""A cell is an area and a week in one number, with the week in these low bits. They last until the year 3226."""
+
+STAY = np.dtype(
+    [
+        ("person", "<i8"),
+        ("arrived", "<i8"),
+        ("left", "<i8"),
+        ("lat", "<f8"),
+        ("lon", "<f8"),
+        ("sensitive", "?"),
+        ("tile", "<i8"),  # at zoom 17: where it is cloaked from, which at an own place is that place's tile
+        ("k", "<i8"),
+        ("finest_zoom", "<i8"),
+        ("ready_at", "<i8"),  # before this only the operator can release it
+        ("expires_at", "<i8"),
+    ]
+)
+
+
+class Loaded(NamedTuple):
+    ids: Ints
+    stays: Records
+    unreadable: list[tuple[int, int]]
+    """The id and the owner of each stay that was sealed under another secret."""
+
+
+def store(connection: sa.Connection, sealer: Sealer, stays: Records, *, is_new: bool) -> None:
+    """A stay that `is_new` is not released until it has been compared with its owner's places."""
+    owners = stays["person"].tolist()
+    contents = np.ascontiguousarray(stays).view(f"V{STAY.itemsize}").tolist()
+    columns = {
+        "person": owners,
+        "cell": tiles.area_of(stays["tile"]) << WEEK_BITS | grid.week_of(stays["tile"], stays["arrived"]),
+        "is_new": is_new,
+        "sealed": [sealer.seal("stays", owner, content) for owner, content in zip(owners, contents, strict=True)],
+    }
+    insert_columns(connection, waiting_stays, columns)
+
+
+def load(connection: sa.Connection, sealer: Sealer, *where: sa.ColumnElement[bool]) -> Loaded:
+    ids, contents, unreadable = [], [], []
+    query = sa.select(*waiting_stays.c["id", "person", "sealed"]).where(*where)
+    for stay_id, owner, sealed in connection.execute(query).all():
+        content = sealer.open("stays", owner, sealed)
+        if content is None:
+            unreadable.append((stay_id, owner))
+        else:
+            ids.append(stay_id)
+            contents.append(content)
+    return Loaded(np.array(ids, dtype=np.int64), np.frombuffer(b"".join(contents), dtype=STAY), unreadable)
+
+
+def delete(connection: sa.Connection, ids: Sequence[int]) -> None:
+    if ids:
+        connection.execute(waiting_stays.delete().where(among(connection, waiting_stays.c.id, ids)))
+
+
+def count(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(waiting_stays)).scalar_one()

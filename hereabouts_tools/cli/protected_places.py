@@ -1,0 +1,64 @@
+"""Commands for the anonymizer's protected places."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hereabouts_tools.cli.options import Data
+from hereabouts_tools.terminal import Failure, say, step, table
+
+commands = typer.Typer(help="Load clinics, schools and the like, where stays start coarse.", no_args_is_help=True)
+
+
+@commands.command()
+def load(
+    files: Annotated[list[Path], typer.Argument(help=".osm.pbf, or GeoJSON in degrees.")], data: Data = None
+) -> None:
+    """Load each file as a layer, in place of an earlier one with its name. It covers stays that already wait.
+
+    It writes to the anonymizer's database, which --data or HEREABOUTS_ANONYMIZER_DATABASE_URL names.
+    """
+    from anonymizer import protected_places
+    from hereabouts_tools import parties
+    from hereabouts_tools.protected_place_files import read_protected_places
+
+    with closing(parties.open_database("anonymizer", data)) as database:
+        layers = {}
+        for path in files:
+            with step(f"Reading {path.name}"):
+                read = read_protected_places(path)
+            if read.layer in layers:
+                raise Failure(f"two files would both be the layer {read.layer}; rename one")
+            layers[read.layer] = protected_places.with_margins(read.shapes)
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in read.counts_by_kind.items())
+            say(f"{read.layer}: {len(read.shapes):,} places ({kinds}); {read.passed_over:,} features passed over")
+        with database.write() as connection:
+            protected_places.replace_layers(connection, layers)
+
+
+@commands.command("list")
+def list_layers(data: Data = None) -> None:
+    """List the layers that are loaded."""
+    from anonymizer import protected_places
+    from hereabouts_tools import parties
+
+    with closing(parties.open_database("anonymizer", data)) as database, database.read() as connection:
+        counts = protected_places.count_by_layer(connection)
+    table(["layer", "places"], ((layer, f"{count:,}") for layer, count in counts.items()))
+
+
+@commands.command()
+def remove(
+    layers: Annotated[list[str], typer.Argument(help="From `protected-places list`.")], data: Data = None
+) -> None:
+    """Remove layers."""
+    from anonymizer import protected_places
+    from hereabouts_tools import parties
+
+    with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
+        if unknown := set(layers) - protected_places.count_by_layer(connection).keys():
+            raise Failure(f"there is no layer {min(unknown)}; see `hereabouts protected-places list`")
+        protected_places.remove_layers(connection, layers)
+    say("Removed.")
