@@ -35,6 +35,8 @@ EXAMPLES: dict[str, object] = {
     **{"friends": ["ben"], "changes": [], "result": {"people": 9200, "ties": 180_000, "refitted": False}},
     **{"invitation_record": {"accepted": 3}, "Rebuild.status": "done"},
     **{name: [] for name in ("friend_requests_sent", "friend_requests_received", "blocks", "dismissals")},
+    "already_reported": ["ben"],
+    "schema_ids": [_ID],
     "ProfileSchema": DEFAULT_SCHEMA.model_dump(mode="json"),
     "get_calendar_file": "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nSUMMARY:Saturday hike\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n",
 }

@@ -75,6 +75,8 @@ def _imports(server: "Server", ids: list[str], club: list[str]) -> None:
     }
     for kind, each in batches.items():
         server.time(f"POST /v1/imports/{kind}", [{"json": {kind: batch}} for batch in each], f"{len(each[0])} {kind}")
+    checks = [{"json": {"user_ids": part}} for _, part in parts]
+    server.time("POST /v1/imports/report-checks", checks, f"{len(parts[0][1])} users")
 
 
 def _accounts(server: "Server", users: Cases) -> None:

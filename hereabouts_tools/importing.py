@@ -27,6 +27,7 @@ _USERS = (
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1"), True) | dict.fromkeys(("false", "no", "n", "f", "0"), False)
 _BATCH_BYTES = 2 << 20
 _REJECTIONS_SHOWN = 5
+_UNKNOWN_SCHEMA = "not sent, since this server has never served its schema; give `hereabouts perturb` the --schema"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,16 @@ class Sources:
     friends: Path | None
     cloaks: Path | None
     reports: Path | None
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What became of one batch."""
+
+    accepted: int
+    rejected: list[tuple[int, str]]
+    """Rows of the batch, each with its reason."""
+    skipped: int = 0
 
 
 def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
@@ -93,32 +104,60 @@ def send(frames: dict[str, pl.DataFrame], app: Remote, checkpoint: Path) -> dict
         counts = done.setdefault(kind, {"accepted": 0, "rejected": 0})
         _send_frame(kind, frame, app, counts, lambda: write_private(checkpoint, {"job": job, "done": done}))
     checkpoint.unlink(missing_ok=True)
+    if skipped := done.get("reports", {}).get("skipped"):
+        say(f"Skipped {skipped:,} reports of users who already have one.")
     return done
 
 
 def _send_frame(kind: str, frame: pl.DataFrame, app: Remote, counts: dict[str, int], save: Callable[[], None]) -> None:
     longest = sum(len(name) + 28 + _longest_text(frame[name]) for name in frame.columns)
     size = max(min(BATCH_ITEMS, _BATCH_BYTES // longest), 1)
-    firsts = range(counts["accepted"] + counts["rejected"], len(frame), size)
+    firsts = range(sum(counts.values()), len(frame), size)
+    if kind == "reports":
+        counts.setdefault("skipped", 0)
+        # Over the whole file, since batches travel side by side and neither would find the other's report stored.
+        is_first_of_user = frame["user_id"].is_first_distinct()
 
-    def post(first: int) -> list[tuple[int, str]]:
+    def post(first: int) -> _Outcome:
         items = frame.slice(first, size)
-        text = f"[{','.join(items['line'])}]" if "line" in items.columns else items.write_json()
-        receipt = app.call("POST", f"imports/{kind}", f'{{"{kind}":{text}}}'.encode())
-        return [(first + each["index"], each["reason"]) for each in receipt["rejected"]]
+        if kind == "reports":
+            return _post_new_reports(app, items, is_first_of_user.slice(first, size))
+        return _post(app, kind, items.write_json())
 
     # Two at a time, so that the server checks one batch while it writes another.
     pool = ThreadPoolExecutor(2)
     try:
         answers = progress(pool.map(post, firsts), f"Importing {len(frame):,} {kind}", len(firsts)) if firsts else ()
-        for rejected, first in zip(answers, firsts, strict=True):
-            for row, reason in rejected[: max(_REJECTIONS_SHOWN - counts["rejected"], 0)]:
-                say(f"Rejected from {kind}: {str(frame.row(row))[:80]}: {reason}")
-            counts["rejected"] += len(rejected)
-            counts["accepted"] += min(size, len(frame) - first) - len(rejected)
+        for outcome, first in zip(answers, firsts, strict=True):
+            for row, reason in outcome.rejected[: max(_REJECTIONS_SHOWN - counts["rejected"], 0)]:
+                say(f"Rejected from {kind}: {str(frame.row(first + row))[:80]}: {reason}")
+            counts["rejected"] += len(outcome.rejected)
+            counts["accepted"] += outcome.accepted
+            if outcome.skipped:
+                counts["skipped"] += outcome.skipped
             save()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _post(app: Remote, kind: str, json_array: str) -> _Outcome:
+    receipt = app.call("POST", f"imports/{kind}", f'{{"{kind}":{json_array}}}'.encode())
+    return _Outcome(receipt["accepted"], [(each["index"], each["reason"]) for each in receipt["rejected"]])
+
+
+def _post_new_reports(app: Remote, reports: pl.DataFrame, is_first_of_user: pl.Series) -> _Outcome:
+    """Send only what the server will store. It would see any other draw too, at a cost that no ledger could count."""
+    check = app.call("POST", "imports/report-checks", {"user_ids": reports["user_id"].to_list()})
+    is_new = is_first_of_user & ~reports["user_id"].is_in(check["already_reported"])
+    new = reports.with_row_index("row").filter(is_new)
+    # A report that names no schema is under the server's current one.
+    has_known_schema = new["line"].str.json_path_match("$.report.schema_id").is_in(check["schema_ids"]).fill_null(True)
+    sendable = new.filter(has_known_schema)
+
+    rejected = [(row, _UNKNOWN_SCHEMA) for row in new.filter(~has_known_schema)["row"]]
+    sent = _post(app, "reports", f"[{','.join(sendable['line'])}]")
+    rejected += [(sendable["row"][index], reason) for index, reason in sent.rejected]
+    return _Outcome(sent.accepted, sorted(rejected), skipped=len(reports) - len(new))
 
 
 def _longest_text(column: pl.Series) -> int:

@@ -9,7 +9,17 @@ from fastapi import APIRouter
 
 from app import counters
 from app.auth import Backend
-from app.imports.schemas import Friendships, Pair, Reports, UserCloak, UserReport, Users, Visits
+from app.imports.schemas import (
+    Friendships,
+    Pair,
+    ReportCheck,
+    ReportCheckResult,
+    Reports,
+    UserCloak,
+    UserReport,
+    Users,
+    Visits,
+)
 from app.profiles import store as profiles
 from app.users import friends
 from app.users import store as users
@@ -17,14 +27,15 @@ from app.users.schemas import NewUser
 from app.visits import store as visits
 from hereabouts_core.arrays import Ints
 from hereabouts_core.profiles import SchemaError
-from hereabouts_core.wire import Body, Receipt
-from hereabouts_infra.batches import sift_or_refuse
+from hereabouts_core.wire import Body, Receipt, UserId
+from hereabouts_infra.batches import sift, sift_or_refuse
 from hereabouts_infra.openapi import example, problems
 
 router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
 
 _A_VISIT = {"user_id": "ada", **visits.EXAMPLE_CLOAK}
 _A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
+_HAS_ANOTHER_REPORT = "report: this user already has a different one, which an import never replaces"
 
 
 @router.post("/users")
@@ -64,10 +75,29 @@ def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_
     return batch.receipt(refused.items())
 
 
+@router.post("/report-checks")
+def check_reports(
+    server: Backend, body: Annotated[ReportCheck, example({"user_ids": ["ada", "ben"]})]
+) -> ReportCheckResult:
+    """Ask before sending reports, and leave out those that would be rejected: a draw costs its ε once it is sent."""
+    user_ids = sift(UserId, body.user_ids).items
+    with server.database.read() as connection:
+        members = users.members_by_id(connection, user_ids)
+        reported = profiles.members_with_reports(connection, members.values())
+        schema_ids = profiles.schema_ids(connection)
+    already_reported = sorted(user_id for user_id, member in members.items() if member in reported)
+    return ReportCheckResult(already_reported=already_reported, schema_ids=schema_ids)
+
+
 @router.post("/reports")
 def import_reports(server: Backend, body: Annotated[Reports, example({"reports": [_A_REPORT]})]) -> Receipt:
-    """The lines that `hereabouts perturb` wrote on the trusted side. Each replaces that user's earlier report."""
-    batch, encoded, faults = sift_or_refuse(UserReport, body.reports, "reports"), {}, {}
+    """The lines that `hereabouts perturb` wrote on the trusted side. A stored report is never replaced.
+
+    A repeat of it is accepted, and any other report for that user is rejected.
+    """
+    batch = sift_or_refuse(UserReport, body.reports, "reports")
+    encoded = {}
+    faults = {}
     for position, item in enumerate(batch.items):
         try:
             encoded[position] = server.kept(profiles.Schemas).checked(item.report)
@@ -75,7 +105,14 @@ def import_reports(server: Backend, body: Annotated[Reports, example({"reports":
             faults[position] = str(error)
     with server.database.write() as connection:
         (member,), refused = _members(connection, batch.items, "user_id")
-        profiles.save(connection, {int(member[at]): each for at, each in encoded.items() if at not in refused})
+        owners = {position: int(member[position]) for position in encoded if position not in refused}
+        first_reports: dict[int, profiles.Stored] = {}
+        for position, owner in owners.items():
+            first_reports.setdefault(owner, encoded[position])
+        stored = profiles.save_if_absent(connection, first_reports)
+    for position, owner in owners.items():
+        if encoded[position] != stored[owner]:
+            faults[position] = _HAS_ANOTHER_REPORT
     return batch.receipt((faults | refused).items())
 
 

@@ -5,7 +5,7 @@ from pydantic import model_validator
 from app.users.schemas import NewUser
 from hereabouts_core.deliveries import Cloak
 from hereabouts_core.profiles import Report
-from hereabouts_core.wire import Body, UserId, refusal
+from hereabouts_core.wire import Answer, Body, UserId, refusal
 from hereabouts_infra.batches import Unchecked
 
 
@@ -43,3 +43,14 @@ class Visits(Body):
 
 class Reports(Body):
     reports: Unchecked[UserReport]
+
+
+class ReportCheck(Body):
+    user_ids: Unchecked[UserId]
+
+
+class ReportCheckResult(Answer):
+    already_reported: list[str]
+    """Those of the users who have a report."""
+    schema_ids: list[str]
+    """The schemas under which this server takes reports."""

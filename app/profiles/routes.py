@@ -1,12 +1,13 @@
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
 from app.auth import Anyone, Caller, UserInPath
 from app.profiles import store
 from app.profiles.store import Schemas
 from app.users import store as users
-from hereabouts_core.profiles import ProfileSchema, Report
+from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
+from hereabouts_core.wire import Label
 from hereabouts_infra.errors import NotFound
 from hereabouts_infra.openapi import example, problems
 
@@ -15,10 +16,16 @@ router = APIRouter(prefix="/v1", tags=["profiles"])
 _A_REPORT = {"fields": {"age": ["25-29"], "activity": ["hiking"]}}
 
 
-@router.get("/profile-schema")
-async def get_profile_schema(server: Anyone) -> ProfileSchema:
+@router.get("/profile-schema", responses=problems(404))
+def get_profile_schema(
+    server: Anyone,
+    schema_id: Annotated[Label | None, Query(description="A stored report's, which may be an earlier schema.")] = None,
+) -> ProfileSchema:
     """The profile's fields, and the noise that a device adds to each."""
-    return server.kept(Schemas).current
+    try:
+        return server.kept(Schemas).get(schema_id)
+    except SchemaError as error:
+        raise NotFound(str(error)) from None
 
 
 @router.put("/users/{user_id}/profile", responses=problems(401, 403, 404))

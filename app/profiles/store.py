@@ -1,7 +1,7 @@
 """Stored reports, and the schemas that they were drawn under."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,10 +69,33 @@ def _chosen_schema(path: Path | None) -> ProfileSchema:
 
 
 def save(connection: sa.Connection, by_member: dict[int, Stored]) -> None:
+    _insert(connection, by_member, _REPLACE)
+    counters.touch(connection, by_member)
+
+
+def save_if_absent(connection: sa.Connection, by_member: dict[int, Stored]) -> dict[int, Stored]:
+    """Store the reports of those who have none, and return the report that each of these members then has."""
+    _insert(connection, by_member, "DO NOTHING")
+    query = sa.select(reports.c.member, *reports.c[Stored._fields])
+    rows = connection.execute(query.where(among(connection, reports.c.member, by_member)))
+    stored = {row[0]: Stored(*row[1:]) for row in rows}
+    counters.touch(connection, (member for member, report in by_member.items() if stored[member] == report))
+    return stored
+
+
+def _insert(connection: sa.Connection, by_member: dict[int, Stored], conflict: str) -> None:
     members = sorted(by_member)
     columns = {name: [getattr(by_member[each], name) for each in members] for name in Stored._fields}
-    insert_columns(connection, reports, {"member": members, **columns}, _REPLACE)
-    counters.touch(connection, members)
+    insert_columns(connection, reports, {"member": members, **columns}, conflict)
+
+
+def members_with_reports(connection: sa.Connection, members: Iterable[int]) -> set[int]:
+    return set(connection.scalars(sa.select(reports.c.member).where(among(connection, reports.c.member, members))))
+
+
+def schema_ids(connection: sa.Connection) -> list[str]:
+    """Of every schema that has been served."""
+    return list(connection.scalars(sa.select(schemas.c.id).order_by(schemas.c.id)))
 
 
 def find(connection: sa.Connection, known: Schemas, member: int) -> Report | None:

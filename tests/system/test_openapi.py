@@ -12,8 +12,8 @@ from tests.app.test_stats import populate
 IDS = {
     "app": """
         accept_invitation add_friend block cancel_event change_event change_user check_health check_readiness
-        copy_event count_members create_event create_user decline_invitation delete_visits dismiss erase_user
-        export_user get_calendar_file get_event get_histogram get_map get_mean get_metrics get_profile
+        check_reports copy_event count_members create_event create_user decline_invitation delete_visits dismiss
+        erase_user export_user get_calendar_file get_event get_histogram get_map get_mean get_metrics get_profile
         get_profile_schema get_quantile get_rebuild get_table get_tie get_user import_friendships import_reports
         import_users import_visits invite_by_name issue_user_token link_pseudonym list_attendees list_blocks
         list_changes list_event_invitations list_events list_friend_requests list_friends list_places list_ties
