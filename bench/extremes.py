@@ -36,7 +36,7 @@ def _load(folder: Path, ids: pl.Series, *others: str | Path) -> None:
         for name in ("sex", "activity", "level", "free_time")
     }
     pl.DataFrame({"user_id": ids, "age": rng.integers(18, 70, len(ids)), **columns}).write_csv(folder / "true.csv")
-    command("perturb", folder / "true.csv", "--out", folder / "reports.jsonl")
+    command("perturb", folder / "true.csv", "--out", folder / "reports.jsonl", "--key-file", folder / "key.json")
     command("import", "--reports", folder / "reports.jsonl", "--data", folder, "--checkpoint", folder / "done", *others)
 
 

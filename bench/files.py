@@ -20,11 +20,12 @@ def run(report: Report, inputs: Inputs, folder: Path) -> float:
     cloaks, reading = folder / "cloaks.csv", "pandas reads the check-ins and parses their times"
     checkins = seconds(lambda: pd.to_datetime(pd.read_csv(inputs.checkins)["time"]), 3)
     profiles = python("-m", "bench.perturb_peer", inputs.profiles, folder / "peer.jsonl").seconds
+    perturb_files: list[str | Path] = ["--out", folder / "reports.jsonl", "--key-file", folder / "key.json"]
     commands: list[tuple[list[str | Path], str, float]] = [
         (["cloak", inputs.checkins, "--out", cloaks], reading, checkins),
         (["ties", cloaks, "--friends", inputs.friends, "--top", "50", "--out", folder / "ties.csv"], reading, checkins),
         (["audit", cloaks], reading, checkins),
-        (["perturb", inputs.profiles, "--out", folder / "reports.jsonl"], "pandas and multi-freq-ldpy", profiles),
+        (["perturb", inputs.profiles, *perturb_files], "pandas and multi-freq-ldpy", profiles),
     ]
     runs = {}
     for arguments, beside, theirs in commands:

@@ -5,6 +5,7 @@ the logarithm of the largest ratio between two people's chances of the same repo
 samples with.
 """
 
+import hashlib
 import math
 import secrets
 from collections.abc import Callable, Sequence
@@ -12,13 +13,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, count
 
 RandBelow = Callable[[int], int]
 """Draws a uniform integer from 0 up to, but not including, its argument."""
 
 MISS = 1_000_000
-_WORD = 1 << 64
+_BLOCK_BITS = 512  # the length of a BLAKE2b digest
 
 
 def hit_weight(epsilon: float | Decimal) -> int:
@@ -26,16 +26,30 @@ def hit_weight(epsilon: float | Decimal) -> int:
     return int(Decimal(str(epsilon)).exp() * MISS)
 
 
-def randomness_in_bulk() -> RandBelow:
-    """The system's randomness, fetched a block at a time. For one loop over many profiles, and never to be shared."""
-    words = chain.from_iterable(memoryview(secrets.token_bytes(1 << 16)).cast("Q") for _ in count())
+def keyed_randomness(key: bytes, label: bytes) -> RandBelow:
+    """Randomness that is the same whenever the key and the label are, and independent otherwise.
+
+    The bits are keyed BLAKE2b, a pseudorandom function, of a block number and the label. A number takes as many bits
+    as its limit needs and is taken again if it is too large, so every result is equally likely.
+    """
+    blocks_made = 0
+    unused_bits = 0
+    unused_count = 0
 
     def randbelow(limit: int) -> int:
-        if limit > _WORD:
-            return secrets.randbelow(limit)
-        while (word := next(words)) >= _WORD - _WORD % limit:
-            pass  # the last, partial run of words would favour small numbers
-        return word % limit
+        nonlocal blocks_made, unused_bits, unused_count
+        width = (limit - 1).bit_length()
+        while True:
+            while unused_count < width:
+                block = hashlib.blake2b(blocks_made.to_bytes(8) + label, key=key).digest()
+                unused_bits |= int.from_bytes(block) << unused_count
+                unused_count += _BLOCK_BITS
+                blocks_made += 1
+            number = unused_bits & ((1 << width) - 1)
+            unused_bits >>= width
+            unused_count -= width
+            if number < limit:
+                return number
 
     return randbelow
 

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -25,6 +25,7 @@ Region = Annotated[
 ]
 Values = Mapping[str, Sequence[str]]
 """Values by field name: a true profile, a report's fields, or the values that a requirement allows."""
+ReportedFields = Annotated[dict[Name, Annotated[list[Value], Field(max_length=48)]], Field(max_length=16)]
 
 AREA = "area"
 CELLS = [column + row for row in "1234" for column in "abcd"]
@@ -86,7 +87,7 @@ class Noise(Body):
 class Report(Body):
     """A noised profile. A field that is left out is withheld."""
 
-    fields: dict[Name, Annotated[list[Value], Field(max_length=48)]] = Field(max_length=16)
+    fields: ReportedFields
     preset: Name = "balanced"
     schema_id: Label | None = None
     """The schema under which the noise was drawn. Left out, it is the server's current one."""
@@ -163,23 +164,20 @@ class ProfileSchema(Body):
     def perturb(
         self, truth: Values, preset: str, region: str | None = None, randbelow: noise.RandBelow = secrets.randbelow
     ) -> Report:
-        return self.sampler(truth, preset, region)(randbelow)
-
-    def sampler(self, truth: Values, preset: str, region: str | None = None) -> Callable[[noise.RandBelow], Report]:
-        """Check a true profile once. Each call of the result is a fresh draw."""
-        parts = []
+        fields = {}
         for name in sorted(truth):
-            field, held = self.field(name), self.indices(name, truth[name])
-            if field.most == 1 and len(held) != 1:
-                raise SchemaError(f"{name}: should be exactly one value")
-            parts.append((name, field.values, self.channel(preset, name).sample, held))
-        about = {"preset": preset, "schema_id": self.id, "region": region if AREA in truth else None}
+            held = self.true_indices(name, truth[name])
+            drawn = self.channel(preset, name).sample(held, randbelow)
+            fields[name] = [self.fields[name].values[index] for index in drawn]
+        return Report(fields=fields, preset=preset, schema_id=self.id, region=region if AREA in truth else None)
 
-        def draw(randbelow: noise.RandBelow) -> Report:
-            fields = {name: [values[at] for at in sample(held, randbelow)] for name, values, sample, held in parts}
-            return Report.model_validate({"fields": fields, **about})
-
-        return draw
+    def true_indices(self, name: str, values: Sequence[str]) -> list[int]:
+        """All that a draw depends on: the person's first `most` values, in the schema's order."""
+        most = self.field(name).most
+        held = self.indices(name, values)
+        if most == 1 and len(held) != 1:
+            raise SchemaError(f"{name}: should be exactly one value")
+        return sorted(held[:most])
 
     def check(self, report: Report) -> None:
         """Refuse a report that no device could have drawn under this schema."""

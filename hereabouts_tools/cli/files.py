@@ -104,16 +104,26 @@ def perturb(
     schema: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The server's schema, if not the default.")
     ] = None,
+    key_file: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The secret key of the noise, made on first use. By default in your state folder."
+        ),
+    ] = None,
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
     """Noise true profiles as a device would.
 
-    Writes JSON Lines of {user_id, report}. An empty cell is withheld. Each run is a fresh draw, so send one run only.
+    Writes JSON Lines of {user_id, report}. An empty cell is withheld. With the same key file, each unchanged value
+    gets the same draw in every run.
     """
     from hereabouts_tools.perturb_file import perturb_file, read_schema
+    from hereabouts_tools.perturb_key import default_key_file
 
-    counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None))
+    key_file = key_file or default_key_file()
+    counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None), key_file)
     empty = f" Left out {counts['empty_rows']:,} rows with nothing to report." * bool(counts["empty_rows"])
     sentence = f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less.{empty}"
-    summarise(counts, sentence, as_json)
+    sentence += f" Keep the key in {key_file}, and keep it secret."
+    summarise(counts | {"key_file": str(key_file)}, sentence, as_json)

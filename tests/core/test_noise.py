@@ -125,9 +125,9 @@ def test_the_default_report_costs_at_most_eight_of_which_age_gets_two():
     assert 1.99 < DEFAULT_SCHEMA.cost("balanced", ["age"]) <= 2
 
 
-@pytest.mark.parametrize("limit", [3, 3 << 62, 3 << 100])
-def test_randomness_in_bulk_is_even_at_any_size(limit):
-    """Without rejection, the lowest third of the second limit would come up half the time."""
-    randbelow = noise.randomness_in_bulk()
+@pytest.mark.parametrize("limit", [3, 3 << 62, 3 << 100, 3 << 1100])
+def test_keyed_randomness_is_even_at_any_size(limit):
+    """Without rejection, the lowest third would come up half the time."""
+    randbelow = noise.keyed_randomness(b"key", b"label")
     thirds = np.bincount([3 * randbelow(limit) // limit for _ in range(30_000)])
     assert np.abs(thirds - 10_000).max() < 600
