@@ -47,6 +47,7 @@ class AsyncClient:
     update_schema = _in_a_thread(Client.update_schema)
     privacy_statement = _in_a_thread(Client.privacy_statement)
     visits = _in_a_thread(Client.visits)
+    delete_visits = _in_a_thread(Client.delete_visits)
     ties = _in_a_thread(Client.ties)
     invitations = _in_a_thread(Client.invitations)
     disclosure = _in_a_thread(Client.disclosure)

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import RootModel
 
-from client_sdk import _ledger, _queue, _statement, _transfer
+from client_sdk import _ledger, _queue, _reporting, _statement, _transfer
 from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
 from client_sdk._history import History, Track, read_history
 from client_sdk._http import Server, checked_url
@@ -29,13 +29,17 @@ from hereabouts_core.devices import (
 )
 from hereabouts_core.profiles import ProfileSchema, Report
 from hereabouts_core.social import Invitation, Tie, Visit
-from hereabouts_core.wire import Page
+from hereabouts_core.wire import Answer, Page
 
 if TYPE_CHECKING:
     import httpx
 
 _RECOVERY = "recovery_"
 _NOT_A_TICKET = "this is a recovery code, not a ticket; whoever gave it would control the pseudonym"
+
+
+class _Deleted(Answer):
+    deleted: int
 
 
 class Client:
@@ -153,22 +157,22 @@ class Client:
     def send_report(self, *, preset: str = "balanced", fresh: bool | Collection[str] = False) -> Report:
         """Send the noised profile. It is drawn once, and from then on re-sent unchanged.
 
+        A report that the app server already holds, from an import or another device, is charged to the ledger, and
+        takes the place of this device's first draw. If the server cannot be asked for it, nothing is drawn.
+
         Pass `fresh`, as True or as the fields to draw again, only when the person asks for it: it is charged to their
         lifetime budget.
         """
-        schema, withheld = self._schema(), self.profile().withheld
-        if unknown := withheld - schema.fields.keys():
+        schema = self._schema()
+        path = f"{self._me}/profile"
+        if unknown := self.profile().withheld - schema.fields.keys():
             raise ProfileError(f"withheld: {min(unknown)} is not one of the fields {', '.join(schema.fields)}")
+        _reporting.adopt_stored_report(self._state, self._app, path, self._token, schema)
         with self._state.changing():
-            if fresh or not (report := _ledger.saved_report(self._state)):
-                if not fresh and self._state.get("enrolment", {}).get("joined"):
-                    raise UsageError("another device may have reported; import its state, or pass fresh=True")
-                truth = self._banded(schema)
-                wanted = truth.values.keys() if isinstance(fresh, bool) else truth.values.keys() & set(fresh)
-                if not (values := {name: truth.values[name] for name in wanted - withheld}):
-                    raise UsageError("there is nothing to report; call set_profile first")
-                report = _ledger.draw(self._state, self._budget, schema, values, truth.region, preset)
-        self._app.send("PUT", f"{self._me}/profile", self._token, report := _ledger.without(report, withheld))
+            profile = self.profile()
+            whole = _reporting.report_to_send(self._state, self._budget, schema, profile, preset, fresh)
+        report = _ledger.without(whole, profile.withheld)
+        self._app.send("PUT", path, self._token, report)
         return report
 
     def update_schema(self) -> None:
@@ -187,6 +191,22 @@ class Client:
     def visits(self) -> list[Visit]:
         """Everything that the app server knows of where this person has been."""
         return list(self._app.pages(Page[Visit], f"{self._me}/visits", self._token))
+
+    def delete_visits(self, since: datetime, until: datetime) -> int:
+        """Delete where the person was in this time: on this device, at the anonymizer, and at the app server.
+
+        Returns the number of visits that the app server deleted. If it raises, call it again.
+        """
+        if since.utcoffset() is None or until.utcoffset() is None:
+            raise UsageError("since and until need a time zone")
+        if until <= since:
+            raise UsageError("until should be after since")
+        period: dict[str, Any] = {"from": since.astimezone(UTC).isoformat(), "to": until.astimezone(UTC).isoformat()}
+        # In the order in which stays travel, so that none moves on to a place that has already been cleared.
+        _queue.delete(self._state, since, until)
+        if self._state.get("enrolment"):
+            self._anonymizer.ask(_Deleted, "DELETE", "stays", self._device_token(), **period)
+        return self._app.ask(_Deleted, "DELETE", f"{self._me}/visits", self._token, **period).deleted
 
     def ties(self) -> list[Tie]:
         return list(self._app.pages(Page[Tie], f"{self._me}/ties", self._token))

@@ -67,6 +67,15 @@ def _add_file(history: History, records: Iterable[Record]) -> None:
     history.stays += stated or track.stays()[0]
 
 
+def start_of_tail(tail: bytes) -> int:
+    """The time of the first fix in a tail that `Track.stays` returned, in seconds since 1970."""
+    import numpy as np
+
+    from hereabouts_core.stays import FIX
+
+    return int(np.frombuffer(tail, dtype=FIX)["time"].min())
+
+
 class Track:
     """Usable points, packed tightly."""
 

@@ -5,13 +5,14 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from client_sdk._errors import ApiError, NetworkError
-from client_sdk._history import Track
+from client_sdk._history import Track, start_of_tail
 from client_sdk._http import BUSY, Server
 from client_sdk._shield import Shield, shielded
 from client_sdk._state import State
@@ -76,6 +77,42 @@ def flush(state: State, anonymizer: Server, token: str) -> Upload:
             raise
     upload.queued = state.run("SELECT coalesce(sum(count), 0) FROM queue")[0][0]
     return upload
+
+
+def delete(state: State, since: datetime, until: datetime) -> None:
+    """Remove the queued fixes in this time, and the queued or open stays that reach into it."""
+    # Stays are found first: the fixes on both sides of a gap would otherwise make one stay that spans it.
+    _find_stays_here(state, Shield.model_validate(state.get("shield", {})))
+    with state.changing():
+        _close_tail_begun_before(state, until)
+        for (row_id,) in state.run("SELECT id FROM queue ORDER BY id"):
+            kind, packed = state.run("SELECT kind, items FROM queue WHERE id = ?", row_id)[0]
+            model = Fix if kind == "fixes" else Stay
+            items = [model.model_validate(each) for each in from_json(packed)]
+            remaining = [item for item in items if not _reaches_into(item, since, until)]
+            if len(remaining) < len(items):
+                # Under a new id, so that a flush that has already read this row cannot put its items back.
+                state.run("DELETE FROM queue WHERE id = ?", row_id)
+                _insert(state, kind, remaining)
+
+
+def _reaches_into(item: Stay | Fix, since: datetime, until: datetime) -> bool:
+    if isinstance(item, Fix):
+        return since <= item.time < until
+    if item.arrived >= since:
+        return item.arrived < until
+    return item.left is not None and item.left > since
+
+
+def _close_tail_begun_before(state: State, until: datetime) -> None:
+    """Queue the open stay as it stands, so that later fixes cannot stretch it over a deleted time."""
+    if not (saved := state.get("tail")):
+        return
+    tail = base64.b64decode(saved["fixes"])
+    if start_of_tail(tail) < until.timestamp():
+        stays, _ = Track().stays(tail, is_complete=True)
+        put(state, "stays", stays)
+        state.drop("tail")
 
 
 def _find_stays_here(state: State, shield: Shield) -> None:

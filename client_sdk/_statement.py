@@ -97,7 +97,7 @@ def statement(
     profile = (
         f"The app has a deliberately scrambled report of your {_listed(names)}."
         if names
-        else "The app has no report of your profile."
+        else "The app has no report of your profile, as far as this device knows."
     )
     if report and report.region:
         profile += " It also knows, unscrambled, a square up to 78 km wide in which you live."

@@ -4,10 +4,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from client_sdk import _ledger
 from client_sdk._errors import StateError
 from client_sdk._state import FORMAT, State
 
-_MERGED = ("ledger", "replies")
+_MERGED = ("replies",)
 
 
 class _Export(BaseModel):
@@ -33,8 +34,9 @@ def import_state(state: State, exported: bytes) -> None:
         raise StateError("the export was written by a newer release; upgrade the SDK")
     with state.changing():
         # A schema that was merely fetched here must not displace the one that the report was drawn under.
-        if not state.get("report") and "schema" in export.facts:
+        if not (state.get("report") and _ledger.has_drawn(state)) and "schema" in export.facts:
             state.drop("schema")
+        _ledger.join_ledgers(state, export.facts)
         for name, value in export.facts.items():
             here = state.get(name)
             if name == "shield" and here:
@@ -49,4 +51,5 @@ def wipe(state: State) -> None:
     with state.changing():
         state.run("DELETE FROM facts WHERE name != 'ledger'")
         state.run("DELETE FROM queue")
+        _ledger.forget_fingerprints(state)
     state.run("VACUUM")
