@@ -92,8 +92,8 @@ def perturb_file(
             if not samplers:
                 continue
             # A `Report` as plain values, which take a fraction of the time to make and write.
-            fields = {name: draw(user_id) for name, draw in samplers.items()}
-            report = {"fields": fields, "preset": preset, "schema_id": schema.id}
+            drawn = {name: draw(user_id) for name, draw in samplers.items()}
+            report = {"fields": drawn, "preset": preset, "schema_id": schema.id}
             if home:
                 report["region"] = home[0]
             file.write(to_json({"user_id": user_id, "report": report}) + b"\n")
