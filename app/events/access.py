@@ -23,12 +23,11 @@ def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str
     """An event for the backend, its organizer, or an invitee with one of these statuses, if any are given."""
     event = store.get(connection, event_id)
     if call.user and call.user.member != event.organizer:
-        status = connection.scalar(
-            sa.select(invitations.c.status).filter_by(event=event.number, member=call.user.member)
-        )
-        if status is None:
+        theirs = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.member == call.user.member)
+        invitation = connection.execute(theirs.where(store.NOT_ACROSS_A_BLOCK)).first()
+        if invitation is None:
             raise NotFound("event_id: no such event")
-        if statuses and status not in statuses:
+        if statuses and invitation.status not in statuses:
             raise Forbidden(
                 f"event_id: this is for {'those who attend' if 'accepted' in statuses else 'its organizer'}"
             )

@@ -9,8 +9,8 @@ from app.events import access, inviting, seats, store
 from app.events.access import EventId
 from app.events.schemas import InvitationDetail, Invitees
 from app.events.tables import invitations
+from app.users import block_rule
 from app.users.schemas import Other
-from app.users.tables import avoidances, users
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.errors import Conflict, Forbidden, NotFound
@@ -26,7 +26,8 @@ InvitationId = Annotated[Label, Path(description="The `id` of an item from a lis
 def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> Page[InvitationDetail]:
     """The backend key sees every invitation. The organizer sees those who accepted, never who was shortlisted."""
     event, now = access.organized(call, event_id), call.server.clock()
-    shown = sa.true() if call.is_backend else invitations.c.status.in_(["accepted", "waitlisted"])
+    shown_to_the_organizer = invitations.c.status.in_(["accepted", "waitlisted"]) & store.NOT_ACROSS_A_BLOCK
+    shown = sa.true() if call.is_backend else shown_to_the_organizer
     with call.server.database.snapshot() as connection:
         theirs = invitations.c.event == event.number
         return store.page(connection, paging, now, theirs, shown, details_of=event if call.is_backend else None)
@@ -52,8 +53,7 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
             raise Forbidden("event_id: attendees see one another once the event has started")
         query = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.status == "accepted")
         if call.user:
-            blockers = sa.select(avoidances.c.member).filter_by(other=call.user.member, kind="block")
-            query = query.where(users.c.member.not_in(blockers))
+            query = query.where(block_rule.no_block_between(call.user.member, invitations.c.member))
         rows, cursor = paging.fetch(connection, query, invitations.c.number)
     return Page(items=[Other(user_id=row.user_id) for row in rows], next=cursor)
 
@@ -83,8 +83,10 @@ def withdraw(call: Caller, invitation_id: InvitationId) -> Invitation:
 
 
 def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
-    query, now = store.INVITATIONS.where(invitations.c.id == invitation_id), call.server.clock()
+    query = store.INVITATIONS.where(invitations.c.id == invitation_id, store.NOT_ACROSS_A_BLOCK)
+    now = call.server.clock()
     with call.server.database.write() as connection:
+        block_rule.lock_to_rely_on_blocks(connection)
         invitation = connection.execute(query).first()
         if not invitation or not call.may_act_for(invitation.member):
             raise NotFound("invitation_id: no such invitation")

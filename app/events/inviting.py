@@ -18,7 +18,7 @@ from app.events.schemas import Reason
 from app.events.store import Stored
 from app.events.tables import events, invitations
 from app.events.waves import MOST_WAVES
-from app.users import friends
+from app.users import block_rule
 from app.users.tables import users
 from hereabouts_core.limits import DAY, MINUTE
 from hereabouts_infra.errors import NotFound
@@ -46,7 +46,9 @@ def plan_wave(server: App, event: Stored, named: Sequence[int] = ()) -> Wave:
     with server.database.read() as connection:
         earlier = _invitations(connection, event)
         attending = [event.organizer, *(each.member for each in earlier if each.status == "accepted")]
-        avoided = [other for _, other in friends.blocks_of(connection, [*attending, *named])]
+        barred = block_rule.kept_apart_from(connection, attending)
+        named = [member for member in named if member not in barred]
+        avoided = barred | block_rule.kept_apart_from(connection, named)
     members = _members(server, event)
     members.may_be_invited[
         [each for each in [*avoided, *named, *(row.member for row in earlier)] if each < len(members.fit)]
@@ -100,7 +102,10 @@ def _invitations(connection: sa.Connection, event: Stored) -> Sequence[Any]:
 def send(
     server: App, connection: sa.Connection, event: Stored, invitees: Sequence[Invitee], wave: int
 ) -> list[Happening]:
-    """Invite those who may be: not twice, not past their weekly cap, and not across a block."""
+    """Invite those who may be: not twice, not past their weekly cap, and not across a block.
+
+    The caller holds the event, or has made it after `lock_to_rely_on_blocks`.
+    """
     earlier, by_member = _invitations(connection, event), {each.member: each for each in invitees}
     present = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, by_member))))
     present -= {event.organizer, *(each.member for each in earlier)}
@@ -109,7 +114,7 @@ def send(
         *(each.member for each in earlier if each.status in ("pending", "accepted", "waitlisted")),
     }
     blocks, members = defaultdict(set), []
-    for member, other in friends.blocks_of(connection, by_member):
+    for member, other in block_rule.blocks_of(connection, by_member):
         blocks[member].add(other)
     for member in by_member:
         if member in present and company.isdisjoint(blocks[member]):

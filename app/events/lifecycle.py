@@ -16,6 +16,7 @@ from app.events.schemas import EventChange, NewEvent
 from app.events.store import Stored
 from app.events.tables import events, invitations
 from app.profiles.store import Schemas
+from app.users import block_rule
 from app.users import store as users
 from hereabouts_core.limits import HOUR
 from hereabouts_core.matching import requirements_in_bands
@@ -98,6 +99,7 @@ def create(server: App, event: Stored, named: Sequence[int], key: str | None, re
     )
     del row["number"]
     with server.database.write() as connection:
+        block_rule.lock_to_rely_on_blocks(connection)
         users.hold(connection, event.organizer, "organizer_id")
         number = connection.scalar(insert(connection, events).on_conflict_do_nothing().returning(events.c.number), row)
         if number is None:
@@ -152,9 +154,11 @@ def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> list[H
 
 
 def _tell_everyone(connection: sa.Connection, event: Stored, kind: Kind) -> list[Happening]:
-    concerned = invitations.c.event == event.number, invitations.c.status.in_(["pending", "accepted", "waitlisted"])
-    rows = connection.execute(sa.select(invitations.c.member, invitations.c.id).where(*concerned))
+    concerned = store.INVITATIONS.where(
+        invitations.c.event == event.number, invitations.c.status.in_(seats.LIVE), store.NOT_ACROSS_A_BLOCK
+    )
+    rows = connection.execute(concerned)
     return [
         Happening(kind, event.organizer, event.id),
-        *(Happening(kind, member, event.id, each) for member, each in rows),
+        *(Happening(kind, row.member, event.id, row.id) for row in rows),
     ]

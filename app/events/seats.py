@@ -9,13 +9,14 @@ from app.changes.store import Happening
 from app.events import store
 from app.events.store import Stored
 from app.events.tables import events, invitations
-from app.users import friends
+from app.users import block_rule
 from hereabouts_infra.errors import Conflict
 from hereabouts_infra.statements import among
 
 Answer = Literal["accept", "decline", "withdraw"]
 
 _COMING = ("accepted", "waitlisted")
+LIVE = ("pending", *_COMING)
 
 
 def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer, now: int) -> list[Happening]:
@@ -43,13 +44,17 @@ def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer,
 
 
 def settle(connection: sa.Connection, event: Stored, now: int) -> list[Happening]:
-    """Give free seats to those who have waited longest, passing over anyone with a block among those seated."""
+    """Give free seats to those who have waited longest, passing over anyone with a block among those seated.
+
+    Anyone who has a block with the organizer first loses their invitation.
+    """
+    cancelled = _cancel_across_blocks(connection, event, now)
     coming = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(_COMING))
     rows = connection.execute(coming.order_by(invitations.c.turn)).all()
     seated, promoted = {row.member for row in rows if row.status == "accepted"}, []
     waiting = [row for row in rows if row.status == "waitlisted" and now < event.starts_at and not event.is_cancelled]
     blocks = (
-        friends.blocks_of(connection, [row.member for row in waiting])
+        block_rule.blocks_of(connection, [row.member for row in waiting])
         if waiting and len(seated) < event.capacity
         else []
     )
@@ -65,33 +70,57 @@ def settle(connection: sa.Connection, event: Stored, now: int) -> list[Happening
     store.update(
         connection, event, seats_taken=len(seated), due_at=min(now, event.respond_by) if reopens else event.due_at
     )
-    return [Happening("invitation.promoted", row.member, event.id, row.id) for row in promoted]
+    return [*cancelled, *(Happening("invitation.promoted", row.member, event.id, row.id) for row in promoted)]
 
 
-def keep_apart(connection: sa.Connection, a: int, b: int, now: int) -> list[Happening]:
-    """After a block, cancel each one's invitations to the other's coming events."""
-    pair = ((events.c.organizer == a) & (invitations.c.member == b)) | (
-        (events.c.organizer == b) & (invitations.c.member == a)
+def _cancel_across_blocks(connection: sa.Connection, event: Stored, now: int) -> list[Happening]:
+    barred = block_rule.kept_apart_from(connection, [event.organizer])
+    if not barred:
+        return []
+    theirs = store.INVITATIONS.where(
+        invitations.c.event == event.number, among(connection, invitations.c.member, barred)
     )
-    return _cancel(connection, pair & among(connection, invitations.c.member, [a, b]), now)
+    rows = connection.execute(theirs.where(_is_live(now))).all()
+    _set(connection, [row.number for row in rows], status="cancelled")
+    return [Happening("invitation.cancelled", row.member, event.id, row.id) for row in rows]
 
 
-def give_up_all(connection: sa.Connection, member: int, now: int) -> list[Happening]:
-    return _cancel(connection, invitations.c.member == member, now)
+def _is_live(now: int) -> sa.ColumnElement[bool]:
+    """Once an event has started, its invitations are the record of who came."""
+    return invitations.c.status.in_(LIVE) & (events.c.starts_at > now)
+
+
+def live_between(one: block_rule.Member, other: block_rule.Member, now: int) -> sa.ColumnElement[bool]:
+    """A condition on invitations joined to their events: either is invited to a coming event of the other."""
+    one_invites = (events.c.organizer == one) & (invitations.c.member == other)
+    other_invites = (events.c.organizer == other) & (invitations.c.member == one)
+    # The first condition follows from the second, and lets both databases use the index on members.
+    return invitations.c.member.in_([one, other]) & (one_invites | other_invites) & _is_live(now)
+
+
+def keep_apart(connection: sa.Connection, one: int, other: int, now: int) -> list[Happening]:
+    """After a block is stored, cancel each one's invitations to the other's coming events."""
+    return _settle_events_with(connection, live_between(one, other, now), now)
 
 
 def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> list[Happening]:
     """After a block is lifted, someone who was passed over may have a seat."""
     waits = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
-    numbers = connection.scalars(
-        sa.select(invitations.c.event).where(waits).distinct().order_by(invitations.c.event)
-    ).all()
-    return [each for number in numbers for each in settle(connection, store.hold(connection, number), now)]
+    return _settle_events_with(connection, waits, now)
 
 
-def _cancel(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> list[Happening]:
-    live = invitations.c.status.in_(["pending", *_COMING]), events.c.starts_at > now
-    query, happenings = sa.select(invitations).join_from(invitations, events).where(which, *live), []
+def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> list[Happening]:
+    """The caller has taken `lock_to_change_blocks`, which stands in for the locks of all events."""
+    query = sa.select(events.c.number).join_from(invitations, events).where(which).distinct().order_by(events.c.number)
+    happenings = []
+    for number in connection.scalars(query).all():
+        happenings += settle(connection, store.by_number(connection, number), now)
+    return happenings
+
+
+def give_up_all(connection: sa.Connection, member: int, now: int) -> list[Happening]:
+    query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now))
+    happenings = []
     for row in connection.execute(query.order_by(invitations.c.event)).all():
         event = store.hold(connection, row.event)
         _set(connection, [row.number], status="cancelled")

@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from app.events.schemas import InvitationDetail
 from app.events.tables import events, invitations
+from app.users import block_rule
 from app.users.store import User
 from app.users.tables import friendships, users
 from hereabouts_core.matching import free_time_of
@@ -21,7 +22,18 @@ from hereabouts_infra.errors import NotFound
 from hereabouts_infra.pages import Listing, PageRequest
 from hereabouts_infra.statements import among, lock
 
-INVITATIONS = sa.select(invitations, users.c.id.label("user_id")).join_from(invitations, users)
+INVITATIONS = (
+    sa.select(invitations, users.c.id.label("user_id"))
+    .join_from(invitations, users)
+    .join(events, events.c.number == invitations.c.event)
+)
+
+NOT_ACROSS_A_BLOCK = block_rule.no_block_between(invitations.c.member, events.c.organizer)
+"""A condition on invitations joined to their events, for every read on behalf of a guest or an organizer.
+
+While a block stands between the two, neither finds the invitation and the guest does not find the event. That holds
+whatever the invitation's status, and whenever the event is or was.
+"""
 
 
 @dataclass(frozen=True)
@@ -88,7 +100,12 @@ def get(connection: sa.Connection, event_id: str) -> Stored:
 
 def hold(connection: sa.Connection, number: int) -> Stored:
     """Load an event, and keep all other changes to it and its seats waiting until this transaction ends."""
+    block_rule.lock_to_rely_on_blocks(connection)
     lock(connection, "event", number)
+    return by_number(connection, number)
+
+
+def by_number(connection: sa.Connection, number: int) -> Stored:
     return _one(connection, events.c.number == number)
 
 
@@ -119,11 +136,11 @@ def view(connection: sa.Connection, number: int, now: int) -> Event:
 
 def invitation_views(connection: sa.Connection, rows: Sequence[Any], now: int) -> list[InvitationDetail]:
     theirs = WITH_ORGANIZERS.where(among(connection, events.c.number, {row.event for row in rows}))
-    by_number = event_views(connection.execute(theirs), now) if rows else {}
+    views = event_views(connection.execute(theirs), now) if rows else {}
     return [
         InvitationDetail(id=row.id, user_id=row.user_id, status=_status(row.status, event), event=event)
         for row in rows
-        for event in [by_number[row.event]]
+        for event in [views[row.event]]
     ]
 
 
@@ -137,7 +154,7 @@ _AS_TEXT = (sa.cast(each, sa.Text) if each.name == "requirements" else each for 
 _RECEIVED = Listing(
     sa.select(*invitations.c["number", "id", "status"], users.c.id, *_AS_TEXT)
     .select_from(invitations.join(events).join(users, users.c.member == events.c.organizer))
-    .where(invitations.c.member == sa.bindparam("member")),
+    .where(invitations.c.member == sa.bindparam("member"), NOT_ACROSS_A_BLOCK),
     1,
 )
 _FIELDS = [each.name for each in fields(Stored)]

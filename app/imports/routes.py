@@ -21,7 +21,7 @@ from app.imports.schemas import (
     Visits,
 )
 from app.profiles import store as profiles
-from app.users import friends
+from app.users import block_rule, friends
 from app.users import store as users
 from app.users.schemas import NewUser
 from app.visits import store as visits
@@ -55,8 +55,9 @@ def import_friendships(
 ) -> Receipt:
     batch = sift_or_refuse(Pair, body.friendships, "friendships")
     with server.database.write() as connection:
+        block_rule.lock_to_rely_on_blocks(connection)
         (a, b), refused = _members(connection, batch.items, "user_a", "user_b")
-        known, blocked = (a > 0) & (b > 0), set(friends.blocks_of(connection, np.unique(a).tolist()))
+        known, blocked = (a > 0) & (b > 0), set(block_rule.blocks_of(connection, np.unique(a).tolist()))
         for position in (at for at in range(len(a) if blocked else 0) if (a[at], b[at]) in blocked):
             known[position], refused[position] = False, "user_b: a block stands between these users"
         friends.befriend(connection, a[known], b[known])

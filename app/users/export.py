@@ -14,7 +14,7 @@ from app.events.tables import events as events_table
 from app.events.tables import invitations, standings
 from app.profiles import store as profiles
 from app.ties import suggestions
-from app.users import friends, store
+from app.users import block_rule, friends, store
 from app.users.schemas import TokenView, UserView
 from app.users.tables import users
 from app.visits import store as visits
@@ -28,7 +28,10 @@ _EVERYTHING = PageRequest(sys.maxsize - 1, None)
 
 
 class Export(Answer):
-    """Who has blocked or dismissed this person, and whom else they could be tied to, is other people's data."""
+    """Who has blocked or dismissed this person, and whom else they could be tied to, is other people's data.
+
+    So is an event whose organizer has a block with them.
+    """
 
     exported_at: datetime
     user: UserView
@@ -57,9 +60,7 @@ def export(server: App, member: int) -> Export:
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
         standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
-        feed = connection.execute(
-            sa.select(*changes.c["at", "kind", "event_id", "invitation_id"]).filter_by(member=member)
-        )
+        received = events.page(connection, _EVERYTHING, now, invitations.c.member == member, events.NOT_ACROSS_A_BLOCK)
         return Export(
             exported_at=to_time(now),
             user=user.view(),
@@ -69,11 +70,22 @@ def export(server: App, member: int) -> Export:
             visits=visits.page(server, member, _EVERYTHING)["items"],
             ties=[Tie(**each) for each in suggestions.for_the_user(suggested) if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
-            invitations=list(events.page(connection, _EVERYTHING, now, invitations.c.member == member).items),
+            invitations=list(received.items),
             invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},
-            changes=[{**row, "at": to_time(row["at"])} for row in feed.mappings()],
+            changes=_changes(connection, member),
             **_people(connection, member),
         )
+
+
+def _changes(connection: sa.Connection, member: int) -> list[dict[str, Any]]:
+    is_hidden = sa.exists().where(
+        events_table.c.id == changes.c.event_id, ~block_rule.no_block_between(member, events_table.c.organizer)
+    )
+    query = sa.select(*changes.c["at", "kind", "event_id", "invitation_id"]).where(
+        changes.c.member == member, ~is_hidden
+    )
+    rows = connection.execute(query.order_by(changes.c.id)).mappings()
+    return [{**row, "at": to_time(row["at"])} for row in rows]
 
 
 def _people(connection: sa.Connection, member: int) -> dict[str, Any]:

@@ -8,9 +8,7 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.auth import Call, Caller, OtherInPath, UserInPath
-from app.changes import store as changes
-from app.events import seats
-from app.users import friends, store
+from app.users import blocking, friends, store
 from app.users.schemas import Friendship, Other
 from app.users.tables import users
 from hereabouts_core.wire import Page
@@ -57,16 +55,13 @@ async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page
 def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
     with _between(call, user_id, other) as pair:
-        happenings = seats.keep_apart(*pair, call.server.clock())
-        friends.avoid(*pair, "block")
-        changes.record(pair[0], call.server.clock(), happenings)
+        blocking.block(*pair, call.server.clock())
 
 
 @router.delete("/blocks/{other}", status_code=204, summary="Unblock a user")
 def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     with _between(call, user_id, other) as pair:
-        friends.stop_avoiding(*pair, "block")
-        changes.record(pair[0], call.server.clock(), seats.reconsider(pair[0], pair[1:], call.server.clock()))
+        blocking.unblock(*pair, call.server.clock())
 
 
 @router.put("/dismissals/{other}", status_code=204, summary="Dismiss a suggestion")

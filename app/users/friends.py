@@ -1,6 +1,6 @@
 """Friendships. The backend can declare one; two users make one by each asking."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import numpy as np
 import sqlalchemy as sa
@@ -9,6 +9,7 @@ from app import counters
 from app.changes import store as changes
 from app.changes.store import Happening
 from app.ties import backlog, suggestions
+from app.users import block_rule
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.errors import Conflict
@@ -25,7 +26,7 @@ def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
 
 def ask(connection: sa.Connection, member: int, other: int, now: int, *, on_behalf_of_both: bool) -> bool:
     """Record that `member` wants the friendship, and return whether it now exists."""
-    lock(connection, "friendship", min(member, other))
+    _lock_pair(connection, member, other)
     is_blocked = _has_blocked(connection, other, member)
     if _has_blocked(connection, member, other) or (is_blocked and on_behalf_of_both):
         raise Conflict("other: a block stands between these users")
@@ -36,7 +37,7 @@ def ask(connection: sa.Connection, member: int, other: int, now: int, *, on_beha
             changes.record(connection, now, [Happening("friend.added", member), Happening("friend.added", other)])
         return True
     # Someone who is blocked is left with what looks like any unanswered request.
-    if _are_friends(connection, member, other):
+    if not is_blocked and _are_friends(connection, member, other):
         return True
     if not _has_asked(connection, member, other):
         connection.execute(friend_requests.insert().values(member=member, other=other))
@@ -46,7 +47,12 @@ def ask(connection: sa.Connection, member: int, other: int, now: int, *, on_beha
 
 def part(connection: sa.Connection, member: int, other: int) -> None:
     """End a friendship, and withdraw or turn down a request."""
-    lock(connection, "friendship", min(member, other))
+    _lock_pair(connection, member, other)
+    end_friendship(connection, member, other)
+
+
+def end_friendship(connection: sa.Connection, member: int, other: int) -> None:
+    """The work of `part`, for a caller whose lock already keeps other writers from this pair."""
     _forget_requests(connection, member, other)
     for a, b in sorted([(member, other), (other, member)]):
         connection.execute(friendships.delete().where(friendships.c.member == a, friendships.c.friend == b))
@@ -59,19 +65,10 @@ def avoid(connection: sa.Connection, member: int, other: int, kind: str) -> None
     connection.execute(
         insert(connection, avoidances).values(member=member, other=other, kind=kind).on_conflict_do_nothing()
     )
-    if kind == "block":
-        part(connection, member, other)
 
 
 def stop_avoiding(connection: sa.Connection, member: int, other: int, kind: str) -> None:
     connection.execute(avoidances.delete().filter_by(member=member, other=other, kind=kind))
-
-
-def blocks_of(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int]]:
-    """Each block that one of these members has made or received, as (that member, the other)."""
-    listed, block, (a, b) = list(members), avoidances.c.kind == "block", avoidances.c["member", "other"]
-    query = sa.union(*(sa.select(x, y).where(block, among(connection, x, listed)) for x, y in ((a, b), (b, a))))
-    return [(member, other) for member, other in connection.execute(query)]
 
 
 def forget(connection: sa.Connection, member: int) -> list[int]:
@@ -81,6 +78,11 @@ def forget(connection: sa.Connection, member: int) -> list[int]:
     suggestions.note_parting(connection, former := list(connection.scalars(theirs)))
     backlog.add(connection, former)
     return former
+
+
+def _lock_pair(connection: sa.Connection, member: int, other: int) -> None:
+    block_rule.lock_to_rely_on_blocks(connection)
+    lock(connection, "friendship", min(member, other))
 
 
 def _forget_requests(connection: sa.Connection, member: int, other: int) -> None:
@@ -95,10 +97,7 @@ def _has_asked(connection: sa.Connection, member: int, other: int) -> bool:
 
 
 def _has_blocked(connection: sa.Connection, member: int, other: int) -> bool:
-    return (
-        connection.execute(sa.select(avoidances).filter_by(member=member, other=other, kind="block")).first()
-        is not None
-    )
+    return bool(connection.scalar(sa.select(block_rule.has_blocked(member, other))))
 
 
 def _are_friends(connection: sa.Connection, member: int, other: int) -> bool:
@@ -111,8 +110,9 @@ def relations(member: int) -> dict[str, sa.Select[int]]:
     blocked, dismissed = (
         sa.select(avoidances.c.other).filter_by(member=member, kind=each) for each in ("block", "dismissal")
     )
+    friend = friendships.c.friend
     return {
-        "friends": sa.select(friendships.c.friend).filter_by(member=member),
+        "friends": sa.select(friend).where(friendships.c.member == member, block_rule.no_block_between(member, friend)),
         "friend_requests_sent": sa.select(asked).where(asker == member),
         "friend_requests_received": sa.select(asker).where(asked == member, asker.not_in(blocked)),
         "blocks": blocked,

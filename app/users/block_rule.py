@@ -1,0 +1,61 @@
+"""Whether a block stands between two people, and the lock that keeps the answer true until a transaction ends.
+
+A block counts both ways, whoever made it.
+
+On PostgreSQL one lock covers all blocks, so a wave takes one lock however many people it invites. Whatever invites,
+seats or befriends people shares it, and making or lifting a block holds it alone. Locks are taken in this order:
+
+1. `blocks`, before the transaction's first write;
+2. `event`, by rising number, or `friendship`;
+3. the rows of `users`, then those of the tie backlog, each by rising member number;
+4. the revision counter.
+
+A transaction that shares the lock must not go on to change a block: two that did would wait for each other.
+"""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from app.users.tables import avoidances
+from hereabouts_infra.statements import among, lock
+
+Member = sa.ColumnElement[int] | int
+
+_LOCK = "blocks"
+
+
+def lock_to_rely_on_blocks(connection: sa.Connection) -> None:
+    """No block is made or lifted until this transaction ends."""
+    lock(connection, _LOCK, shared=True)
+
+
+def lock_to_change_blocks(connection: sa.Connection) -> None:
+    """Nobody else changes an event, an invitation, a friendship or a block until this transaction ends."""
+    lock(connection, _LOCK)
+
+
+def has_blocked(member: Member, other: Member) -> sa.Exists:
+    block = avoidances.alias()
+    found = sa.exists().where(block.c.member == member, block.c.other == other, block.c.kind == "block")
+    return found.correlate_except(block)
+
+
+def no_block_between(one: Member, other: Member) -> sa.ColumnElement[bool]:
+    return ~has_blocked(one, other) & ~has_blocked(other, one)
+
+
+def blocks_of(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int]]:
+    """Each block that one of these members has made or received, as (that member, the other)."""
+    listed = list(members)
+    blocker = avoidances.c.member
+    blocked = avoidances.c.other
+    is_block = avoidances.c.kind == "block"
+    made = sa.select(blocker, blocked).where(is_block, among(connection, blocker, listed))
+    received = sa.select(blocked, blocker).where(is_block, among(connection, blocked, listed))
+    return [(member, other) for member, other in connection.execute(sa.union(made, received))]
+
+
+def kept_apart_from(connection: sa.Connection, members: Iterable[int]) -> set[int]:
+    """Everyone who has a block with one of these members."""
+    return {other for _, other in blocks_of(connection, members)}

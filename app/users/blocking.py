@@ -1,0 +1,53 @@
+"""Making and lifting a block, with all that follows for friendships, seats and the feed of changes."""
+
+import sqlalchemy as sa
+
+from app.changes import store as changes
+from app.events import seats
+from app.events.tables import events, invitations
+from app.users import block_rule, friends
+from app.users.tables import avoidances, friendships
+from hereabouts_infra.database import Database
+
+
+def block(connection: sa.Connection, member: int, other: int, now: int) -> None:
+    """End the two members' friendship and requests, and cancel their invitations to each other's coming events.
+
+    Both must exist. It can be repeated, and any number of calls in one transaction take one lock between them.
+    """
+    block_rule.lock_to_change_blocks(connection)
+    friends.avoid(connection, member, other, "block")
+    happenings = seats.keep_apart(connection, member, other, now)
+    friends.end_friendship(connection, member, other)
+    changes.record(connection, now, happenings)
+
+
+def unblock(connection: sa.Connection, member: int, other: int, now: int) -> None:
+    """What the block ended stays ended, but someone whom it kept on a waitlist may get a seat."""
+    block_rule.lock_to_change_blocks(connection)
+    friends.stop_avoiding(connection, member, other, "block")
+    changes.record(connection, now, seats.reconsider(connection, [member, other], now))
+
+
+def finish_blocks(database: Database, now: int) -> None:
+    """End the invitations and friendships that an earlier release left standing across a block.
+
+    Reads hide them in any case. This gives their seats to those who wait.
+    """
+    unfinished = _unfinished_blocks(now)
+    with database.read() as connection:
+        pairs = connection.execute(unfinished).all()
+    for member, other in pairs:
+        with database.write() as connection:
+            block_rule.lock_to_change_blocks(connection)
+            # It may have been lifted meanwhile, or one of the two erased.
+            if connection.scalar(sa.select(block_rule.has_blocked(member, other))):
+                block(connection, member, other, now)
+
+
+def _unfinished_blocks(now: int) -> sa.Select[int, int]:
+    member = avoidances.c.member
+    other = avoidances.c.other
+    are_friends = sa.exists().where(friendships.c.member == member, friendships.c.friend == other)
+    is_invited = sa.exists().where(invitations.c.event == events.c.number, seats.live_between(member, other, now))
+    return sa.select(member, other).where(avoidances.c.kind == "block", are_friends | is_invited)
