@@ -1,6 +1,7 @@
 """Every table of the app's database, gathered for the migrations."""
 
 from app.changes import tables as changes
+from app.console import tables as console
 from app.counters import metadata
 from app.events import tables as events
 from app.places import tables as places
@@ -13,4 +14,4 @@ from hereabouts_infra.server import add_shared_tables
 
 add_shared_tables(metadata)
 
-__all__ = ["changes", "events", "metadata", "places", "profiles", "stats", "ties", "users", "visits"]
+__all__ = ["changes", "console", "events", "metadata", "places", "profiles", "stats", "ties", "users", "visits"]

@@ -24,6 +24,7 @@ _LEFT_OUT = {
     *("stays", "waiting_stays", "fix_batches"),
     # These are worked out again.
     *("jobs", "rate_counts", "server_state", "tie_backlog", "tie_generations", "tie_lists"),
+    "console_sessions",  # a restore would bring back those that were signed out since
 }
 
 

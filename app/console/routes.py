@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlencode
 import jinja2
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 
 from app.auth import Anyone
@@ -83,8 +84,11 @@ def sign_in_form() -> Response:
 @router.post("/sign-in")
 async def sign_in(server: Anyone, request: Request) -> Response:
     key = "".join(parse_qs((await request.body()).decode(errors="replace")).get("key", [])[:1]).strip()
-    if not (cookie := session.cookie_for(server, key)):
+    cookie = await run_in_threadpool(session.cookie_for, server, key)
+    if cookie is None:
         return _render("sign_in", 401, refused=True)
+    # The new cookie replaces the browser's earlier one, whose session could then never be signed out.
+    await run_in_threadpool(session.end, server, request)
     response, is_tls = RedirectResponse("/console", 303), request.url.scheme == "https"
     response.set_cookie(
         session.COOKIE, cookie, session.LIFE, path="/console", secure=is_tls, httponly=True, samesite="strict"
@@ -93,7 +97,8 @@ async def sign_in(server: Anyone, request: Request) -> Response:
 
 
 @router.post("/sign-out")
-def sign_out() -> Response:
+def sign_out(server: Anyone, request: Request) -> Response:
+    session.end(server, request)
     response = RedirectResponse("/console/sign-in", 303)
     response.delete_cookie(session.COOKIE, "/console")
     return response
