@@ -3,8 +3,10 @@
 import sqlalchemy as sa
 
 from app.changes import store as changes
+from app.console import session
 from app.context import App
 from app.ties import forgetting
+from app.users import blocking
 from app.users.tables import users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_core.limits import DAY
@@ -17,6 +19,7 @@ def expire(server: App) -> dict[str, int]:
     now = server.clock()
     oldest = now // DAY - server.settings.visit_retention_days
     with server.database.write() as connection:
+        session.forget_expired(connection, now)
         changes.forget_old(connection, now)
         expired = connection.execute(unclaimed_visits.delete().where(unclaimed_visits.c.received_day < oldest)).rowcount
         last = connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
@@ -27,4 +30,5 @@ def expire(server: App) -> dict[str, int]:
                 forgetting.after_expired_visits(connection, server.clock())
             expired += count
     server.database.scrub()
+    blocking.finish_blocks(server.database, now)
     return {"visits_expired": expired}
