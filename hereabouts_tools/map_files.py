@@ -1,0 +1,102 @@
+"""Opening GeoJSON and OpenStreetMap files, for the readers of named places and of protected places."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import shapely
+from shapely.errors import ShapelyError
+from shapely.geometry import shape as from_geojson
+
+from hereabouts_tools.terminal import Failure
+
+# What decompressing, parsing and building shapes raise on content that is not GeoJSON.
+_CONTENT_ERRORS = (
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+    ShapelyError,
+)
+
+
+class Feature(NamedTuple):
+    properties: dict[str, Any]
+    shape: shapely.Geometry | None
+
+
+def layer_name(path: Path) -> str:
+    return re.sub(r"(\.(geojson|json|osm|pbf|gz))+$", "", path.name, flags=re.IGNORECASE)
+
+
+def is_osm(path: Path) -> bool:
+    return path.suffix.lower() == ".pbf"
+
+
+def read_geojson(path: Path) -> list[Feature]:
+    """The features of a collection, or a lone feature or geometry, in degrees. The file may be gzipped."""
+    _require_readable(path)
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            document = json.load(file)
+        members = document["features"] if document["type"] == "FeatureCollection" else [document]
+        features = [_feature(member) for member in members]
+    except _CONTENT_ERRORS as error:
+        cause = f"{type(error).__name__}: {_on_one_line(error)}"
+        raise Failure(f"{path.name}: not GeoJSON that can be read ({cause})") from None
+    _require_degrees(path, document, [feature.shape for feature in features])
+    return features
+
+
+@contextmanager
+def reading_osm(path: Path) -> Iterator[None]:
+    """Import and use osmium inside this. A missing osmium or a bad file becomes a `Failure`."""
+    try:
+        import osmium  # noqa: F401
+    except ImportError:
+        raise Failure("reading .osm.pbf needs osmium: install Hereabouts with its `osm` extra") from None
+    _require_readable(path)
+    try:
+        yield
+    except RuntimeError as error:
+        raise Failure(f"{path.name}: not an OpenStreetMap file that can be read ({_on_one_line(error)})") from None
+
+
+def _feature(member: dict[str, Any]) -> Feature:
+    geometry = member["geometry"] if member["type"] == "Feature" else member
+    shape = from_geojson(geometry) if geometry else None
+    return Feature(dict(member.get("properties") or {}), shape)
+
+
+def _require_readable(path: Path) -> None:
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise Failure(f"{path}: {error.strerror}") from None
+
+
+def _require_degrees(path: Path, document: Mapping[str, Any], shapes: Sequence[shapely.Geometry | None]) -> None:
+    """The numbers decide, since converted files often keep the label of the projection that they came from."""
+    lon, lat = abs(shapely.get_coordinates(shapes)).max(axis=0, initial=0)
+    if not (lon <= 180.001 and lat <= 90.001):
+        declared = re.search(r"EPSG\W*(\d+)", json.dumps(document.get("crs")))
+        projection = f"EPSG:{declared[1]}" if declared and declared[1] != "4326" else "another projection or order"
+        raise Failure(
+            f"{path.name}: its coordinates are in {projection}, not longitude and latitude in degrees; "
+            "convert it with `ogr2ogr -t_srs EPSG:4326`"
+        )
+
+
+def _on_one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
