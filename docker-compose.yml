@@ -29,11 +29,12 @@ x-ready: &ready
   interval: 5s
   retries: 12
 
-x-app-database-url: &app-database-url
+x-app-storage: &app-storage
   HEREABOUTS_APP_DATABASE_URL: postgresql://hereabouts:${HEREABOUTS_APP_DATABASE_PASSWORD:?run hereabouts secrets}@app-database:5432/hereabouts
+  HEREABOUTS_APP_JOURNAL_FOLDER: /journal
 
 x-app-settings: &app-settings
-  <<: *app-database-url
+  <<: *app-storage
   HEREABOUTS_APP_HOST: 0.0.0.0
   HEREABOUTS_APP_PORT: "8000"
   HEREABOUTS_APP_BACKEND_KEY: ${HEREABOUTS_APP_BACKEND_KEY:?run hereabouts secrets}
@@ -41,11 +42,12 @@ x-app-settings: &app-settings
   # No port of the server is published, so only its proxy can name a caller's address.
   FORWARDED_ALLOW_IPS: "*"
 
-x-anonymizer-database-url: &anonymizer-database-url
+x-anonymizer-storage: &anonymizer-storage
   HEREABOUTS_ANONYMIZER_DATABASE_URL: postgresql://hereabouts:${HEREABOUTS_ANONYMIZER_DATABASE_PASSWORD:?run hereabouts secrets}@anonymizer-database:5432/hereabouts
+  HEREABOUTS_ANONYMIZER_JOURNAL_FOLDER: /journal
 
 x-anonymizer-settings: &anonymizer-settings
-  <<: *anonymizer-database-url
+  <<: *anonymizer-storage
   HEREABOUTS_ANONYMIZER_HOST: 0.0.0.0
   HEREABOUTS_ANONYMIZER_PORT: "8000"
   HEREABOUTS_ANONYMIZER_APP_URL: http://app:8000
@@ -68,7 +70,8 @@ services:
     <<: *image
     restart: "no"
     command: [migrate, app]
-    environment: *app-database-url
+    environment: *app-storage
+    volumes: ["app-journal:/journal"]
     depends_on: {app-database: {condition: service_healthy}}
     networks: [app-data]
 
@@ -76,6 +79,7 @@ services:
     <<: *image
     command: [serve, app]
     environment: *app-settings
+    volumes: ["app-journal:/journal"]
     depends_on: {app-migrate: {condition: service_completed_successfully}}
     healthcheck: *ready
     networks: [app-data, app-front, deliveries]
@@ -84,6 +88,7 @@ services:
     <<: *image
     command: [worker, app]
     environment: *app-settings
+    volumes: ["app-journal:/journal"]
     depends_on: {app-migrate: {condition: service_completed_successfully}}
     networks: [app-data]
 
@@ -109,7 +114,8 @@ services:
     <<: *image
     restart: "no"
     command: [migrate, anonymizer]
-    environment: *anonymizer-database-url
+    environment: *anonymizer-storage
+    volumes: ["anonymizer-journal:/journal"]
     depends_on: {anonymizer-database: {condition: service_healthy}}
     networks: [anonymizer-data]
 
@@ -117,6 +123,7 @@ services:
     <<: *image
     command: [serve, anonymizer]
     environment: *anonymizer-settings
+    volumes: ["anonymizer-journal:/journal"]
     depends_on: {anonymizer-migrate: {condition: service_completed_successfully}}
     healthcheck: *ready
     networks: [anonymizer-data, anonymizer-front, deliveries]
@@ -125,6 +132,7 @@ services:
     <<: *image
     command: [worker, anonymizer]
     environment: *anonymizer-settings
+    volumes: ["anonymizer-journal:/journal"]
     depends_on: {anonymizer-migrate: {condition: service_completed_successfully}}
     networks: [anonymizer-data, deliveries]
 
@@ -147,6 +155,8 @@ networks:
 
 volumes:
   app-data: {}
+  app-journal: {}
   app-certificates: {}
   anonymizer-data: {}
+  anonymizer-journal: {}
   anonymizer-certificates: {}

@@ -21,6 +21,7 @@ class Verdict(IntEnum):
     OVERLAPS = 8
     TOO_MANY_THAT_DAY = 9
     INACCURATE = 10
+    DELETED = 11
 
 
 REASONS = {
@@ -33,6 +34,7 @@ REASONS = {
     Verdict.OVERLAPS: "{time}: overlaps another of this person's stays",
     Verdict.TOO_MANY_THAT_DAY: f"{{time}}: this person already has {STAYS_PER_DAY} stays that day",
     Verdict.INACCURATE: f"accuracy: worse than {WORST_ACCURACY_M} m",
+    Verdict.DELETED: "{time}: reaches into a time that this person has deleted",
 }
 
 

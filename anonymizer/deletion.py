@@ -5,17 +5,23 @@ Only their own device can ask. If the app could, it would learn a stay's time fr
 
 import sqlalchemy as sa
 
-from anonymizer import devices, fixes, tallies, waiting
+from anonymizer import devices, fixes, repeats, tallies, waiting
 from anonymizer.context import Anonymizer
+from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches, waiting_stays
 from hereabouts_infra.statements import lock
+from hereabouts_infra.time_ranges import TimeRange
 
 
-def delete_range(server: Anonymizer, person: int, since: int, until: int) -> int:
+def delete_range(server: Anonymizer, person: int, asked: TimeRange) -> int:
     """Delete the waiting stays and fixes that reach into this time, and return how many there were."""
+    since, until = asked
+    now = server.clock()
     with server.database.write() as connection:
         lock(connection, devices.EVERYONE)
         devices.hold(connection, person)
+        if past := asked.so_far(now):
+            repeats.add_deleted_range(RecordStore(connection, server.sealer, now), person, past)
         ids, stays, _ = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
         inside = (stays["left"] >= since) & (stays["arrived"] < until)
         waiting.delete(connection, ids[inside].tolist())

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from anonymizer import devices, recognition
 from anonymizer.context import Anonymizer
-from anonymizer.repeats import FINGERPRINTS, READ_RANGES
+from anonymizer.repeats import DELETED_RANGES, FINGERPRINTS, READ_RANGES
 from anonymizer.sealed_records import RecordStore
 from anonymizer.status import status
 from hereabouts_core.devices import DeviceStatus, DeviceView
@@ -17,7 +17,7 @@ class Export(Answer):
     status: DeviceStatus
     devices: list[DeviceView]
     marks: int
-    """Records, with no position, by which a retried stay or fix is recognised."""
+    """Records, with no position, by which a retried or deleted stay or fix is recognised."""
     own_places: int
     """The homes and workplaces at which every stay starts at a coarse tile."""
     sightings: int
@@ -35,7 +35,7 @@ def export(server: Anonymizer, device: devices.Device) -> Export:
             pseudonym=devices.load(connection, device.person).pseudonym,
             status=outcomes,
             devices=devices.of_person(connection, device),
-            marks=sum(len(records.load(kind, [device.person])) for kind in (FINGERPRINTS, READ_RANGES)),
+            marks=sum(len(records.load(kind, [device.person])) for kind in (FINGERPRINTS, READ_RANGES, DELETED_RANGES)),
             own_places=len(memory.homes) + len(memory.workplaces),
             sightings=len(memory.sightings),
         )

@@ -65,6 +65,7 @@ def admit(records: RecordStore, owners: Mapping[int, devices.Person], upload: Ex
         fingerprints = repeats.as_fingerprints(stays["person"], stays["arrived"], stays["left"], hashes, expires_at)
         earlier = repeats.fingerprints_around(records, fingerprints)
         verdicts[rows] = _beside_earlier(earlier, fingerprints, stays["tile"])
+        verdicts[rows[repeats.reach_into_deleted_ranges(records, stays)]] = Verdict.DELETED
         is_admitted = verdicts[rows] == Verdict.ADMITTED
         repeats.add_fingerprints(records, earlier, fingerprints[is_admitted])
         waiting.store(records.connection, records.sealer, stays[is_admitted], is_new=True)

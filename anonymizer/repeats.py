@@ -1,7 +1,7 @@
 """What is remembered of stays and fixes after they have gone, so that a retry or an overlap is still recognised.
 
 A stay leaves a fingerprint: its two times and a keyed hash of its tile. Fixes leave the ranges of time whose stays have
-been found. Neither holds a position, and both are sealed.
+been found, and a deletion leaves its range. None of these holds a position, and all are sealed.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ from anonymizer.settings import RETENTION
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Ints, Records
 from hereabouts_core.limits import DAY, LONGEST_STAY
+from hereabouts_infra.time_ranges import TimeRange
 
 REMEMBERED_FOR = 2 * RETENTION
 """A stay waits for at most one retention period, and its fingerprint outlasts it by another."""
@@ -25,9 +26,10 @@ FINGERPRINTS = RecordKind(
     "stay_fingerprints",
     np.dtype([(name, "<i8") for name in ("person", "period", "arrived", "left", "hash", "expires_at")]),
 )
-READ_RANGES = RecordKind(
-    "read_fix_ranges", np.dtype([(name, "<i8") for name in ("person", "begins", "ends", "expires_at")])
-)
+_RANGE = np.dtype([(name, "<i8") for name in ("person", "begins", "ends", "expires_at")])
+"""Both `begins` and `ends` lie inside it."""
+READ_RANGES = RecordKind("read_fix_ranges", _RANGE)
+DELETED_RANGES = RecordKind("deleted_ranges", _RANGE)
 
 
 def expiry(now: int) -> int:
@@ -71,6 +73,24 @@ def add_fingerprints(store: RecordStore, around: Records, new: Records) -> None:
     """`around` is what `fingerprints_around` gave. Only the periods that gain a fingerprint are written."""
     gains = np.isin(around["person"] << 32 | around["period"], new["person"] << 32 | new["period"])
     store.save(FINGERPRINTS, np.concatenate([around[gains], new]))
+
+
+def add_deleted_range(store: RecordStore, person: int, deleted: TimeRange) -> None:
+    """It is joined with the ranges that it overlaps."""
+    known = store.load(DELETED_RANGES, [person])
+    overlaps = (known["ends"] >= deleted.since) & (known["begins"] < deleted.until)
+    begins = known["begins"][overlaps].min(initial=deleted.since)
+    ends = known["ends"][overlaps].max(initial=deleted.until - 1)
+    joined = np.array([(person, begins, ends, expiry(store.now))], dtype=_RANGE)
+    store.save(DELETED_RANGES, np.concatenate([known[~overlaps], joined]))
+
+
+def reach_into_deleted_ranges(store: RecordStore, stays: Records) -> Bools:
+    """Another device may yet send such a stay, and the fixes on both sides of a range may make one that spans it."""
+    reaches = np.zeros(len(stays), dtype=bool)
+    for person, begins, ends, _ in store.load(DELETED_RANGES, np.unique(stays["person"]).tolist()).tolist():
+        reaches |= (stays["person"] == person) & (stays["left"] >= begins) & (stays["arrived"] <= ends)
+    return reaches
 
 
 def _period_of(time: Ints) -> Ints:

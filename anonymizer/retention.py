@@ -7,7 +7,10 @@ from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import sealed_records, tickets
 
-_KINDS = {kind.name: kind for kind in (repeats.FINGERPRINTS, repeats.READ_RANGES, *recognition.MEMORY_KINDS)}
+_KINDS = {
+    kind.name: kind
+    for kind in (repeats.FINGERPRINTS, repeats.READ_RANGES, repeats.DELETED_RANGES, *recognition.MEMORY_KINDS)
+}
 _ROWS_A_TRANSACTION = 500  # each owner takes one of PostgreSQL's few thousand locks
 
 

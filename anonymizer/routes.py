@@ -170,8 +170,11 @@ def upload_stays(
 
 @router.delete("/stays", tags=["uploads"])
 def delete_stays(server: auth.Server, device: auth.Device, asked: AskedRange) -> Deleted:
-    """Delete the waiting stays and fixes that reach into this time. Delete released visits at the app server."""
-    return Deleted(deleted=deletion.delete_range(server, device.person, asked.since, asked.until))
+    """Delete the waiting stays and fixes that reach into this time, and refuse any such stay that comes later.
+
+    Visits that have been released are deleted at the app server.
+    """
+    return Deleted(deleted=deletion.delete_range(server, device.person, asked))
 
 
 @router.post("/releases", dependencies=[auth.operator_key], tags=["operator"])

@@ -8,7 +8,7 @@ from app import counters
 from app.profiles.tables import reports
 from app.stats import activity_map
 from app.stats.schemas import ActivityMap
-from app.users import erasure, friends
+from app.users import blocking, erasure, friends
 from app.users import store as user_store
 from app.users.tables import user_tokens, users
 from app.visits import links
@@ -44,7 +44,7 @@ def reapply(connection: sa.Connection, entry: Entry) -> None:
         case "dismissed":
             friends.avoid(connection, member, other, "dismissal")
         case "blocked":
-            friends.avoid(connection, member, other, "block")
+            blocking.block(connection, member, other, entry.at)
         case "map_drawn":
             activity_map.save(connection, ActivityMap.model_validate(facts["map"]))
         case _:

@@ -29,17 +29,13 @@ from hereabouts_core.devices import (
 )
 from hereabouts_core.profiles import ProfileSchema, Report
 from hereabouts_core.social import Invitation, Tie, Visit
-from hereabouts_core.wire import Answer, Page
+from hereabouts_core.wire import Deleted, Page
 
 if TYPE_CHECKING:
     import httpx
 
 _RECOVERY = "recovery_"
 _NOT_A_TICKET = "this is a recovery code, not a ticket; whoever gave it would control the pseudonym"
-
-
-class _Deleted(Answer):
-    deleted: int
 
 
 class Client:
@@ -205,8 +201,8 @@ class Client:
         # In the order in which stays travel, so that none moves on to a place that has already been cleared.
         _queue.delete(self._state, since, until)
         if self._state.get("enrolment"):
-            self._anonymizer.ask(_Deleted, "DELETE", "stays", self._device_token(), **period)
-        return self._app.ask(_Deleted, "DELETE", f"{self._me}/visits", self._token, **period).deleted
+            self._anonymizer.ask(Deleted, "DELETE", "stays", self._device_token(), **period)
+        return self._app.ask(Deleted, "DELETE", f"{self._me}/visits", self._token, **period).deleted
 
     def ties(self) -> list[Tie]:
         return list(self._app.pages(Page[Tie], f"{self._me}/ties", self._token))

@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 
 from hereabouts_infra.database import new_metadata, sqlite_file
+from hereabouts_infra.folders import state_folder
 from hereabouts_infra.keys import keys
 from hereabouts_infra.setup_error import SetupError
 from hereabouts_infra.statements import insert_columns, upsert
@@ -56,15 +57,16 @@ class Reading:
     damaged_lines: int
 
 
-def default_folder(database_url: str) -> Path:
-    """Beside an SQLite database, and for PostgreSQL in the user's folder for programs' state."""
-    if database_file := sqlite_file(database_url):
-        return database_file.parent
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "hereabouts"
+def folder_setting(party: str) -> str:
+    return f"HEREABOUTS_{party.upper()}_JOURNAL_FOLDER"
 
 
 class Journal:
-    def __init__(self, party: str, folder: Path) -> None:
+    def __init__(self, party: str, database_url: str, folder: Path | None) -> None:
+        """With no folder named it lies beside an SQLite database, or for PostgreSQL in the user's state folder."""
+        if folder is None:
+            database_file = sqlite_file(database_url)
+            folder = database_file.parent if database_file else state_folder(folder_setting(party))
         self._party = party
         self._folder = folder.absolute()
         self._known_file: Path | None = None
@@ -73,7 +75,7 @@ class Journal:
         with suppress(OSError):  # reported below
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (self._folder.is_dir() and os.access(self._folder, os.W_OK)):
-            setting = f"HEREABOUTS_{self._party.upper()}_JOURNAL_FOLDER"
+            setting = folder_setting(self._party)
             raise SetupError(f"{setting}: cannot write to {self._folder}; name a folder that outlasts the database")
 
     def open(self, connection: sa.Connection) -> Path:

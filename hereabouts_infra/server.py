@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hereabouts_infra.clock import Clock
 from hereabouts_infra.database import Database
 from hereabouts_infra.jobs import jobs
-from hereabouts_infra.journal import Journal, default_folder, journal_entries, journal_files
+from hereabouts_infra.journal import Journal, journal_entries, journal_files
 from hereabouts_infra.keys import KeyRing, keys
 from hereabouts_infra.rate_limits import rate_counts
 from hereabouts_infra.settings import ServerSettings
@@ -22,7 +22,7 @@ class Server:
         database_url = settings.database_url.get_secret_value()
         self.clock = clock
         self.database = Database(database_url)
-        self.journal = Journal(party, settings.journal_folder or default_folder(database_url))
+        self.journal = Journal(party, database_url, settings.journal_folder)
         self.keys = KeyRing(self.database)
         self._kept: dict[object, Any] = {}
         self._making = threading.RLock()

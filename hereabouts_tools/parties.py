@@ -14,7 +14,7 @@ from urllib.parse import quote
 from hereabouts_infra import logs, migrations
 from hereabouts_infra.database import Database
 from hereabouts_infra.jobs import Worker
-from hereabouts_infra.journal import Journal, default_folder
+from hereabouts_infra.journal import Journal, folder_setting
 from hereabouts_infra.settings import ServerSettings, from_environment
 from hereabouts_infra.setup_error import SetupError
 
@@ -65,8 +65,8 @@ def database_url(name: str, data: Path | None = None) -> str:
 
 def open_journal(name: str, data: Path | None) -> Journal:
     """The journal that the party's servers write, given the same folder or the same environment."""
-    chosen = os.environ.get(f"HEREABOUTS_{name.upper()}_JOURNAL_FOLDER")
-    return Journal(name, Path(chosen) if chosen else default_folder(database_url(name, data)))
+    chosen = os.environ.get(folder_setting(name))
+    return Journal(name, database_url(name, data), Path(chosen) if chosen else None)
 
 
 def open_database(name: str, data: Path | None) -> Database:

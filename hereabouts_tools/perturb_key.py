@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import os
 import secrets
 from pathlib import Path
 
 from filelock import FileLock
 
+from hereabouts_infra.folders import state_folder
 from hereabouts_tools.keys import write_private
 from hereabouts_tools.terminal import Failure
 
@@ -15,14 +15,7 @@ _KEY_BYTES = 32  # 256 bits
 
 
 def default_key_file() -> Path:
-    """In the user's state folder. The XDG Base Directory Specification has a relative setting ignored."""
-    state_home = Path(os.environ.get("XDG_STATE_HOME", ""))
-    if not state_home.is_absolute():
-        try:
-            state_home = Path.home() / ".local" / "state"
-        except RuntimeError:
-            raise Failure("this user has no home folder to keep the key in; name a file with --key-file") from None
-    return state_home / "hereabouts" / "perturb-key.json"
+    return state_folder("--key-file") / "perturb-key.json"
 
 
 def read_or_create_key(path: Path) -> bytes:

@@ -31,12 +31,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("member", "since", name=op.f("pk_deleted_ranges")),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "console_sessions",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_console_sessions")),
+    )
     op.add_column("users", sa.Column("visits_deleted_in", sa.BigInteger(), server_default="0", nullable=False))
 
 
 def downgrade() -> None:
     op.drop_column("users", "visits_deleted_in")
 
+    op.drop_table("console_sessions")
     op.drop_table("deleted_ranges")
     op.drop_table("journal_files")
     op.drop_table("journal_entries")

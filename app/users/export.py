@@ -18,6 +18,7 @@ from app.users import block_rule, friends, store
 from app.users.schemas import TokenView, UserView
 from app.users.tables import users
 from app.visits import store as visits
+from app.visits.tables import deleted_ranges
 from hereabouts_core import tiles
 from hereabouts_core.profiles import Report
 from hereabouts_core.social import Event, Invitation, Tie, Visit
@@ -25,6 +26,11 @@ from hereabouts_core.wire import Answer, to_time
 from hereabouts_infra.pages import PageRequest
 
 _EVERYTHING = PageRequest(sys.maxsize - 1, None)
+
+
+class DeletedRange(Answer):
+    since: datetime
+    until: datetime
 
 
 class Export(Answer):
@@ -40,6 +46,8 @@ class Export(Answer):
     """The tile that holds most of their visits."""
     report: Report | None
     visits: list[Visit]
+    deleted_ranges: list[DeletedRange]
+    """Visits that reach into these times are turned away."""
     ties: list[Tie]
     friends: list[str]
     friend_requests_sent: list[str]
@@ -61,6 +69,7 @@ def export(server: App, member: int) -> Export:
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
         standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
         received = events.page(connection, _EVERYTHING, now, invitations.c.member == member, events.NOT_ACROSS_A_BLOCK)
+        ranges = connection.execute(sa.select(deleted_ranges).filter_by(member=member).order_by(deleted_ranges.c.since))
         return Export(
             exported_at=to_time(now),
             user=user.view(),
@@ -68,6 +77,7 @@ def export(server: App, member: int) -> Export:
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
             report=profiles.find(connection, server.kept(profiles.Schemas), member),
             visits=visits.page(server, member, _EVERYTHING)["items"],
+            deleted_ranges=[DeletedRange(since=to_time(row.since), until=to_time(row.until)) for row in ranges],
             ties=[Tie(**each) for each in suggestions.for_the_user(suggested) if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(received.items),

@@ -35,7 +35,7 @@ def add_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> Friends
 @router.delete("/friends/{other}", status_code=204)
 def remove_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End a friendship, withdraw a request, or turn one down."""
-    with _between(call, user_id, other) as pair:
+    with _between(call, user_id, other, journal_as="friendship_ended") as pair:
         friends.part(*pair)
 
 
@@ -54,7 +54,7 @@ async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page
 @router.put("/blocks/{other}", status_code=204, summary="Block a user")
 def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
-    with _between(call, user_id, other) as pair:
+    with _between(call, user_id, other, journal_as="blocked") as pair:
         blocking.block(*pair, call.server.clock())
 
 
@@ -67,7 +67,7 @@ def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
 @router.put("/dismissals/{other}", status_code=204, summary="Dismiss a suggestion")
 def dismiss(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """Stop suggesting the two to each other."""
-    with _between(call, user_id, other) as pair:
+    with _between(call, user_id, other, journal_as="dismissed") as pair:
         friends.avoid(*pair, "dismissal")
 
 
@@ -78,16 +78,21 @@ def undo_dismissal(call: Caller, user_id: UserInPath, other: OtherInPath) -> Non
 
 
 @contextmanager
-def _between(call: Call, user_id: str, other: str) -> Iterator[tuple[sa.Connection, int, int]]:
-    """A transaction, and the two users' member numbers."""
-    member = call.acting_for(user_id).member
+def _between(
+    call: Call, user_id: str, other: str, journal_as: str | None = None
+) -> Iterator[tuple[sa.Connection, int, int]]:
+    """A transaction, and the two users' member numbers. What a restore must not undo names its kind of entry."""
+    user = call.acting_for(user_id)
     if other == user_id:
         raise Invalid(("other", "should be someone else"))
     with call.server.database.write() as connection:
         found = store.members_by_id(connection, [user_id, other])
         if len(found) < 2:
             raise store.no_such_user("other" if user_id in found else "user_id")
-        yield connection, member, found[other]
+        yield connection, user.member, found[other]
+        if journal_as:
+            names = {"user": user.journal_name, "other": store.hold(connection, found[other]).journal_name}
+            call.server.journal.record(connection, call.server.clock(), journal_as, **names)
 
 
 def _others(call: Call, user_id: str, paging: PageRequest, relation: str) -> Page[Other]:

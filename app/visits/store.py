@@ -17,7 +17,7 @@ from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, visi
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
-from hereabouts_core.limits import CLOCK_SKEW, DAY, LATEST_TIME
+from hereabouts_core.limits import DAY, LATEST_TIME
 from hereabouts_core.wire import to_time
 from hereabouts_infra.pages import Listing, PageRequest
 from hereabouts_infra.statements import among, fetch_columns, insert_columns, lock
@@ -84,9 +84,8 @@ def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -
     lock(connection, LINKS)
     reaching_in = visits.c.end > asked.since, visits.c.start < asked.until
     deleted = connection.execute(visits.delete().where(visits.c.member == member, *reaching_in)).rowcount
-    # "Delete everything" is asked for with a range that never ends, and must not stop the visits of days to come.
-    if asked.since < (until := min(asked.until, now + CLOCK_SKEW)):
-        _remember_range(connection, member, asked.since, until)
+    if past := asked.so_far(now):
+        _remember_range(connection, member, past.since, past.until)
     if deleted:
         forgetting.after_deleted_visits(connection, member, now)
     return deleted

@@ -34,6 +34,8 @@ def load(
             layers[read.layer] = protected_places.with_margins(read.shapes)
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in read.counts_by_kind.items())
             say(f"{read.layer}: {len(read.shapes):,} places ({kinds}); {read.passed_over:,} features passed over")
+            if read.without_shape:
+                say(f"{read.layer}: {read.without_shape:,} more have no position in the file, and are not protected")
         with database.write() as connection:
             protected_places.replace_layers(connection, layers)
 

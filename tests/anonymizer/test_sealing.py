@@ -119,5 +119,13 @@ def test_a_device_deletes_what_waits_before_it_counts_towards_a_crowd(world):
     status = people[0].status()
     assert (status["fixes_waiting"], status["waiting"], status["why"]["dropped"]) == (10, 1, {"deleted": 1})
     people[0].device("DELETE", "stays", **asked | {"from": rfc3339(NOON - DAY)})
-    people[0].upload(stay(NOON - HOUR))
+    assert "has deleted" in people[0].upload(stay(NOON - HOUR))["rejected"][0]["reason"]
     assert world.release().items() >= {"released": 3, "waiting": 2}.items()
+
+
+def test_fixes_on_both_sides_of_a_deleted_time_make_no_stay_across_it(sqlite_world):
+    (person,) = sqlite_world.people(1)
+    person.send((NOON - hours * HOUR, *CAFE) for hours in range(5))
+    person.device("DELETE", "stays", **{"from": rfc3339(NOON - 3 * HOUR), "to": rfc3339(NOON - HOUR)})
+    assert sqlite_world.release()["stays_found"] == 0
+    assert person.status()["why"]["refused"] == {"deleted": 1}

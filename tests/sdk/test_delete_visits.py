@@ -13,12 +13,6 @@ SINCE = NOON - 6 * HOUR
 UNTIL = NOON - 4 * HOUR
 
 
-def deletes_stays(request):
-    if (request.method, request.url.path) == ("DELETE", "/v1/stays"):
-        return httpx.Response(200, json={"deleted": 7})
-    return None
-
-
 def in_the_cafe(start, end):
     return fixes((time, *CAFE) for time in range(start, end + 1, MINUTE))
 
@@ -29,7 +23,7 @@ def delete(phone):
 
 @pytest.fixture
 def wire():
-    return Wire(deletes_stays)
+    return Wire()
 
 
 @pytest.fixture
@@ -66,7 +60,7 @@ def test_the_queue_is_cleared_even_if_a_server_fails(phone, wire):
     wire.interfere = lambda _: httpx.Response(500)
     with pytest.raises(ApiError):
         delete(phone)
-    wire.interfere = deletes_stays
+    wire.interfere = lambda _: None
     wire.requests.clear()
     phone.flush()
     assert [seconds(each["arrived"]) for each in wire.sent("stays")] == [NOON - 9 * HOUR, UNTIL]

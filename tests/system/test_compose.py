@@ -55,13 +55,21 @@ def test_neither_party_shares_a_network_with_the_others_database_or_gets_its_sec
     assert "USER 10001" in (ROOT / "Dockerfile").read_text()
 
 
+def test_every_process_of_a_party_keeps_its_journal_on_one_volume_of_its_own(services):
+    for party in ("app", "anonymizer"):
+        for name in (party, f"{party}-worker", f"{party}-migrate"):
+            (volume,) = services[name]["volumes"]
+            folder = services[name]["environment"][f"HEREABOUTS_{party.upper()}_JOURNAL_FOLDER"]
+            assert (volume["source"], volume["target"]) == (f"{party}-journal", folder)
+
+
 def test_its_commands_and_settings_run_the_whole_path_behind_tls(services, tmp_path):
     if not shutil.which("caddy"):
         pytest.skip("Caddy is not installed")
-    ports, addresses = {party: free_port() for party in ("app", "anonymizer")}, {}
+    ports, addresses = {party: free_port() for party in ("app", "anonymizer")}, {"/journal": str(tmp_path / "journal")}
 
     def start(name):
-        """Only addresses differ from the file."""
+        """Only addresses and folders differ from the file."""
         party, env = name.partition("-")[0], dict(services[name]["environment"])
         for named, local in addresses.items():
             env = {key: value.replace(named, local) for key, value in env.items()}

@@ -33,6 +33,7 @@ def a_full_life(world):
     world.backend("POST", "events", hike(organizer_id="p0", capacity=1, invite=[NAME, "p1"]))
     for each in (person, others[1]):
         each.app("POST", f"invitations/{each.invitations()[0]['id']}/accept")
+    person.app("DELETE", f"users/{NAME}/visits", **{"from": rfc3339(NOON - 9 * WEEK), "to": rfc3339(NOON - 8 * WEEK)})
     person.upload(stay(NOON - HOUR, FAR_AWAY))
     person.send([(NOON, *CAFE)])
     return person, others
