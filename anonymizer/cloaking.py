@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints, parts, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
-from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K
+from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K, SENSITIVE_ZOOM
 from hereabouts_infra.parallel import Runner, on_cores
 
 _WORTH_OF_A_RELEASE = 4
@@ -30,6 +30,8 @@ class Stays:
     """At zoom 17: all of a position that cloaking needs."""
     k: Ints
     finest_zoom: Ints
+    home_zoom: Ints
+    """At this zoom, and at coarser ones that are still small, the tile would hold the owner's home. 0 for none."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,10 @@ def _take_in_the_stranded(stays: Stays, rows: Ints, key: NDArray[np.uint64], fou
 
 
 def _release(stays: Stays, rows: Ints, cloak: Ints, zoom: int) -> Bools:
-    hopeful = np.flatnonzero(stays.finest_zoom[rows] >= zoom)
+    is_allowed = zoom <= stays.finest_zoom[rows]
+    if zoom > SENSITIVE_ZOOM:
+        is_allowed &= zoom > stays.home_zoom[rows]
+    hopeful = np.flatnonzero(is_allowed)
     released = np.zeros(len(rows), dtype=bool)
     released[hopeful] = in_crowd(cloak[hopeful], stays.person[rows[hopeful]], stays.k[rows[hopeful]])
     return released

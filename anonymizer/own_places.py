@@ -2,9 +2,12 @@
 
 `recognise` is the one function that finds them, for the service and for `hereabouts cloak`. There are two kinds:
 
-- A home is where someone was sighted on three different days: in the small hours, by a check-in at night, or at the end
-  of a workout. Until they have one, a single night's sleep is enough.
-- A workplace is anywhere else that they have spent six hours at a stretch.
+- A home is where someone was sighted on three different days: in the dead of night, by a check-in at night, or at the
+  end of a workout. Until they have one, a single night's sleep is enough, and their workplaces count as homes too.
+- A workplace is anywhere else that they have spent six hours at a stretch. After three such days it is theirs for as
+  long as it is remembered, and before that for the days around each.
+
+A stay near a home, but not at it, may still have a small tile, as long as that tile does not reach the home.
 """
 
 from collections.abc import Sequence
@@ -17,7 +20,7 @@ from anonymizer import spots
 from anonymizer.spots import NOWHERE, SAME_SPOT_M, SPOT, Points
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Floats, Ints, Records, run_starts
-from hereabouts_core.limits import DAY, FINEST_ZOOM, HOUR, LONG_STAY, MINUTE, SENSITIVE_ZOOM
+from hereabouts_core.limits import DAY, EARTH_RADIUS_M, FINEST_ZOOM, HOUR, LONG_STAY, MINUTE, SENSITIVE_ZOOM
 from hereabouts_core.stays import Found
 
 DRIFT_M = 250
@@ -25,15 +28,18 @@ DRIFT_M = 250
 HOME_RADIUS_M = DRIFT_M
 WORKPLACE_RADIUS_M = SAME_SPOT_M
 """Smaller than a home's, or it would take in the cafés next door, which is where colleagues and friends meet."""
+HOME_MARGIN_M = 50
+"""No small tile of the owner's comes this near to a home. It allows for the error in the home's position."""
 LONGEST_BREAK = 90 * MINUTE
 """Drift, or a lunch break, that is no longer than this does not end a stretch at one place."""
-DAYS_SIGHTED = 3
+DAYS_FOR_A_HABIT = 3  # `_merged` counts them as a first day, a last day, and one between
+DAYS_AROUND_A_LONG_STAY = 3
 REMEMBERED_FOR = 90 * DAY
 """A place that is not visited for this long is forgotten, and so is a sighting. It outlasts a summer away."""
 
 # In solar time, which needs no map of time zones. Clocks mostly run up to two hours ahead of it.
 _LATE_EVENING = 21 * HOUR
-_SMALL_HOURS = 25 * HOUR
+_DEAD_OF_NIGHT = DAY + 3 * HOUR
 _DAWN = 5 * HOUR
 _SECONDS_A_DEGREE = DAY / 360
 
@@ -77,6 +83,8 @@ class Recognition:
     """Each stay's zoom-17 tile. At an own place it is the place's, so that a home on an edge never shows the edge."""
     finest_zoom: Ints
     """The zoom at which each stay starts."""
+    home_zoom: Ints
+    """The finest zoom at which each stay's tile reaches its owner's home, or 0 if no small tile does."""
     memory: Memory
 
 
@@ -89,11 +97,17 @@ def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Re
     in_order = np.lexsort((stays.arrived, stays.person))
     tile = tiles.locate(stays.lat, stays.lon)
     expires_at = now + REMEMBERED_FOR
-    homes, workplaces, sightings = _learn(stays, points, in_order, memory, expires_at)
+    memory = _learn(stays, points, in_order, memory, expires_at)
+    homes, workplaces, _ = memory
 
+    # Whoever sleeps by day, or has a clock in the wrong zone, has their home among their workplaces.
+    may_be_home = ~np.isin(workplaces["person"], homes["person"])
+    workplace_radius = np.where(may_be_home, HOME_RADIUS_M, WORKPLACE_RADIUS_M)
+    home_radius = np.full(len(homes), HOME_RADIUS_M)
+    day = _day_of(stays.arrived, stays.lon)
     is_own = np.zeros(len(tile), dtype=bool)
-    for places, radius in ((workplaces, WORKPLACE_RADIUS_M), (homes, HOME_RADIUS_M)):  # a home has the last word
-        place = spots.first_within(radius, stays.person, points, places)
+    for places, radius in ((workplaces, workplace_radius), (homes, home_radius)):  # a home has the last word
+        place = _first_place_at(stays.person, points, day, places, radius)
         place = _with_drift(stays, points, in_order, place, places)
         is_there = place != NOWHERE
         tile[is_there] = places["tile"][place[is_there]]
@@ -102,7 +116,37 @@ def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Re
 
     starts_coarse = is_own | (stays.left - stays.arrived >= LONG_STAY) | stays.sensitive
     zoom = np.where(starts_coarse, SENSITIVE_ZOOM, FINEST_ZOOM)
-    return Recognition(tile, zoom, Memory(homes, workplaces, sightings))
+    home_zoom = np.maximum(*(_zoom_reaching(stays.person, tile, each) for each in (homes, workplaces[may_be_home])))
+    return Recognition(tile, zoom, home_zoom, memory)
+
+
+def _first_place_at(person: Ints, points: Points, day: Ints, places: Records, radius: Ints) -> Ints:
+    """For each stay, the first of its owner's places that it is at. The nearest would change with every drift."""
+    place_points = spots.points(places["lat"], places["lon"])
+    found = np.full(len(person), NOWHERE)
+    for rows, place in spots.with_each_of_their_spots(person, places):
+        days_off = np.minimum(*(np.abs(day[rows] - places[name][place]) for name in ("first_day", "last_day")))
+        is_own_then = places["is_habit"][place] | (days_off <= DAYS_AROUND_A_LONG_STAY)
+        is_at = (found[rows] == NOWHERE) & is_own_then & spots.within(radius[place], points[rows], place_points[place])
+        found[rows[is_at]] = place[is_at]
+    return found
+
+
+def _zoom_reaching(person: Ints, tile: Ints, homes: Records) -> Ints:
+    """The finest of the small zooms at which each tile comes within the margin of one of its owner's homes, or 0."""
+    lat_margin = np.degrees(HOME_MARGIN_M / EARTH_RADIUS_M)
+    lon_margin = lat_margin / np.cos(np.radians(homes["lat"]))
+    _, west, north = tiles.unpack(tiles.locate(homes["lat"] + lat_margin, homes["lon"] - lon_margin))
+    _, east, south = tiles.unpack(tiles.locate(homes["lat"] - lat_margin, homes["lon"] + lon_margin))
+    reaching = np.zeros(len(person), dtype=np.int64)
+    for rows, home in spots.with_each_of_their_spots(person, homes):
+        _, x, y = tiles.unpack(tile[rows])
+        # Of the zoom-17 tiles within the margin, the nearest is the first to share an ancestor with this one.
+        nearest = tiles.pack(FINEST_ZOOM, np.clip(x, west[home], east[home]), np.clip(y, north[home], south[home]))
+        for zoom in range(SENSITIVE_ZOOM + 1, FINEST_ZOOM + 1):
+            shared = rows[tiles.ancestor(tile[rows], zoom) == tiles.ancestor(nearest, zoom)]
+            reaching[shared] = np.maximum(reaching[shared], zoom)
+    return reaching
 
 
 def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, expires_at: int) -> Memory:
@@ -115,16 +159,17 @@ def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, ex
 
     # A check-in does not say how long it lasted, so one in the late evening may stand for the night.
     is_night_check_in = (length == 0) & _lasts_until(_LATE_EVENING, stays, length)
-    is_sighting = _lasts_until(_SMALL_HOURS, stays, length) | is_night_check_in | stays.sensitive
+    is_sighting = _lasts_until(_DEAD_OF_NIGHT, stays, length) | is_night_check_in | stays.sensitive
     new_sightings = _as_spots(stays, np.flatnonzero(is_sighting), expires_at)
     often_sighted, sightings = _count_sightings(np.concatenate([memory.sightings, new_sightings]))
 
     homes = np.concatenate([memory.homes, often_sighted])
-    nights = long_stays[_lasts_until(_SMALL_HOURS, stays, stretch)[long_rows]]
+    nights = long_stays[_lasts_until(_DEAD_OF_NIGHT, stays, stretch)[long_rows]]
     homes = np.concatenate([homes, nights[~np.isin(nights["person"], homes["person"])]])
     _keep_earlier_tiles(homes[len(memory.homes) :], memory.workplaces)
-    homes = spots.distinct(homes)
-    workplaces = spots.distinct(np.concatenate([memory.workplaces, long_stays]))
+    homes = _merged(homes)
+    homes["is_habit"] = True
+    workplaces = _merged(np.concatenate([memory.workplaces, long_stays]))
     return Memory(homes, workplaces[spots.same_spot_among(workplaces, homes) == NOWHERE], sightings)
 
 
@@ -160,27 +205,48 @@ def _since_first_dawn(time: Ints, lon: Floats) -> Ints:
     return time + (lon * _SECONDS_A_DEGREE).astype(np.int64) - _DAWN
 
 
+def _day_of(time: Ints, lon: Floats) -> Ints:
+    return _since_first_dawn(time, lon) // DAY
+
+
 def _as_spots(stays: ExactStays, rows: Ints, expires_at: int) -> Records:
     made = np.zeros(len(rows), dtype=SPOT)
     made["person"] = stays.person[rows]
     made["lat"] = stays.lat[rows]
     made["lon"] = stays.lon[rows]
     made["tile"] = tiles.locate(stays.lat[rows], stays.lon[rows])
-    made["day"] = _since_first_dawn(stays.arrived[rows], stays.lon[rows]) // DAY
+    made["first_day"] = made["last_day"] = _day_of(stays.arrived[rows], stays.lon[rows])
     made["expires_at"] = expires_at
     return made
 
 
 def _count_sightings(sightings: Records) -> tuple[Records, Records]:
     """Return the spots sighted on enough days, and of the other sightings one for each spot and day."""
-    newest_first = np.lexsort((sightings["lon"], sightings["lat"], -sightings["day"], sightings["person"]))
+    newest_first = np.lexsort((sightings["lon"], sightings["lat"], -sightings["first_day"], sightings["person"]))
     sightings = sightings[newest_first]
     group = spots.groups(sightings)
     rows = np.flatnonzero(group != NOWHERE)
     rows = rows[np.argsort(group[rows], kind="stable")]
-    rows = rows[run_starts(group[rows], sightings["day"][rows])]
-    is_often = np.bincount(group[rows], minlength=len(group)) >= DAYS_SIGHTED
+    rows = rows[run_starts(group[rows], sightings["first_day"][rows])]
+    is_often = np.bincount(group[rows], minlength=len(group)) >= DAYS_FOR_A_HABIT
     return sightings[is_often], sightings[rows[~is_often[group[rows]]]]
+
+
+def _merged(places: Records) -> Records:
+    """One row for each spot, with the days of all. It is the first row, so a place never moves once it is known."""
+    places = places[np.argsort(places["person"], kind="stable")]
+    group = spots.groups(places)
+    rows = np.flatnonzero(group != NOWHERE)
+    first = group[rows]
+    merged = places.copy()
+    np.minimum.at(merged["first_day"], first, places["first_day"][rows])
+    np.maximum.at(merged["last_day"], first, places["last_day"][rows])
+    for name in ("first_day", "last_day"):
+        is_a_third_day = (merged["first_day"][first] < places[name][rows]) & (
+            places[name][rows] < merged["last_day"][first]
+        )
+        merged["is_habit"][first[is_a_third_day]] = True
+    return merged[rows[rows == first]]
 
 
 def _keep_earlier_tiles(new_homes: Records, workplaces: Records) -> None:

@@ -40,7 +40,9 @@ def with_margins(shapes: Sequence[shapely.Geometry]) -> Outlines:
     metres_across_the_map = 2 * np.pi * EARTH_RADIUS_M * np.cos(np.radians(latitude))
     margin_m = np.where(shapely.area(in_degrees) > 0, OUTLINE_MARGIN_M, POINT_MARGIN_M)
     on_the_map = shapely.transform(in_degrees, project)
-    return np.asarray(shapely.buffer(on_the_map, margin_m / metres_across_the_map, _SEGMENTS_A_QUARTER_CIRCLE))
+    return np.asarray(
+        shapely.buffer(on_the_map, margin_m / metres_across_the_map, quad_segs=_SEGMENTS_A_QUARTER_CIRCLE)
+    )
 
 
 def starting_zoom(outlines: Outlines, lat: Floats, lon: Floats) -> Ints:

@@ -55,6 +55,7 @@ def _examine(server: Anonymizer, connection: sa.Connection, people: list[int]) -
     protected = stays.copy()
     protected["tile"] = recognised.tile[: len(stays)]
     protected["finest_zoom"] = np.minimum(stays["finest_zoom"], recognised.finest_zoom[: len(stays)])
+    protected["home_zoom"] = recognised.home_zoom[: len(stays)]
     has_changed = protected != stays
     waiting.delete(connection, ids[has_changed].tolist())
     connection.execute(waiting_stays.update().where(theirs, waiting_stays.c.is_new).values(is_new=False))

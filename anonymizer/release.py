@@ -96,4 +96,4 @@ def _on_present_terms(server: Anonymizer, connection: sa.Connection, stays: Reco
     zoom_there = protected_places.starting_zoom(outlines, stays["lat"], stays["lon"])
     k = np.maximum(stays["k"], k_now[owner]).clip(min=server.settings.min_k)
     zoom = np.minimum.reduce([stays["finest_zoom"], zoom_now[owner], zoom_there]).clip(max=server.settings.finest_zoom)
-    return Stays(stays["person"], stays["arrived"], stays["left"], stays["tile"], k, zoom)
+    return Stays(stays["person"], stays["arrived"], stays["left"], stays["tile"], k, zoom, stays["home_zoom"])

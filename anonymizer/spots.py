@@ -1,5 +1,7 @@
 """Spots: positions that belong to a person, and which of them lie near one another. Many people at a time."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,9 +9,18 @@ from hereabouts_core.arrays import Bools, Floats, Ints, Records, run_starts
 from hereabouts_core.stays import in_space
 
 SPOT = np.dtype(
-    [("person", "<i8"), ("lat", "<f8"), ("lon", "<f8"), ("tile", "<i8"), ("day", "<i8"), ("expires_at", "<i8")]
+    [
+        ("person", "<i8"),
+        ("lat", "<f8"),
+        ("lon", "<f8"),
+        ("tile", "<i8"),  # at zoom 17
+        ("first_day", "<i8"),  # counted from 1970; a day runs from dawn to dawn
+        ("last_day", "<i8"),
+        ("is_habit", "?"),
+        ("expires_at", "<i8"),
+    ]
 )
-"""An own place or a sighting. `tile` is at zoom 17. `day` counts from 1970, and a day runs from dawn to dawn."""
+"""An own place or a sighting."""
 
 SAME_SPOT_M = 100
 """The same as the radius of a stay."""
@@ -25,7 +36,7 @@ def points(lat: Floats, lon: Floats) -> Points:
     return np.stack(in_space(lat, lon), axis=1)
 
 
-def within(metres: float, a: Points, b: Points) -> Bools:
+def within(metres: float | Ints, a: Points, b: Points) -> Bools:
     apart = a - b
     return np.asarray(np.einsum("ij,ij->i", apart, apart) <= metres**2)
 
@@ -49,31 +60,23 @@ def groups(spots: Records) -> Ints:
     return group
 
 
-def distinct(spots: Records) -> Records:
-    """Of each person's rows at one spot keep the first, so that a place never moves once it is known."""
-    spots = spots[np.argsort(spots["person"], kind="stable")]
-    is_first: Bools = groups(spots) == np.arange(len(spots))
-    return spots[is_first]
-
-
-def first_within(metres: float, person: Ints, where: Points, spots: Records) -> Ints:
-    """For each position, the first of its owner's spots that is this near. The spots must be sorted by person.
-
-    The first and not the nearest, which would change with every drift.
-    """
-    spot_points = points(spots["lat"], spots["lon"])
-    candidate = np.searchsorted(spots["person"], person, side="left")
+def with_each_of_their_spots(person: Ints, spots: Records) -> Iterator[tuple[Ints, Ints]]:
+    """Pair each row with its owner's first spot, then with their second, and so on. `spots` is sorted by person."""
+    spot = np.searchsorted(spots["person"], person, side="left")
     end = np.searchsorted(spots["person"], person, side="right")
-    found = np.full(len(person), NOWHERE)
-    rows = np.flatnonzero(candidate < end)
+    rows = np.flatnonzero(spot < end)
     while len(rows):
-        is_near = within(metres, where[rows], spot_points[candidate[rows]])
-        found[rows[is_near]] = candidate[rows[is_near]]
-        candidate[rows] += 1
-        rows = rows[~is_near & (candidate[rows] < end[rows])]
-    return found
+        yield rows, spot[rows]
+        spot[rows] += 1
+        rows = rows[spot[rows] < end[rows]]
 
 
 def same_spot_among(spots: Records, others: Records) -> Ints:
-    """For each spot, the first of its owner's `others` that is at the same spot."""
-    return first_within(SAME_SPOT_M, spots["person"], points(spots["lat"], spots["lon"]), others)
+    """For each spot, one of its owner's `others` that is at the same spot. `others` is sorted by person."""
+    here = points(spots["lat"], spots["lon"])
+    there = points(others["lat"], others["lon"])
+    found = np.full(len(spots), NOWHERE)
+    for rows, other in with_each_of_their_spots(spots["person"], others):
+        is_same = (found[rows] == NOWHERE) & within(SAME_SPOT_M, here[rows], there[other])
+        found[rows[is_same]] = other[is_same]
+    return found

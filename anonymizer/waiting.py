@@ -26,6 +26,7 @@ STAY = np.dtype(
         ("tile", "<i8"),  # at zoom 17: where it is cloaked from, which at an own place is that place's tile
         ("k", "<i8"),
         ("finest_zoom", "<i8"),
+        ("home_zoom", "<i8"),
         ("ready_at", "<i8"),  # before this only the operator can release it
         ("expires_at", "<i8"),
     ]

@@ -107,7 +107,8 @@ def _cloaking(uploads: list[ExactStays]) -> float:
 
     def cloak() -> None:
         recognised = recognise(stays)
-        climb(Stays(stays.person, stays.arrived, stays.left, recognised.tile, k, recognised.finest_zoom), LADDER)
+        zooms = recognised.finest_zoom, recognised.home_zoom
+        climb(Stays(stays.person, stays.arrived, stays.left, recognised.tile, k, *zooms), LADDER)
 
     return seconds(cloak)
 

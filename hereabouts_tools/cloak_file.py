@@ -46,7 +46,7 @@ class Counts:
 def admit(checkins: Checkins) -> tuple[Stays, Ints]:
     """The stays that take part, with own places protected, and a verdict on each check-in."""
     person, arrived, left, lat, lon = checkins.person, checkins.arrived, checkins.left, checkins.lat, checkins.lon
-    verdicts, tile, zoom = np.empty((3, len(person)), dtype=np.int64)
+    verdicts, tile, zoom, home_zoom = np.empty((4, len(person)), dtype=np.int64)
 
     def judge(rows: Ints) -> None:
         verdicts[rows] = judge_each(arrived[rows], left[rows], lat[rows], lon[rows], LATEST_TIME - LONGEST_STAY)
@@ -60,11 +60,13 @@ def admit(checkins: Checkins) -> tuple[Stays, Ints]:
         recognised = recognise(ExactStays(person[rows], arrived[rows], left[rows], lat[rows], lon[rows], sensitive))
         tile[rows] = recognised.tile
         zoom[rows] = recognised.finest_zoom
+        home_zoom[rows] = recognised.home_zoom
 
     # By person, and before the split by area: someone's stays in two areas must not overlap either.
     list(on_cores(judge, parts(person, _ROWS_A_PART)))
     rows = np.flatnonzero(verdicts == Verdict.ADMITTED)
-    return Stays(person[rows], arrived[rows], left[rows], tile[rows], checkins.k[rows], zoom[rows]), verdicts
+    columns = (person, arrived, left, tile, checkins.k, zoom, home_zoom)
+    return Stays(*(column[rows] for column in columns)), verdicts
 
 
 def _with_protected_places(checkins: Checkins, stays: Stays, admitted: Bools, files: Sequence[Path]) -> Stays:

@@ -17,7 +17,7 @@ from hereabouts_core.limits import DAY, FINEST_ZOOM, HOUR, SENSITIVE_ZOOM
 from hereabouts_tools.formats import Checkins
 from hereabouts_tools.terminal import Failure
 
-AT_HOME_M = 150
+AT_HOME_M = 100  # the radius of a stay
 FEWEST_NIGHTS = 3
 
 _NIGHT_BEGINS = 23 * HOUR  # in solar time

@@ -47,6 +47,33 @@ def cloaking(
 
 
 @commands.command()
+def homes(
+    fixes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Raw GPS: user_id,time,lat,lon, and optionally accuracy.")
+    ] = None,
+    checkins: CheckinsFile = None,
+    friends: Friends = None,
+    seed: Seed = 0,
+    columns: Columns = None,
+    day_first: DayFirst = None,
+    timezone: Timezone = None,
+    as_json: AsJson = False,
+) -> None:
+    """Whose home shows in the service's cloaks, and what hiding homes costs."""
+    from hereabouts_tools.evaluation import homes, report
+
+    if fixes and checkins:
+        raise typer.BadParameter("give one of them", param_hint="--fixes and --checkins")
+    if friends and not checkins:
+        raise typer.BadParameter("it needs --checkins", param_hint="--friends")
+    reading = hints(columns, day_first, timezone)
+    data, raw = homes.read_fixes(fixes, reading) if fixes else (_dataset(checkins, friends, reading, seed), None)
+    with step("Cloaking"):
+        rows = homes.evaluate(data, raw)
+    report.show({"data": data.name, "methods": rows}, as_json)
+
+
+@commands.command()
 def ties(
     checkins: CheckinsFile = None,
     friends: Friends = None,

@@ -1,5 +1,6 @@
 """Check-ins with friendships, prepared as Tian §V prepares them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from anonymizer.cloaking import Stays
+from anonymizer.own_places import ExactStays
 from app import graphs
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K
-from hereabouts_core.stays import as_fixes, find_stays
+from hereabouts_core.stays import Found, as_fixes, find_stays
 from hereabouts_tools import city, formats
 from hereabouts_tools.cloak_file import admit
 from hereabouts_tools.formats import Checkins
@@ -50,10 +52,12 @@ def from_city(seed: int, people: int = 500) -> Dataset:
     rng = np.random.default_rng(seed)
     town = city.simulate(people, 4, _CITY_TIME, rng)
     found = [find_stays(as_fixes(*city.track(days, rng))) for days in town.days]
-    person = np.repeat(np.arange(people), [len(each.lat) for each in found])
-    arrived, left, lat, lon = (
-        np.concatenate([getattr(f, name) for f in found]) for name in ("arrived", "left", "lat", "lon")
-    )
-    ids = pl.Series([f"{number:05}" for number in range(people)])
-    checkins = Checkins(ids, person, arrived, left, lat, lon, np.full(len(person), DEFAULT_K))
-    return Dataset("a simulated city", checkins, np.array(sorted(town.friendships)).T)
+    return Dataset("a simulated city", as_checkins(found), np.array(sorted(town.friendships)).T)
+
+
+def as_checkins(found: Sequence[Found]) -> Checkins:
+    """From the stays found in each person's fixes."""
+    stays = ExactStays.joined([ExactStays.found(person, each) for person, each in enumerate(found)])
+    ids = pl.Series([f"{number:05}" for number in range(len(found))])
+    k = np.full(len(stays.person), DEFAULT_K)
+    return Checkins(ids, stays.person, stays.arrived, stays.left, stays.lat, stays.lon, k)

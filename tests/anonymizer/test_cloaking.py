@@ -20,7 +20,8 @@ def random_stays(seed, count=3000):
     left = arrived + rng.choice([0, 0, HOUR // 2, 9 * HOUR], count)
     lat, lon = np.array(CAFE)[:, None] + rng.normal(0, 1, (2, count)) * rng.choice([0.0005, 0.01, 0.5], count)
     k = rng.integers(3, 11, 60)[person] + (rng.random(count) < 0.1) * 4
-    return Stays(person, arrived, left, tiles.locate(lat, lon), k, np.where(left - arrived >= 6 * HOUR, 14, 17))
+    zoom = np.where(left - arrived >= 6 * HOUR, 14, 17)
+    return Stays(person, arrived, left, tiles.locate(lat, lon), k, zoom, home_zoom=np.zeros_like(zoom))
 
 
 def by_stay(cloaks, rows=None):

@@ -8,8 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anonymizer.cloaking import Stays, climb
 from anonymizer.own_places import NO_MEMORY, ExactStays, recognise
 from hereabouts_core import tiles
+from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, HOUR, MINUTE, WEEK
 from tests.core.test_stays import standing
 from tests.world import CAFE, NOON, PARK, command, stay
@@ -48,7 +50,34 @@ def test_a_night_makes_every_stay_around_that_home_coarse():
 
 
 def test_a_workplace_leaves_the_cafe_next_door_alone():
-    assert zooms((9, 8, CAFE), (18, 1, north_of(CAFE, 180)), (36, 0.1, north_of(CAFE, 90))) == [14, 17, 14]
+    work = (9, 8, CAFE), (18, 1, north_of(CAFE, 180)), (36, 0.1, north_of(CAFE, 90))
+    assert zooms(*work, (22, 9, HOME)) == [14, 17, 14, 14]
+    assert zooms(*work) == [14, 14, 14], "with no home known, it may be the home"
+
+
+def test_three_long_days_make_a_workplace_for_good_and_fewer_only_for_the_days_around():
+    memory = NO_MEMORY
+    for day, a_month_later in ((0, 17), (9, 17), (9, 17), (4, 14)):
+        memory = recognise(stays((day * 24 + 9, 8, CAFE), (22, 9, HOME)), memory).memory
+        calls = stays(((day + 3) * 24 + 9, 0, CAFE), (40 * 24 + 9, 0, CAFE))
+        assert recognise(calls, memory).finest_zoom.tolist() == [14, a_month_later]
+
+
+@given(st.integers(0, 2**32))
+def test_no_small_tile_of_anyone_holds_their_home(seed):
+    rng = np.random.default_rng(seed)
+    homes = np.array(HOME) + rng.normal(0, 0.003, (8, 2))
+    person = np.tile(np.arange(8), 41)
+    arrived = MIDNIGHT + np.repeat([0, *(day * DAY + 12 * HOUR for day in range(40))], 8)
+    lat, lon = np.concatenate([homes, np.repeat(np.array(HOME) + rng.normal(0, 0.005, (40, 2)), 8, axis=0)]).T
+    lat[8:] += rng.normal(0, 0.001, 320)
+    left = arrived + np.where(arrived == MIDNIGHT, 7 * HOUR, 0)
+    found = recognise(ExactStays(person, arrived, left, lat, lon, np.zeros(len(lat), dtype=bool)))
+    k = np.full(len(lat), 4)
+    cloaks = climb(Stays(person, arrived, left, found.tile, k, found.finest_zoom, found.home_zoom), LADDER)
+    zoom = tiles.zoom_of(cloaks.tile)
+    assert (zoom > 14).sum() > 20
+    assert not ((zoom > 14) & (tiles.locate(*homes[person[cloaks.stay]].T, zoom) == cloaks.tile)).any()
 
 
 @pytest.mark.parametrize(
@@ -63,7 +92,7 @@ def test_a_workplace_leaves_the_cafe_next_door_alone():
     ids=["drift", "a distant mast", "many pieces", "two separate visits", "a day along one street"],
 )
 def test_pieces_of_a_long_stay_count_as_one(pieces, expected):
-    assert zooms(*pieces) == expected
+    assert zooms(*pieces, (22, 9, HOME))[:-1] == expected
 
 
 @pytest.mark.parametrize("lon", [-0.216, -122.4, 151.2, 179.9999])
@@ -229,3 +258,11 @@ def test_the_audit_finds_the_homes_that_cloaks_do_show(tmp_path):
     assert set(audited_homes(tmp_path, tmp_path / "cloaks.csv").values()) == {30}
     told = command("audit", tmp_path / "cloaks.csv", "--checkins", tmp_path / "checkins.csv").stdout
     assert "Whose home shows, of 30 people" in told
+
+
+def test_real_phones_show_no_home_and_keep_small_tiles_elsewhere(real_data):
+    done = command("evaluate", "homes", "--fixes", real_data / "gps/students/fixes.csv.gz", "--json")
+    by_length_alone, service = json.loads(done.stdout)["methods"]
+    assert by_length_alone["home_in_a_small_tile"] > 30
+    assert service["home_in_a_small_tile"] <= 2
+    assert service["visits_in_small_tiles"] >= 0.35

@@ -1,0 +1,116 @@
+"""Whose home the service's cloaks show, and what hiding homes costs in cloak size and tie accuracy."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from anonymizer.admission import Verdict
+from anonymizer.cloaking import climb
+from app import graphs
+from app.places.tree import PlaceTree
+from app.ties import model
+from app.ties.evidence import Evidence
+from app.visits.audit import audit
+from hereabouts_core import tiles
+from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
+from hereabouts_core.ladder import LADDER
+from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, FINEST_ZOOM, LONG_STAY, SENSITIVE_ZOOM, WORST_ACCURACY_M
+from hereabouts_core.stays import as_fixes, find_stays
+from hereabouts_tools import audit_report, cloak_file
+from hereabouts_tools.evaluation import datasets, ties, training
+from hereabouts_tools.evaluation.datasets import Dataset
+from hereabouts_tools.home_audit import audit_homes
+from hereabouts_tools.remote import Remote, user_path
+from hereabouts_tools.stack import Stack
+from hereabouts_tools.tables import read_table
+
+_ACCURACY = Column("accuracy", "number", required=False, low=0)
+
+
+def read_fixes(path: Path, hints: Hints) -> tuple[Dataset, pl.DataFrame]:
+    """The stays in a table of many people's fixes, and the fixes themselves with each owner's number as `person`."""
+    table = read_table(path, (USER_ID, TIME, LAT, LON, _ACCURACY), hints)
+    table = table.with_columns(pl.col("accuracy").fill_null(0), person=pl.col("user_id").rank("dense") - 1)
+    found = []
+    for own in table.sort("person").partition_by("person"):
+        usable = own.filter(pl.col("accuracy") <= WORST_ACCURACY_M)
+        found.append(find_stays(as_fixes(usable["time"], usable["lat"], usable["lon"], usable["accuracy"])))
+    no_friends = np.zeros((2, 0), dtype=np.int64)
+    return Dataset(f"{path.parent.name}/{path.name}", datasets.as_checkins(found), no_friends), table.drop("user_id")
+
+
+def evaluate(data: Dataset, fixes: pl.DataFrame | None) -> list[dict[str, Any]]:
+    """Everyone has the default k. The service is sent the fixes if there are any, and otherwise the stays."""
+    return [
+        {"protected": "stays of six hours or more", **_measure(data, _by_length_alone(data))},
+        {"protected": "own places, through the service", **_measure(data, _through_the_service(data, fixes))},
+    ]
+
+
+def _by_length_alone(data: Dataset) -> Evidence:
+    checkins = replace(data.checkins, k=np.full(len(data.checkins.k), DEFAULT_K))
+    stays, verdicts = cloak_file.admit(checkins)
+    admitted = verdicts == Verdict.ADMITTED
+    zoom = np.where(stays.left - stays.arrived >= LONG_STAY, SENSITIVE_ZOOM, FINEST_ZOOM)
+    tile = tiles.locate(checkins.lat[admitted], checkins.lon[admitted])
+    stays = replace(stays, tile=tile, finest_zoom=zoom, home_zoom=np.zeros_like(zoom))
+    cloaks = climb(stays, LADDER)
+    return Evidence.of(stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end, _strangers(data))
+
+
+def _through_the_service(data: Dataset, fixes: pl.DataFrame | None) -> Evidence:
+    if fixes is None:
+        columns = {name: getattr(data.checkins, name) for name in ("person", "arrived", "left", "lat", "lon")}
+        route = "stays"
+        uploads = pl.DataFrame(columns).with_columns(_as_time("arrived"), _as_time("left"))
+    else:
+        route = "fixes"
+        uploads = fixes.with_columns(_as_time("time"))
+    with TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
+        keys = stack.credentials
+        with Remote(keys.app_url, keys.backend_key) as app, Remote(keys.anonymizer_url, keys.enrolment_key) as enroller:
+            for (person,), own in uploads.partition_by("person", as_dict=True, include_key=False).items():
+                enrolment = enroller.call("POST", "devices")
+                app.call("POST", "users", {"id": str(person)})
+                app.call("PUT", f"{user_path(str(person))}/link", {"link_code": enrolment["link_code"]})
+                with Remote(keys.anonymizer_url, enrolment["device_token"]) as device:
+                    for batch in own.iter_slices(BATCH_ITEMS):
+                        device.call("POST", route, {route: batch.to_dicts()})
+        with Remote(keys.anonymizer_url, keys.operator_key) as operator:
+            operator.call("POST", "releases")
+        members, stored = audit_report.find_visits(None, Path(folder), Hints())
+    person_of_member = np.zeros(stored.people, dtype=np.int64)
+    person_of_member[list(members.values())] = [int(user_id) for user_id in members]
+    person = person_of_member[graphs.row_numbers(stored.visits)]
+    cloak = stored.visits.indices
+    return Evidence.of(person, stored.tile[cloak], stored.start[cloak], stored.end[cloak], _strangers(data))
+
+
+def _as_time(name: str) -> pl.Expr:
+    return pl.from_epoch(name, "s").dt.replace_time_zone("UTC")
+
+
+def _strangers(data: Dataset) -> graphs.Matrix:
+    """The friend graph that the scorer is told: an empty one."""
+    return data.graph(slice(0))
+
+
+def _measure(data: Dataset, evidence: Evidence) -> dict[str, Any]:
+    found = audit(evidence)
+    numbers = {user_id: number for number, user_id in enumerate(data.checkins.ids)}
+    in_small_tiles = sum(count for zoom, count in found.zooms.items() if zoom > SENSITIVE_ZOOM)
+    row = {
+        **asdict(audit_homes(data.checkins, numbers, evidence)),
+        "visits_in_small_tiles": in_small_tiles / max(found.visits, 1),
+        "median_km2_hours": found.median_km2_hours,
+    }
+    if data.friends.size:
+        a, b = training.active_pairs(data)
+        trial = training.Trial(evidence, PlaceTree.of(), a, b, graphs.holds(data.graph(), a, b))
+        accuracy = ties.measure(trial, model.probability(model.suited_to(evidence), trial.features))
+        row |= {"tie_ap": accuracy["ap"], "tie_hit_at_10": accuracy["hit_at_10"]}
+    return row
