@@ -4,7 +4,8 @@ A field of a report is a code: one bit for each value named, plus `PRESENT`. Few
 numbered pattern, the mathematics runs once for each pattern, and a person is a row of pattern numbers.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -95,6 +96,34 @@ class Reports:
     def pattern_count(self, name: str) -> int:
         return 1 + sum(map(len, self.patterns.get(name, {}).values()))
 
+    def take(self, people: Ints) -> "Reports":
+        """A copy of these people's rows, without their regions."""
+        rows = {name: column[people] for name, column in self.rows.items()}
+        return Reports(self.schemas, len(people), rows, self.patterns)
+
+    def patterns_in_use(self, name: str) -> dict[tuple[Source, int], int]:
+        """The number of each source and code that someone's row has in this field."""
+        is_used = np.zeros(self.pattern_count(name), dtype=bool)
+        is_used[self.column(name)] = True
+        return {
+            (source, code): number
+            for source, known in self.patterns.get(name, {}).items()
+            for code, number in known.items()
+            if is_used[number]
+        }
+
+    def digests(self, names: Iterable[str]) -> Ints:
+        """A hash of each person's report on these fields. It does not depend on how the patterns are numbered."""
+        digests = np.zeros(self.size, dtype=np.int64)
+        for name in names:
+            by_pattern = np.zeros(self.pattern_count(name), dtype=np.int64)
+            for (source, code), number in self.patterns_in_use(name).items():
+                text = f"{name} {source.schema_id} {source.preset} {code}"
+                hashed = hashlib.blake2b(text.encode(), digest_size=by_pattern.itemsize).digest()
+                by_pattern[number] = int.from_bytes(hashed, "little", signed=True)
+            digests ^= by_pattern[self.column(name)]
+        return digests
+
     def groups(self, name: str) -> Iterator[Group]:
         by_source: Mapping[Source, dict[int, int]] = self.patterns.get(name, {})
         for source, known in by_source.items():
@@ -102,6 +131,28 @@ class Reports:
             codes, numbers = np.array(list(known.items()), dtype=np.int64).reshape(-1, 2).T
             reported = (codes[:, None] >> np.arange(len(schema.fields[name].values)) & 1).astype(bool)
             yield Group(numbers, schema.fields[name], schema.channel(source.preset, name), reported)
+
+
+def concatenated(parts: Sequence[Reports]) -> Reports:
+    """The rows of one part after another's, without their regions. The parts need not have the same fields.
+
+    Only the patterns in use are kept, numbered by source and code, so the result depends on nothing but the reports.
+    """
+    result = Reports(parts[0].schemas, sum(part.size for part in parts))
+    for name in sorted({name for part in parts for name in part.rows}):
+        used_by_part = [part.patterns_in_use(name) for part in parts]
+        in_order = sorted({pattern for used in used_by_part for pattern in used})
+        numbers = {pattern: number for number, pattern in enumerate(in_order, start=WITHHELD + 1)}
+        result.patterns[name] = {}
+        for (source, code), number in numbers.items():
+            result.patterns[name].setdefault(source, {})[code] = number
+        columns = []
+        for part, used in zip(parts, used_by_part, strict=True):
+            new_number = np.zeros(part.pattern_count(name), dtype=np.int32)
+            new_number[list(used.values())] = [numbers[pattern] for pattern in used]
+            columns.append(new_number[part.column(name)])
+        result.rows[name] = np.concatenate(columns)
+    return result
 
 
 def translation(old: ProfileField, new: ProfileField) -> Floats:
