@@ -8,8 +8,8 @@ from starlette.datastructures import QueryParams
 
 from app.stats import queries, snapshots
 from app.stats.estimation import Population, TooFew
+from app.stats.groups import EVERYONE
 from app.stats.schemas import Count, FromSnapshot, Histogram
-from app.stats.snapshots import EVERYONE
 from hereabouts_core.profiles import ProfileSchema
 from hereabouts_core.wire import to_time
 

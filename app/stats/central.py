@@ -19,7 +19,7 @@ HEAD_COUNT_VARIANCE = 2 * _DECAY / (1 - _DECAY) ** 2
 
 
 def noised_head_counts(counts: Sequence[int]) -> list[int]:
-    """Add discrete Laplace noise to the sizes of groups that do not overlap."""
+    """Add discrete Laplace noise to each count. A person spends ε on each one that they change."""
     space = vector_domain(atom_domain(T="i64")), l1_distance(T="i64")
     return list(make_laplace(*space, scale=1 / HEAD_COUNT_EPSILON)(list(counts))) if counts else []
 

@@ -7,6 +7,7 @@ non-negative, made to add up and, for an ordered field, smoothed as far as the r
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ from hereabouts_core.profiles import ProfileSchema
 Z_95 = 1.959964
 FEWEST_REPORTS = 20
 
+_NORMAL = NormalDist()
+_NEWTON_STEPS = 4
+"""Enough for `margin_of_error` to be right to six digits, whatever the bias."""
+
 
 class TooFew(Exception):
     """Too few members have reported for any figure to mean something."""
@@ -31,6 +36,39 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """How the rows may differ from the reports of a group's present members. By default they do not."""
+
+    head_count_variance: float = 0
+    doubled: float = 0
+    """About how many members are counted twice."""
+    pending: int = 0
+    """At most how many members have joined, left or changed since the rows were made."""
+    fewest_members: int = 1
+    """How many members there were at least, whatever the head count."""
+
+
+def margin_of_error(variance: float, bias: float) -> float:
+    """The least m such that a normal error, whose mean is anywhere within ±bias, is within ±m 95% of the time.
+
+    In standard deviations, it solves Φ(bias - m) + Φ(-bias - m) = 5%. That is less than 1.96 plus the bias, and much
+    less where the bias is small, since a bias takes from one tail nearly what it adds to the other.
+    """
+    if variance <= 0:
+        return bias
+    deviation = math.sqrt(variance)
+    shift = bias / deviation
+    allowed = 2 * _NORMAL.cdf(-Z_95)
+    # Both are too small, and from below Newton's method cannot overshoot here.
+    margin = max(Z_95, shift - _NORMAL.inv_cdf(allowed))
+    for _ in range(_NEWTON_STEPS):
+        missed = _NORMAL.cdf(shift - margin) + _NORMAL.cdf(-shift - margin)
+        slope = _NORMAL.pdf(shift - margin) + _NORMAL.pdf(-shift - margin)
+        margin += (missed - allowed) / slope
+    return margin * deviation
 
 
 @dataclass
@@ -61,7 +99,7 @@ class Population:
     tables: Tables
     rows: Mapping[str, NDArray[np.integer]]
     people: Floats
-    head_count_variance: float = 0
+    uncertainty: Uncertainty = field(default_factory=Uncertainty)
     _by_pattern: dict[str, Floats] = field(default_factory=dict)
     _shares: dict[str, Floats] = field(default_factory=dict)
 
@@ -112,14 +150,17 @@ class Population:
         The interval allows for any spread within them.
         """
         bounds = []
+        # At worst, every pending change takes a member from one end of the range to the other.
+        pending_shift = self.uncertainty.pending * (highs[-1] - lows[0])
         for edges, sign in ((lows, -1), (highs, 1)):
             answered, total, squares = self._moments({name: edges - lows[0] + 1})
             self._require(answered)
             # What is left of the stand-ins' spread once the true values' own is taken away.
             truly = self.shares(name) @ (edges - lows[0] + 1) ** 2
             spread = truly - (self.shares(name) @ (edges - lows[0] + 1)) ** 2
-            variance = max(squares / answered - truly, 0) / answered + spread * (1 / answered - 1 / self.size)
-            bounds.append(total / answered + lows[0] - 1 + sign * Z_95 * math.sqrt(max(variance, 0)))
+            variance = self._variance_of_mean(answered, max(squares / answered - truly, 0), spread)
+            margin = margin_of_error(variance, pending_shift / self._fewest_members())
+            bounds.append(total / answered + lows[0] - 1 + sign * margin)
         value = float(self.shares(name) @ (lows + highs) / 2)
         return Estimate(value, min(max(bounds[0], lows[0]), value), max(min(bounds[1], highs[-1]), value))
 
@@ -180,13 +221,29 @@ class Population:
         share = total / answered
         held = min(max(share, 0), 1)
         # The truth is 0 or 1 and so equals its own square, which makes z² - z unbiased for the noise's variance.
-        noise = max(squares / answered - share, 0) / answered
-        unseen = held * (1 - held) * max(1 / answered - 1 / self.size, 0)
-        margin = Z_95 * math.sqrt(self.size**2 * (noise + unseen) + held * self.head_count_variance)
+        noise = max(squares / answered - share, 0)
+        variance = self.size**2 * self._variance_of_mean(answered, noise, held * (1 - held))
+        variance += held * self.uncertainty.head_count_variance
+        # The pending changes may all go one way, as when a team joins together.
+        margin = margin_of_error(variance, self.uncertainty.pending)
         # A figure that noise has pushed below zero is no proof that nobody is there.
         return Estimate(
             held * self.size, max(share * self.size - margin, 0), max(share * self.size + margin, margin / 2)
         )
+
+    def _variance_of_mean(self, answered: float, noise: float, spread: float) -> float:
+        """Of the mean stand-in about the group's true mean, given the variance of one's noise and of the true values.
+
+        A member who is counted twice adds four times their variance, where two members would add it twice.
+        """
+        design_effect = 1 + 2 * self.uncertainty.doubled / self._fewest_members()
+        unseen = max(design_effect / answered - 1 / self.size, 0)
+        return noise * design_effect / answered + spread * unseen
+
+    def _fewest_members(self) -> float:
+        """A low bound on the true size. Padding adds rows but no knowledge, which matters where the noise is large."""
+        at_least = self.size - Z_95 * math.sqrt(self.uncertainty.head_count_variance)
+        return max(at_least, self.uncertainty.fewest_members)
 
     def _withheld(self, name: str) -> Floats:
         return np.where(np.arange(len(self.tables[name])) == 0, np.nan, 0)

@@ -118,7 +118,7 @@ def get_map(server: Anyone) -> Response:
 
 @router.post("/snapshots", status_code=201, responses=problems(401, 403))
 def publish_snapshot(server: Backend) -> FromSnapshot:
-    """Publish fresh profile figures now, whatever the period. Each snapshot draws the head counts again."""
+    """Take a snapshot now, whatever the period. A group's figures move only if ten of its members have changed."""
     snapshots.take(server, only_if_due=False)
     latest = server.kept(Published).latest()
     return FromSnapshot(snapshot_at=to_time(latest.taken_at) if latest else None)

@@ -1,13 +1,18 @@
 """Seeded reports for many simulated people at once. Only evaluations use these; a device never does."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from app.profiles.inversion import chances
 from app.profiles.reports import PRESENT, Reports, Source
+from app.stats import central, groups
+from app.stats.batching import State
 from app.stats.estimation import Population, Tables
+from app.stats.publishing import Publication, publish
 from hereabouts_core.arrays import Bools
 from hereabouts_core.noise import MISS, Channel, SubsetSelection, WeightTable
 from hereabouts_core.profiles import ProfileSchema
@@ -41,4 +46,19 @@ def noised(schema: ProfileSchema, truths: Mapping[str, Bools], rng: Generator, p
 
 
 def population(schema: ProfileSchema, reports: Reports) -> Population:
+    """Every report exactly once, as the server sees them when it chooses invitees."""
     return Population(Tables(schema, reports), reports.rows, np.ones(reports.size))
+
+
+def noised_head_counts(counts: Sequence[int], rng: Generator) -> list[int]:
+    """With the chances of `central.noised_head_counts`: discrete Laplace noise is a difference of two geometrics."""
+    up, down = rng.geometric(1 - math.exp(-central.HEAD_COUNT_EPSILON), (2, len(counts)))
+    return list((np.array(counts, dtype=np.int64) + up - down).tolist())
+
+
+def published(schema: ProfileSchema, reports: Reports, rng: Generator) -> Population:
+    """What the public figures are computed from, after a first snapshot of these reports."""
+    everyone = groups.find(reports, np.arange(reports.size), [])
+    add_noise = partial(noised_head_counts, rng=rng)
+    publication, _ = publish(Publication.empty(reports.schemas), State.empty(), reports, everyone, add_noise, rng)
+    return publication.population(schema, groups.EVERYONE)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from app.stats import queries
+from app.stats.batching import BATCH
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.columns import Column
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
@@ -94,14 +96,27 @@ def coverage_cases(ages: Ints, rng: Generator, users: int = 3000) -> dict[str, t
 
 
 def coverage(band: Ints, level: Ints | None, trials: int, rng: Generator) -> dict[str, float]:
-    """How often each five-year count's interval holds the truth, alone or for each level."""
+    """How often each five-year count's published interval holds the truth, alone or for each level.
+
+    Since the snapshot, as many people as can without the figures moving have all entered a count or all left it. Each
+    count is given the worse of the two.
+    """
     truths = {"age": one_hot(band, len(AGES))} | ({} if level is None else {"level": one_hot(level, 3)})
     truth = truths["age"].sum(axis=0) if level is None else (1 * truths["age"].T @ truths["level"]).ravel()
-    covered = np.zeros(len(truth))
+    pending = BATCH - 1
+    truths_since = np.array([np.maximum(truth - pending, 0), truth + pending])
+    held = np.zeros(truths_since.shape)
     for _ in range(trials):
-        population = simulation.population(DEFAULT_SCHEMA, simulation.noised(DEFAULT_SCHEMA, truths, rng))
-        found = np.reshape(population.histogram("age") if level is None else population.table("age", "level"), (-1, 3))
-        covered += (found[:, 1] <= truth) & (truth <= found[:, 2])
+        reports = simulation.noised(DEFAULT_SCHEMA, truths, rng)
+        population = simulation.published(DEFAULT_SCHEMA, reports, rng)
+        if level is None:
+            estimates = population.histogram("age")
+        else:
+            estimates = [cell for row in population.table("age", "level") for cell in row]
+        figures = map(queries.figure, estimates, queries.rounded_together(estimates))
+        low, high = np.transpose([(each["low"], each["high"]) for each in figures])
+        held += (low <= truths_since) & (truths_since <= high)
+    covered = held.min(axis=0)
     return {
         "covered": covered.mean() / trials,
         "worst_count": covered.min() / trials,

@@ -117,9 +117,10 @@ def test_answers_do_not_change_within_a_period_when_someone_joins(world):
 def test_head_counts_are_noised(sqlite_world):
     populate(sqlite_world, 100)
     seen = set()
-    for _ in range(25):
+    for size in range(110, 360, 10):
+        populate(sqlite_world, 10, first=size - 10)
         sqlite_world.backend("POST", "stats/snapshots")
-        seen.add(sqlite_world.anyone("GET", "stats/count")["estimate"])
+        seen.add(sqlite_world.anyone("GET", "stats/count")["estimate"] - size)
     assert len(seen) > 2
     assert np.var(central.noised_head_counts([0] * 20_000)) == pytest.approx(central.HEAD_COUNT_VARIANCE, rel=0.15)
 
