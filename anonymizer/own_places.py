@@ -175,6 +175,7 @@ def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, ex
 
 def _time_at_one_place(stays: ExactStays, points: Points, in_order: Ints) -> Ints:
     """From each stay's arrival, how long its owner was at that spot but for short breaks. Counted up to six hours."""
+    in_order = in_order[(stays.left > stays.arrived)[in_order]]  # a check-in is no piece of a longer stay
     until = stays.left.copy()
     unfinished = np.arange(len(in_order))  # positions in `in_order`
     ahead = 0

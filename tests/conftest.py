@@ -99,8 +99,9 @@ def real_data():
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright runs an event loop in this thread, which must be gone before another module starts its own."""
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):

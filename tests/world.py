@@ -107,9 +107,16 @@ class Person:
         return self.app.items(f"users/{self.id}/invitations")
 
 
+def keys_with_the_usual_secret():
+    """Fresh keys, but one secret for all worlds, so that a second world can open the databases of the first."""
+    keys = new_keys()
+    keys["anonymizer"]["secret"] = "the secret of the tests, and of no deployment"
+    return keys
+
+
 class World:
     def __init__(self, urls, app=None, anonymizer=None, keys=None, now=NOON):
-        self.now, self.urls, self.keys, self._running = now, urls, keys or new_keys(), ExitStack()
+        self.now, self.urls, self.keys, self._running = now, urls, keys or keys_with_the_usual_secret(), ExitStack()
         self.http = self._running.enter_context(httpx.Client(trust_env=False, timeout=60, verify=False))
         self.app, self.app_url = self.app_replica(**app or {})
         settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}

@@ -38,12 +38,22 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("token_hash", name=op.f("pk_console_sessions")),
     )
+    op.create_table(
+        "snapshot_states",
+        sa.Column("snapshot_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["snapshot_id"], ["snapshots.id"], name=op.f("fk_snapshot_states_snapshot_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("snapshot_id", name=op.f("pk_snapshot_states")),
+    )
     op.add_column("users", sa.Column("visits_deleted_in", sa.BigInteger(), server_default="0", nullable=False))
 
 
 def downgrade() -> None:
     op.drop_column("users", "visits_deleted_in")
 
+    op.drop_table("snapshot_states")
     op.drop_table("console_sessions")
     op.drop_table("deleted_ranges")
     op.drop_table("journal_files")

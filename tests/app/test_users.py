@@ -62,7 +62,7 @@ def test_a_link_code_is_single_use_expiring_and_unforgeable(world):
 
 
 def test_erasing_a_user_reaches_the_anonymizer_and_discards_their_visits(world):
-    gone, *others = people = world.people(3)
+    gone, *others = people = world.people(4)
     for person in people:
         person.upload(stay(NOON - HOUR))
     gone.app("DELETE", "users/p0", status=204)
@@ -71,6 +71,13 @@ def test_erasing_a_user_reaches_the_anonymizer_and_discards_their_visits(world):
     gone.device("GET", "devices/me", status=401)
     stored = world.rows("app")
     assert (len(stored["visits"]), stored["unclaimed_visits"]) == (len(others), [])
+
+
+def test_an_erased_user_does_not_count_towards_the_operators_release(world):
+    for person in world.people(3):
+        person.upload(stay(NOON - HOUR))
+    world.backend("DELETE", "users/p0")
+    assert world.release().items() >= {"released": 0, "waiting": 2}.items()
 
 
 def test_pages_neither_skip_nor_repeat(world):

@@ -63,11 +63,11 @@ def test_when_postgres_is_full_or_down_callers_get_503_and_it_recovers(serve):
         full = "RAISE 'full' USING ERRCODE = 'disk_full'"
         trigger = f"CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {full}; END$$;"
         subprocess.run(
-            ["psql", url, "-c", f"{trigger} CREATE TRIGGER fill AFTER INSERT ON stays EXECUTE FUNCTION fill()"],
+            ["psql", url, "-c", f"{trigger} CREATE TRIGGER fill AFTER INSERT ON waiting_stays EXECUTE FUNCTION fill()"],
             check=True,
         )
         assert_unavailable(device.raw("POST", "stays", history(0)))
-        subprocess.run(["psql", url, "-c", "DROP TRIGGER fill ON stays"], check=True)
+        subprocess.run(["psql", url, "-c", "DROP TRIGGER fill ON waiting_stays"], check=True)
         cluster.crash()
         assert_unavailable(device.raw("POST", "stays", history(0)))
         assert [device.http.get(f"{device.url}/{each}").status_code for each in ("healthz", "readyz")] == [200, 503]

@@ -54,11 +54,14 @@ def test_no_position_exact_time_or_true_profile_reaches_the_app_or_a_log(tmp_pat
                 phone.upload_stays([Stay(arrived=to_time(arrived), left=to_time(arrived + 601), lat=lat, lon=lon)])
                 phone.set_profile(Profile(birth_year=BIRTH_YEAR, sex="female", activities={"climbing": "advanced"}))
                 reports[name] = phone.send_report().fields
+                phone_enrolled_at = phone.devices()[0].enrolled_at
             positions += spellings_of_position(lat) + spellings_of_position(lon)
             times += spellings_of_time(arrived) + spellings_of_time(arrived + 601)
         httpx.post(f"{keys.anonymizer_url}/v1/{lat}?lat={lat}", content=f"{lat}", trust_env=False)
         anonymizer_files = list((stack.data / "anonymizer").iterdir())
-        assert found_in(anonymizer_files, times), "the scan must be able to see a waiting stay"
+        assert found_in(anonymizer_files, positions + times) == []
+        enrolled_at = int(phone_enrolled_at.timestamp())
+        assert found_in(anonymizer_files, spellings_of_time(enrolled_at)), "the scan must be able to see a stored time"
 
         with Remote(keys.anonymizer_url, keys.operator_key) as operator:
             assert operator.call("POST", "releases")["released"] == 30

@@ -22,7 +22,8 @@ IDS = {
         withdraw
     """,
     "anonymizer": """
-        change_terms check_health check_readiness enrol_device erase_person export_person get_metrics get_status
+        change_terms check_health check_readiness delete_stays enrol_device erase_person export_person get_metrics
+        get_status
         issue_device_token issue_link_code issue_ticket list_devices release_now replace_recovery_code revoke_device
         take_osmand take_osmand_query take_overland take_owntracks upload_fixes upload_stays
     """,
