@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from anonymizer.admission import Verdict
 from anonymizer.cloaking import Stays
 from anonymizer.own_places import ExactStays
 from app import graphs
+from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.columns import Hints
-from hereabouts_core.limits import DEFAULT_K
+from hereabouts_core.limits import DEFAULT_K, FINEST_ZOOM, LONG_STAY, SENSITIVE_ZOOM
 from hereabouts_core.stays import Found, as_fixes, find_stays
 from hereabouts_tools import city, formats
 from hereabouts_tools.cloak_file import admit
@@ -37,8 +39,19 @@ class Dataset:
 
     def stays(self, seed: int, k: int | None = None) -> Stays:
         """Each person has the given k, or else one drawn from 3 to 10."""
+        return admit(self._with_k(seed, k))[0]
+
+    def unprotected_stays(self, seed: int, k: int | None = None) -> Stays:
+        """The same stays for the baselines, which know no own places: only those of six hours or more start coarse."""
+        stays, verdicts = admit(self._with_k(seed, k))
+        admitted = verdicts == Verdict.ADMITTED
+        tile = tiles.locate(self.checkins.lat[admitted], self.checkins.lon[admitted])
+        zoom = np.where(stays.left - stays.arrived >= LONG_STAY, SENSITIVE_ZOOM, FINEST_ZOOM)
+        return replace(stays, tile=tile, finest_zoom=zoom, home_zoom=np.zeros_like(zoom))
+
+    def _with_k(self, seed: int, k: int | None) -> Checkins:
         ks = np.full(self.people, k) if k else np.random.default_rng(seed).integers(3, 11, self.people)
-        return admit(replace(self.checkins, k=ks[self.checkins.person]))[0]
+        return replace(self.checkins, k=ks[self.checkins.person])
 
 
 def from_files(checkins: Path, friends: Path | None, hints: Hints) -> Dataset:

@@ -1,6 +1,6 @@
 """Whose home the service's cloaks show, and what hiding homes costs in cloak size and tie accuracy."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from anonymizer.admission import Verdict
 from anonymizer.cloaking import climb
 from app import graphs
 from app.places.tree import PlaceTree
 from app.ties import model
 from app.ties.evidence import Evidence
 from app.visits.audit import audit
-from hereabouts_core import tiles
 from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.ladder import LADDER
-from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, FINEST_ZOOM, LONG_STAY, SENSITIVE_ZOOM, WORST_ACCURACY_M
+from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST_ACCURACY_M
 from hereabouts_core.stays import as_fixes, find_stays
-from hereabouts_tools import audit_report, cloak_file
+from hereabouts_tools import audit_report
 from hereabouts_tools.evaluation import datasets, ties, training
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.home_audit import audit_homes
@@ -52,12 +50,7 @@ def evaluate(data: Dataset, fixes: pl.DataFrame | None) -> list[dict[str, Any]]:
 
 
 def _by_length_alone(data: Dataset) -> Evidence:
-    checkins = replace(data.checkins, k=np.full(len(data.checkins.k), DEFAULT_K))
-    stays, verdicts = cloak_file.admit(checkins)
-    admitted = verdicts == Verdict.ADMITTED
-    zoom = np.where(stays.left - stays.arrived >= LONG_STAY, SENSITIVE_ZOOM, FINEST_ZOOM)
-    tile = tiles.locate(checkins.lat[admitted], checkins.lon[admitted])
-    stays = replace(stays, tile=tile, finest_zoom=zoom, home_zoom=np.zeros_like(zoom))
+    stays = data.unprotected_stays(seed=0, k=DEFAULT_K)
     cloaks = climb(stays, LADDER)
     return Evidence.of(stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end, _strangers(data))
 

@@ -74,9 +74,8 @@ class Study:
     use_shipped: bool
 
     def trial(self, k: int | None = None, *, told: float = 0, cloaked: bool = True) -> Trial:
-        return training.trial(
-            self.data, self.data.stays(self.seed, k), self.places, self.seed, told=told, cloaked=cloaked
-        )
+        stays = self.data.stays(self.seed, k) if cloaked else self.data.unprotected_stays(self.seed, k)
+        return training.trial(self.data, stays, self.places, self.seed, told=told, cloaked=cloaked)
 
     def ours(self, trial: Trial) -> Floats:
         if self.use_shipped:
