@@ -247,7 +247,8 @@ def _merged(places: Records) -> Records:
             places[name][rows] < merged["last_day"][first]
         )
         merged["is_habit"][first[is_a_third_day]] = True
-    return merged[rows[rows == first]]
+    leading: Ints = rows[rows == first]
+    return merged[leading]
 
 
 def _keep_earlier_tiles(new_homes: Records, workplaces: Records) -> None:
