@@ -10,7 +10,7 @@ import numpy as np
 from app.profiles.reports import Reports, Source
 from app.stats.batching import State
 from app.stats.groups import Memberships
-from app.stats.publishing import Publication, Shown
+from app.stats.publishing import UNBATCHED, Publication, Shown
 from hereabouts_core.profiles import ProfileSchema
 
 
@@ -34,8 +34,7 @@ def unpack_publication(content: bytes, schemas: Callable[[str], ProfileSchema]) 
         name: {Source(schema_id, preset): dict(codes) for schema_id, preset, codes in sources}
         for name, sources in header["patterns"].items()
     }
-    # A snapshot that lists no draws has one in each head count.
-    all_draws = header.get("draws", [1] * len(header["scopes"]))
+    all_draws = header.get("draws", [UNBATCHED] * len(header["scopes"]))
     shown = [
         Shown((kind, name), row_count, draws)
         for (kind, name, row_count), draws in zip(header["scopes"], all_draws, strict=True)

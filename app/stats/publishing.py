@@ -29,6 +29,10 @@ _NEAR_THE_THRESHOLD = 4
 _SELECTION_FACTOR = (1.96 / 1.645) ** 2
 
 
+UNBATCHED = 0
+"""Stands for the draws in a snapshot of format `app_0001`, which has one draw, no swaps and no pending changes."""
+
+
 class Shown(NamedTuple):
     """A group that is large enough to have figures."""
 
@@ -75,6 +79,8 @@ class Publication:
 
 def _uncertainty(head_count: int, draws: int) -> Uncertainty:
     """This may depend on nothing secret, such as the true padding or the changes so far, or intervals would show it."""
+    if draws == UNBATCHED:
+        return Uncertainty(head_count_variance=central.HEAD_COUNT_VARIANCE)
     variance = draws * central.HEAD_COUNT_VARIANCE
     deviation = math.sqrt(variance)
     if head_count <= FEWEST_REPORTS + _NEAR_THE_THRESHOLD * deviation:

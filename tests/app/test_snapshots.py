@@ -234,7 +234,7 @@ def test_a_restored_backup_draws_no_new_noise(world, databases, tmp_path):
     urls = databases.migrated() | {"app": databases.empty()}
     backups.back_up("app", world.app.database, tmp_path / "app")
     with closing(Database(urls["app"])) as empty:
-        backups.restore("app", tmp_path / "app", empty)
+        backups.restore("app", tmp_path / "app", empty, world.app.journal)
     with closing(World(urls)) as restored:
         publish(restored)
         assert figures(restored) == figures(world)
