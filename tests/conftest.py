@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hereabouts_tools import parties
+from hereabouts_tools.deployment import parties
 from tests.world import World
 
 POSTGRES_URL = os.environ.get("HEREABOUTS_TEST_POSTGRES_URL")
@@ -28,6 +28,12 @@ def state_folder(tmp_path_factory):
         yield folder
 
 
+@pytest.fixture(autouse=True)
+def state_folder_of_its_own(tmp_path_factory, monkeypatch):
+    """Copies of one released database are one deployment, and would share a journal."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 class Databases:
     """Makes fresh, migrated databases by copying one that was migrated once."""
 
@@ -40,9 +46,11 @@ class Databases:
     def empty(self, template=None):
         name = f"hereabouts_test_{uuid.uuid4().hex}"
         if self.kind == "sqlite":
+            (self.folder / name).mkdir()  # its journal will lie beside it
+            path = self.folder / name / "database.sqlite"
             if template:
-                shutil.copy(template.removeprefix("sqlite:///"), self.folder / name)
-            return f"sqlite:///{self.folder / name}"
+                shutil.copy(template.removeprefix("sqlite:///"), path)
+            return f"sqlite:///{path}"
         self._administer(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2] if template else 'template0'}")
         self.made.append(name)
         return f"{POSTGRES_URL.rpartition('/')[0]}/{name}"
