@@ -6,7 +6,7 @@ from importlib import import_module
 from alembic import context
 from sqlalchemy import Connection, MetaData
 
-from hereabouts_infra.database import Database
+from hereabouts_infra.db.database import Database
 
 
 def run(connection: Connection, metadata: MetaData | None) -> None:

@@ -6,7 +6,7 @@ from fastapi import Depends, Request
 
 from anonymizer import devices, enrolment
 from anonymizer.context import Anonymizer
-from hereabouts_infra.credentials import Bearer, Key
+from hereabouts_infra.http.credentials import Bearer, Key
 
 
 async def _server(request: Request) -> Anonymizer:

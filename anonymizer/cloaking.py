@@ -11,7 +11,7 @@ from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints, parts, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
 from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K, SENSITIVE_ZOOM
-from hereabouts_infra.parallel import Runner, on_cores
+from hereabouts_infra.runtime.parallel import Runner, on_cores
 
 _WORTH_OF_A_RELEASE = 4
 _MERGED_RUNGS = 2

@@ -4,8 +4,8 @@ import httpx
 
 from anonymizer.sealing import Sealer
 from anonymizer.settings import AnonymizerSettings
-from hereabouts_infra.clock import Clock, system_clock
-from hereabouts_infra.server import Server
+from hereabouts_infra.runtime.clock import Clock, system_clock
+from hereabouts_infra.runtime.server import Server
 
 
 class Anonymizer(Server):

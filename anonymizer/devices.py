@@ -11,9 +11,9 @@ from anonymizer.settings import MOST_DEVICES
 from anonymizer.tables import devices, outbox, people
 from hereabouts_core.devices import DeviceToken, DeviceView, Terms
 from hereabouts_core.wire import to_time
-from hereabouts_infra.errors import Conflict, Invalid, NotFound, Unauthorized
-from hereabouts_infra.statements import among, lock, lock_all
-from hereabouts_infra.tokens import digest, new_token
+from hereabouts_infra.db.statements import among, lock, lock_all
+from hereabouts_infra.http.errors import Conflict, Invalid, NotFound, Unauthorized
+from hereabouts_infra.runtime.tokens import digest, new_token
 
 EVERYONE = "everyone"
 """Releasers share this lock. Whatever changes a waiting stay's terms, or removes it, takes it alone."""

@@ -12,8 +12,8 @@ from hereabouts_core.deliveries import LinkCode
 from hereabouts_core.devices import Enrolment, FreshLinkCode, Terms
 from hereabouts_core.limits import FINEST_ZOOM
 from hereabouts_core.wire import to_time
-from hereabouts_infra.errors import Unauthorized
-from hereabouts_infra.tokens import digest, new_token
+from hereabouts_infra.http.errors import Unauthorized
+from hereabouts_infra.runtime.tokens import digest, new_token
 
 
 def issue_ticket(server: Anonymizer) -> tuple[str, int]:

@@ -17,9 +17,9 @@ from hereabouts_core.arrays import Ints
 from hereabouts_core.devices import Fix
 from hereabouts_core.limits import CLOCK_SKEW, HOUR
 from hereabouts_core.stays import FIX, Fixes, as_fixes
-from hereabouts_infra.group_commit import GroupCommit
-from hereabouts_infra.lookups import one_of
-from hereabouts_infra.statements import among
+from hereabouts_infra.db.group_commit import GroupCommit
+from hereabouts_infra.db.lookups import one_of
+from hereabouts_infra.db.statements import among
 
 _TICK = HOUR // 2
 """A person's fixes are read at most this often."""

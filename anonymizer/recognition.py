@@ -13,7 +13,7 @@ from anonymizer.spots import SPOT
 from anonymizer.tables import fix_batches, waiting_stays
 from hereabouts_core.arrays import batches
 from hereabouts_core.stays import find_stays
-from hereabouts_infra.statements import among, lock
+from hereabouts_infra.db.statements import among, lock
 
 MEMORY_KINDS = tuple(RecordKind(name, SPOT) for name in Memory._fields)
 

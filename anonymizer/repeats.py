@@ -15,7 +15,7 @@ from anonymizer.settings import RETENTION
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Ints, Records
 from hereabouts_core.limits import DAY, LONGEST_STAY
-from hereabouts_infra.time_ranges import TimeRange
+from hereabouts_infra.http.time_ranges import TimeRange
 
 REMEMBERED_FOR = 2 * RETENTION
 """A stay waits for at most one retention period, and its fingerprint outlasts it by another."""

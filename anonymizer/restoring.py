@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from anonymizer import devices, state
 from anonymizer.tables import devices as devices_table
 from anonymizer.tables import people, tickets
-from hereabouts_infra.journal import Entry
+from hereabouts_infra.runtime.journal import Entry
 
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:

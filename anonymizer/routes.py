@@ -24,10 +24,10 @@ from hereabouts_core.devices import (
     Terms,
 )
 from hereabouts_core.wire import Answer, Body, Deleted, Label, Page, Receipt, to_time
-from hereabouts_infra.batches import Unchecked, sift_or_refuse
-from hereabouts_infra.openapi import example, problems
-from hereabouts_infra.time_ranges import AskedRange
-from hereabouts_infra.tokens import digest
+from hereabouts_infra.http.batches import Unchecked, sift_or_refuse
+from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.time_ranges import AskedRange
+from hereabouts_infra.runtime.tokens import digest
 
 router = APIRouter(prefix="/v1", responses=problems(401))
 

@@ -10,7 +10,7 @@ from anonymizer.sealing import Sealer
 from anonymizer.tables import sealed_records
 from hereabouts_core import grid
 from hereabouts_core.arrays import Records, run_starts
-from hereabouts_infra.statements import among, insert_columns
+from hereabouts_infra.db.statements import among, insert_columns
 
 _REPLACE = "(person, kind, period) DO UPDATE SET sealed = excluded.sealed, expires_at = excluded.expires_at"
 

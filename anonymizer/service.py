@@ -7,11 +7,11 @@ from starlette.types import Scope
 from anonymizer import delivery, release, retention, routes, startup, trackers, waiting
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, outbox
-from hereabouts_infra.api import create_api
-from hereabouts_infra.credentials import basic_password, bearer_token
-from hereabouts_infra.gate import Terms
-from hereabouts_infra.jobs import Task, Worker
-from hereabouts_infra.tokens import digest
+from hereabouts_infra.http.api import create_api
+from hereabouts_infra.http.credentials import basic_password, bearer_token
+from hereabouts_infra.http.gate import Terms
+from hereabouts_infra.runtime.jobs import Task, Worker
+from hereabouts_infra.runtime.tokens import digest
 
 _DESCRIPTION = """
 The trusted half of Hereabouts. It takes positions under a pseudonym, and passes them on to the app server only as

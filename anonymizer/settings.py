@@ -7,7 +7,7 @@ from pydantic_settings import SettingsConfigDict
 
 from hereabouts_core import ladder as ladders
 from hereabouts_core.limits import AREA_ZOOM, DAY, DEFAULT_K, FINEST_ZOOM, HOUR, MAX_K, MIN_K
-from hereabouts_infra.settings import Key, ServerSettings
+from hereabouts_infra.runtime.settings import Key, ServerSettings
 
 RETENTION = 14 * DAY
 LINK_CODE_LIFE = TICKET_LIFE = DAY

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from anonymizer.tables import tallies
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.statements import insert_columns
+from hereabouts_infra.db.statements import insert_columns
 
 _ADD_UP = "(person, outcome, reason) DO UPDATE SET count = tallies.count + excluded.count"
 

@@ -19,10 +19,10 @@ from anonymizer import auth, devices, fixes
 from anonymizer.context import Anonymizer
 from hereabouts_core.devices import Fix
 from hereabouts_core.wire import to_time
-from hereabouts_infra.batches import sift
-from hereabouts_infra.credentials import Bearer, basic_password
-from hereabouts_infra.errors import Unauthorized
-from hereabouts_infra.openapi import problems
+from hereabouts_infra.http.batches import sift
+from hereabouts_infra.http.credentials import Bearer, basic_password
+from hereabouts_infra.http.errors import Unauthorized
+from hereabouts_infra.http.openapi import problems
 
 router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401))
 

@@ -11,8 +11,8 @@ from app.context import App
 from app.users import store
 from app.users.store import User
 from hereabouts_core.wire import UserId
-from hereabouts_infra.credentials import Bearer, Key
-from hereabouts_infra.errors import Forbidden
+from hereabouts_infra.http.credentials import Bearer, Key
+from hereabouts_infra.http.errors import Forbidden
 
 
 def id_in_path(example: str) -> object:

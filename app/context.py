@@ -1,8 +1,8 @@
 """What the app's routes and jobs work with."""
 
 from app.settings import AppSettings
-from hereabouts_infra.clock import Clock, system_clock
-from hereabouts_infra.server import Server
+from hereabouts_infra.runtime.clock import Clock, system_clock
+from hereabouts_infra.runtime.server import Server
 
 
 class App(Server):

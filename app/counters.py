@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from hereabouts_infra.database import Database, new_metadata
-from hereabouts_infra.statements import insert, insert_columns
+from hereabouts_infra.db.database import Database, new_metadata
+from hereabouts_infra.db.statements import insert, insert_columns
 
 metadata = new_metadata()
 

@@ -20,8 +20,8 @@ from app.stats import routes as stats
 from app.ties import routes as ties
 from app.visits import routes as visits
 from hereabouts_core.profiles import SchemaError
-from hereabouts_infra.errors import ApiError
-from hereabouts_infra.pages import DEFAULT_LIMIT, PageRequest, as_json
+from hereabouts_infra.http.errors import ApiError
+from hereabouts_infra.http.pages import DEFAULT_LIMIT, PageRequest, as_json
 
 _LISTS: dict[str, Callable[[Call, str, PageRequest], Response | BaseModel]] = {
     "ties": ties.list_ties,

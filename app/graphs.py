@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hereabouts_core.arrays import Bools, Ints, batches, spans
-from hereabouts_infra.parallel import on_cores
+from hereabouts_infra.runtime.parallel import on_cores
 
 Matrix: TypeAlias = sparse.csr_array
 

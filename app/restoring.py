@@ -13,8 +13,8 @@ from app.users import store as user_store
 from app.users.tables import user_tokens, users
 from app.visits import links
 from app.visits import store as visits
-from hereabouts_infra.journal import Entry
-from hereabouts_infra.time_ranges import TimeRange
+from hereabouts_infra.http.time_ranges import TimeRange
+from hereabouts_infra.runtime.journal import Entry
 
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:

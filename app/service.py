@@ -31,12 +31,12 @@ from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import DAY, HOUR
 from hereabouts_core.profiles import SchemaError
-from hereabouts_infra.api import create_api
-from hereabouts_infra.credentials import bearer_token
-from hereabouts_infra.errors import Invalid
-from hereabouts_infra.gate import Terms
-from hereabouts_infra.jobs import Task, Worker
-from hereabouts_infra.tokens import digest
+from hereabouts_infra.http.api import create_api
+from hereabouts_infra.http.credentials import bearer_token
+from hereabouts_infra.http.errors import Invalid
+from hereabouts_infra.http.gate import Terms
+from hereabouts_infra.runtime.jobs import Task, Worker
+from hereabouts_infra.runtime.tokens import digest
 
 _DELIVERY_BYTES = 128 << 20  # a crowd is never split, and this holds one of three million
 _DESCRIPTION = """

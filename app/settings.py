@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, FilePath
 from pydantic_settings import SettingsConfigDict
 
-from hereabouts_infra.settings import Key, ServerSettings
+from hereabouts_infra.runtime.settings import Key, ServerSettings
 
 
 class AppSettings(ServerSettings):

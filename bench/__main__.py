@@ -15,7 +15,7 @@ from bench.inputs import Inputs, generate
 from bench.sdk import calls as sdk
 from bench.timing import COMMANDS_RUN, Report
 from hereabouts_tools.cli import cli
-from hereabouts_tools.stack import Stack
+from hereabouts_tools.deployment.stack import Stack
 
 _POSTGRES = "HEREABOUTS_TEST_POSTGRES_URL"
 

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from hereabouts_core.devices import Fix
-from hereabouts_tools.stack import free_ports
+from hereabouts_tools.deployment.stack import free_ports
 
 api = FastAPI()
 

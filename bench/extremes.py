@@ -15,9 +15,9 @@ from app.events import choosing
 from bench.timing import command, duration, python, seconds
 from hereabouts_core.columns import Hints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
+from hereabouts_tools.deployment.remote import Remote
+from hereabouts_tools.deployment.stack import Stack
 from hereabouts_tools.evaluation.invitations import read_graph
-from hereabouts_tools.remote import Remote
-from hereabouts_tools.stack import Stack
 
 cli = typer.Typer(add_completion=False)
 

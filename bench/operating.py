@@ -12,7 +12,7 @@ import shapely
 
 from bench.inputs import Inputs
 from bench.timing import COMMANDS_RUN, Report, command, python, seconds
-from hereabouts_tools.keys import as_environment
+from hereabouts_tools.deployment.keys import as_environment
 
 _LIBRARIES = "importing SQLAlchemy and Alembic", ("-c", "import sqlalchemy, alembic.command")
 

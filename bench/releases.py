@@ -22,8 +22,8 @@ from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, DEFAULT_K, HOUR, WEEK
 from hereabouts_core.stays import Fixes, as_fixes, find_stays
 from hereabouts_core.wire import to_time
-from hereabouts_tools import parties
-from hereabouts_tools.formats import Checkins, read_checkins
+from hereabouts_tools.deployment import parties
+from hereabouts_tools.files.formats import Checkins, read_checkins
 
 _FIXES_A_DAY, _PLACES_A_DAY, _AT_ONCE = 96, 6, 200
 _COLUMNS = ("arrived", "left", "lat", "lon")

@@ -12,7 +12,7 @@ import httpx
 
 from bench import anonymizer_routes, app_routes
 from bench.timing import Report
-from hereabouts_tools.keys import Credentials
+from hereabouts_tools.deployment.keys import Credentials
 
 _PATIENCE_SECONDS = 600
 

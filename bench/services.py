@@ -16,8 +16,8 @@ from bench.inputs import Inputs
 from bench.load import load
 from bench.timing import Report, command, duration, seconds
 from hereabouts_core import tiles
-from hereabouts_tools.keys import Credentials
-from hereabouts_tools.remote import Remote
+from hereabouts_tools.deployment.keys import Credentials
+from hereabouts_tools.deployment.remote import Remote
 
 _READERS, _DEVICES, _EVENTS = 2000, 200, 100
 _NEW_VISITS = 100

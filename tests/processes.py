@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hereabouts_tools.stack import free_ports
+from hereabouts_tools.deployment.stack import free_ports
 from tests.world import wait_for
 
 HEREABOUTS = [sys.executable, "-P", "-m", "hereabouts_tools"]

@@ -23,9 +23,9 @@ from app.context import App
 from app.settings import AppSettings
 from client_sdk import Client
 from hereabouts_core.limits import DAY, HOUR, WEEK
-from hereabouts_infra.process import http_server
-from hereabouts_tools import backups
-from hereabouts_tools.keys import new_keys
+from hereabouts_infra.runtime.process import http_server
+from hereabouts_tools.deployment import backups
+from hereabouts_tools.deployment.keys import new_keys
 
 # A Wednesday at noon UTC. In London, where the tests' people live, days start at 04:00 and weeks on Monday.
 NOON = int(datetime(2026, 6, 3, 12, tzinfo=UTC).timestamp())

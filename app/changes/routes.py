@@ -6,7 +6,7 @@ from app.auth import Backend
 from app.changes import store
 from app.changes.schemas import Change
 from hereabouts_core.wire import Page
-from hereabouts_infra.openapi import problems
+from hereabouts_infra.http.openapi import problems
 
 router = APIRouter(prefix="/v1", tags=["changes"], responses=problems(401, 403, 410))
 

@@ -11,8 +11,8 @@ from app.changes.tables import changes
 from app.users.tables import users
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.errors import Gone
-from hereabouts_infra.statements import insert_columns, upsert
+from hereabouts_infra.db.statements import insert_columns, upsert
+from hereabouts_infra.http.errors import Gone
 
 KEPT = 30 * DAY
 

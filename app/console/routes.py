@@ -20,7 +20,7 @@ from app.stats.asking import Asking
 from app.stats.snapshots import Published
 from hereabouts_core.profiles import AREA, SchemaError
 from hereabouts_core.wire import Label
-from hereabouts_infra.errors import NotFound
+from hereabouts_infra.http.errors import NotFound
 
 router = APIRouter(prefix="/console", include_in_schema=False)
 

@@ -9,8 +9,8 @@ from fastapi import Request
 from app.console.tables import console_sessions
 from app.context import App
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.credentials import bearer_token
-from hereabouts_infra.tokens import digest, new_token
+from hereabouts_infra.http.credentials import bearer_token
+from hereabouts_infra.runtime.tokens import digest, new_token
 
 COOKIE = "hereabouts_console"
 LIFE = 8 * HOUR

@@ -13,9 +13,9 @@ from app.users import block_rule
 from app.users.schemas import Other
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
-from hereabouts_infra.errors import Conflict, Forbidden, NotFound
-from hereabouts_infra.openapi import example, problems
-from hereabouts_infra.pages import Paging
+from hereabouts_infra.http.errors import Conflict, Forbidden, NotFound
+from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["invitations"], responses=problems(401, 403, 404))
 

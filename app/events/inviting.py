@@ -21,9 +21,9 @@ from app.events.waves import MOST_WAVES
 from app.users import block_rule
 from app.users.tables import users
 from hereabouts_core.limits import DAY, MINUTE
-from hereabouts_infra.errors import NotFound
-from hereabouts_infra.logs import log
-from hereabouts_infra.statements import among, insert_columns
+from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.http.errors import NotFound
+from hereabouts_infra.runtime.logs import log
 
 _STILL_ANSWERING = 0.15
 """The share of an earlier wave's acceptances that may still come after each further wave's wait."""

@@ -19,9 +19,9 @@ from app.stats.estimation import TooFew
 from app.stats.snapshots import Published
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
-from hereabouts_infra.errors import Conflict
-from hereabouts_infra.openapi import example, problems
-from hereabouts_infra.pages import Paging
+from hereabouts_infra.http.errors import Conflict
+from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))
 

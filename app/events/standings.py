@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from app import counters
 from app.events.tables import invitations, standings
 from hereabouts_core.limits import DAY, WEEK
-from hereabouts_infra.statements import among, insert_columns
+from hereabouts_infra.db.statements import among, insert_columns
 
 _COUNT_THE_WEEK = """(member) DO UPDATE SET revision = excluded.revision, week = excluded.week, invited_that_week =
     1 + CASE WHEN standings.week = excluded.week THEN standings.invited_that_week ELSE 0 END"""

@@ -17,10 +17,10 @@ from app.users.tables import friendships, users
 from hereabouts_core.matching import free_time_of
 from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.database import Database
-from hereabouts_infra.errors import NotFound
-from hereabouts_infra.pages import Listing, PageRequest
-from hereabouts_infra.statements import among, lock
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import among, lock
+from hereabouts_infra.http.errors import NotFound
+from hereabouts_infra.http.pages import Listing, PageRequest
 
 INVITATIONS = (
     sa.select(invitations, users.c.id.label("user_id"))

@@ -28,8 +28,8 @@ from app.visits import store as visits
 from hereabouts_core.arrays import Ints
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.wire import Body, Receipt, UserId
-from hereabouts_infra.batches import sift, sift_or_refuse
-from hereabouts_infra.openapi import example, problems
+from hereabouts_infra.http.batches import sift, sift_or_refuse
+from hereabouts_infra.http.openapi import example, problems
 
 router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
 

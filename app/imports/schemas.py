@@ -6,7 +6,7 @@ from app.users.schemas import NewUser
 from hereabouts_core.deliveries import Cloak
 from hereabouts_core.profiles import Report
 from hereabouts_core.wire import Answer, Body, UserId, refusal
-from hereabouts_infra.batches import Unchecked
+from hereabouts_infra.http.batches import Unchecked
 
 
 class Pair(Body):

@@ -8,9 +8,9 @@ from app.places.schemas import Place
 from app.places.store import Atlas, Loaded
 from app.places.tree import NOWHERE
 from hereabouts_core.wire import Page
-from hereabouts_infra.errors import NotFound
-from hereabouts_infra.openapi import problems
-from hereabouts_infra.pages import Paging
+from hereabouts_infra.http.errors import NotFound
+from hereabouts_infra.http.openapi import problems
+from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1/places", tags=["places"], responses=problems(401, 404))
 

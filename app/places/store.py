@@ -15,8 +15,8 @@ from app.places.tables import places
 from app.places.tree import NOWHERE, PlaceTree, nest
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.database import Database
-from hereabouts_infra.statements import among, insert_columns, lock
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import among, insert_columns, lock
 
 Layer = Sequence[tuple[str, shapely.Geometry]]
 

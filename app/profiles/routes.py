@@ -8,8 +8,8 @@ from app.profiles.store import Schemas
 from app.users import store as users
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import Label
-from hereabouts_infra.errors import NotFound
-from hereabouts_infra.openapi import example, problems
+from hereabouts_infra.http.errors import NotFound
+from hereabouts_infra.http.openapi import example, problems
 
 router = APIRouter(prefix="/v1", tags=["profiles"])
 

@@ -17,8 +17,8 @@ from hereabouts_core.areas import region_tile
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import explain
+from hereabouts_infra.db.statements import among, insert, insert_columns
 from hereabouts_infra.setup_error import SetupError
-from hereabouts_infra.statements import among, insert, insert_columns
 
 
 class Stored(NamedTuple):

@@ -15,8 +15,8 @@ from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measu
 from app.stats.snapshots import Published
 from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
-from hereabouts_infra.errors import Invalid
-from hereabouts_infra.openapi import problems
+from hereabouts_infra.http.errors import Invalid
+from hereabouts_infra.http.openapi import problems
 
 router = APIRouter(prefix="/v1/stats", tags=["statistics"])
 

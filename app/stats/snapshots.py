@@ -19,7 +19,7 @@ from app.stats.tables import snapshot_states, snapshots
 from app.users.tables import users
 from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import ProfileSchema
-from hereabouts_infra.statements import lock
+from hereabouts_infra.db.statements import lock
 
 _LATEST = sa.select(snapshots.c.id, snapshots.c.taken_at).order_by(snapshots.c.id.desc()).limit(1)
 _COMMUNITIES = sa.select(users.c.member, users.c.community).where(users.c.community.is_not(None))

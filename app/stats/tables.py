@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 
 from app.counters import metadata
-from hereabouts_infra.database import Id
+from hereabouts_infra.db.database import Id
 
 snapshots = sa.Table(
     "snapshots",

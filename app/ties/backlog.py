@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from app.ties.tables import backlog
 from hereabouts_core.arrays import Ints, batches
-from hereabouts_infra.database import Database
-from hereabouts_infra.statements import fetch_columns, insert_columns
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import fetch_columns, insert_columns
 
 _SETTLE = backlog.delete().where(backlog.c.member == sa.bindparam("who"), backlog.c.changes == sa.bindparam("seen"))
 

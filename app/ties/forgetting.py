@@ -6,7 +6,7 @@ from app import counters
 from app.ties import store
 from app.users.tables import users
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.jobs import enqueue
+from hereabouts_infra.runtime.jobs import enqueue
 
 VISITS_REMOVED = "visit_deletions"
 """Once this counter has moved, the next job is a full rebuild: a refresh would leave other people's lists alone."""

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from app.ties import packing, store
-from app.ties.features import Comparer
+from app.ties import store
 from app.ties.schemas import Pair, PairScore, PairScores
-from app.ties.scoring import score_pairs
+from app.ties.scoring import packing
+from app.ties.scoring.features import Comparer
+from app.ties.scoring.scorer import score_pairs
 from app.ties.suggestions import evidence_names
 from app.users.friends import within
 from app.users.tables import users
 from hereabouts_core.wire import to_time
-from hereabouts_infra.statements import among
+from hereabouts_infra.db.statements import among
 
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:

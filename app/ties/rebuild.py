@@ -6,17 +6,18 @@ import sqlalchemy as sa
 from app import counters
 from app.context import App
 from app.places import store as places
-from app.ties import backlog, forgetting, packing, refresh, store
-from app.ties.evidence import Evidence
+from app.ties import backlog, forgetting, refresh, store
 from app.ties.loading import discoverable, load_evidence
-from app.ties.scoring import Method, Scorer
+from app.ties.scoring import packing
+from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.scorer import Method, Scorer
 from app.ties.sweep import sweep
 from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import DAY, WEEK
-from hereabouts_infra.parallel import runner
-from hereabouts_infra.statements import among, as_table, fetch_columns, upsert
+from hereabouts_infra.db.statements import among, as_table, fetch_columns, upsert
+from hereabouts_infra.runtime.parallel import runner
 
 FEWEST_FOR_A_REFRESH = 5000
 """With fewer members a full rebuild takes a second or two."""

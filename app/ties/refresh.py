@@ -11,16 +11,17 @@ import sqlalchemy as sa
 
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import packing, store
-from app.ties.evidence import Evidence
+from app.ties import store
 from app.ties.loading import discoverable, load_evidence
-from app.ties.scoring import Earlier, Pairs, Scorer
+from app.ties.scoring import packing
+from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.scorer import Earlier, Pairs, Scorer
 from app.users.tables import friendships
 from app.visits.tables import visits
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import MIN_K
-from hereabouts_infra.database import Database
-from hereabouts_infra.statements import among, fetch_columns
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import among, fetch_columns
 
 
 @dataclass(frozen=True)

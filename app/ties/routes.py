@@ -9,10 +9,10 @@ from app.ties.schemas import NewRebuild, Pair, PairList, PairScores, Rebuild
 from app.users.store import User
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time
-from hereabouts_infra.errors import NotFound
-from hereabouts_infra.jobs import enqueue, jobs
-from hereabouts_infra.openapi import example, problems
-from hereabouts_infra.pages import Paging, as_json
+from hereabouts_infra.http.errors import NotFound
+from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.pages import Paging, as_json
+from hereabouts_infra.runtime.jobs import enqueue, jobs
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
 

@@ -3,7 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.ties.scoring import Method
+from app.ties.scoring.scorer import Method
 from hereabouts_core.wire import Answer, Body, UserId
 
 

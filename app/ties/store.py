@@ -8,12 +8,12 @@ import sqlalchemy as sa
 
 from app import graphs
 from app.graphs import Matrix
-from app.ties.scoring import Method, Pairs
+from app.ties.scoring.scorer import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import users
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_infra.database import Database
-from hereabouts_infra.statements import among, insert_columns
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import among, insert_columns
 
 ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
 LIST_LENGTH = 50

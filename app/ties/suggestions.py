@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from app.ties.features import Sign
+from app.ties.scoring.features import Sign
 from app.ties.store import ENTRY, NEWEST, PUBLISHED
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
-from hereabouts_infra.database import Database
-from hereabouts_infra.lookups import one_of
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.lookups import one_of
 
 _COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 _COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)

@@ -3,11 +3,12 @@
 import numpy as np
 import sqlalchemy as sa
 
-from app.ties import packing, store
+from app.ties import store
+from app.ties.scoring import packing
 from app.users.tables import users
 from hereabouts_core.arrays import Bools, Ints
-from hereabouts_infra.database import Database
-from hereabouts_infra.statements import fetch_columns
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import fetch_columns
 
 _LISTS_AT_ONCE = 5000
 

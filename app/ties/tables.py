@@ -2,7 +2,7 @@ import sqlalchemy as sa
 
 from app.counters import metadata
 from app.users.tables import member_column
-from hereabouts_infra.database import Id
+from hereabouts_infra.db.database import Id
 
 # A rebuild fills a new generation bit by bit. Readers use the newest that has a `computed_at`.
 generations = sa.Table(

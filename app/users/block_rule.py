@@ -18,7 +18,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from app.users.tables import avoidances
-from hereabouts_infra.statements import among, lock
+from hereabouts_infra.db.statements import among, lock
 
 Member = sa.ColumnElement[int] | int
 

@@ -7,7 +7,7 @@ from app.events import seats
 from app.events.tables import events, invitations
 from app.users import block_rule, friends
 from app.users.tables import avoidances, friendships
-from hereabouts_infra.database import Database
+from hereabouts_infra.db.database import Database
 
 
 def block(connection: sa.Connection, member: int, other: int, now: int) -> None:

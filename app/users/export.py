@@ -23,7 +23,7 @@ from hereabouts_core import tiles
 from hereabouts_core.profiles import Report
 from hereabouts_core.social import Event, Invitation, Tie, Visit
 from hereabouts_core.wire import Answer, to_time
-from hereabouts_infra.pages import PageRequest
+from hereabouts_infra.http.pages import PageRequest
 
 _EVERYTHING = PageRequest(sys.maxsize - 1, None)
 

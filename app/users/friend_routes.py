@@ -12,9 +12,9 @@ from app.users import blocking, friends, store
 from app.users.schemas import Friendship, Other
 from app.users.tables import users
 from hereabouts_core.wire import Page
-from hereabouts_infra.errors import Invalid
-from hereabouts_infra.openapi import problems
-from hereabouts_infra.pages import PageRequest, Paging
+from hereabouts_infra.http.errors import Invalid
+from hereabouts_infra.http.openapi import problems
+from hereabouts_infra.http.pages import PageRequest, Paging
 
 router = APIRouter(prefix="/v1/users/{user_id}", tags=["friends"], responses=problems(401, 403, 404))
 

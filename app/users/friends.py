@@ -12,8 +12,8 @@ from app.ties import backlog, suggestions
 from app.users import block_rule
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.errors import Conflict
-from hereabouts_infra.statements import among, insert, insert_columns, lock
+from hereabouts_infra.db.statements import among, insert, insert_columns, lock
+from hereabouts_infra.http.errors import Conflict
 
 
 def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:

@@ -9,8 +9,8 @@ from app.users import erasure, store
 from app.users.export import Export, export
 from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
 from hereabouts_core.wire import Label, Page
-from hereabouts_infra.errors import Conflict
-from hereabouts_infra.openapi import example, examples, problems
+from hereabouts_infra.http.errors import Conflict
+from hereabouts_infra.http.openapi import example, examples, problems
 
 router = APIRouter(prefix="/v1/users", tags=["users"], responses=problems(401, 403, 404))
 

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from app.users.schemas import NewUser, TokenView, UserToken, UserView
 from app.users.tables import user_tokens, users
 from hereabouts_core.wire import to_time
-from hereabouts_infra.database import Database
-from hereabouts_infra.errors import Conflict, NotFound
-from hereabouts_infra.keys import key_id
-from hereabouts_infra.statements import among, insert, insert_columns
-from hereabouts_infra.tokens import digest, new_token
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.statements import among, insert, insert_columns
+from hereabouts_infra.http.errors import Conflict, NotFound
+from hereabouts_infra.runtime.keys import key_id
+from hereabouts_infra.runtime.tokens import digest, new_token
 
 MOST_TOKENS = 20
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from app import graphs
 from app.graphs import Matrix
-from app.ties.evidence import Evidence
+from app.ties.scoring.evidence import Evidence
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, batches, rank_in_run, run_starts
 from hereabouts_core.limits import HOUR, MIN_K

@@ -11,9 +11,9 @@ from app.users.store import User
 from app.users.tables import users
 from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_infra.errors import Conflict, Invalid
-from hereabouts_infra.statements import among, insert, insert_columns, lock
-from hereabouts_infra.tokens import digest
+from hereabouts_infra.db.statements import among, insert, insert_columns, lock
+from hereabouts_infra.http.errors import Conflict, Invalid
+from hereabouts_infra.runtime.tokens import digest
 
 LINKS = "links"
 """Whatever adds visits shares this lock, so that no pseudonym changes hands and no range is deleted meanwhile."""

@@ -11,10 +11,10 @@ from app.visits.schemas import Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Deleted, Page
-from hereabouts_infra.openapi import example, problems
-from hereabouts_infra.pages import Paging, as_json
-from hereabouts_infra.statements import upsert
-from hereabouts_infra.time_ranges import AskedRange
+from hereabouts_infra.db.statements import upsert
+from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.pages import Paging, as_json
+from hereabouts_infra.http.time_ranges import AskedRange
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
 

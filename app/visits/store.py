@@ -19,10 +19,10 @@ from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
 from hereabouts_core.limits import DAY, LATEST_TIME
 from hereabouts_core.wire import to_time
-from hereabouts_infra.pages import Listing, PageRequest
-from hereabouts_infra.statements import among, fetch_columns, insert_columns, lock
-from hereabouts_infra.time_ranges import TimeRange
-from hereabouts_infra.tokens import digest
+from hereabouts_infra.db.statements import among, fetch_columns, insert_columns, lock
+from hereabouts_infra.http.pages import Listing, PageRequest
+from hereabouts_infra.http.time_ranges import TimeRange
+from hereabouts_infra.runtime.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
 

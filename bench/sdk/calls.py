@@ -12,7 +12,7 @@ from bench.sdk import device, readers, uploads
 from bench.sdk.harness import FEW_REPEATS, Bench, Ceiling
 from bench.timing import Report, python
 from client_sdk import Client
-from hereabouts_tools.keys import Credentials
+from hereabouts_tools.deployment.keys import Credentials
 
 
 def run(report: Report, credentials: Credentials, bare_url: str, data: Path) -> None:

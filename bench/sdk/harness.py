@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from bench.timing import Report, seconds
 from client_sdk import Client, Fix
-from hereabouts_tools.keys import Credentials
+from hereabouts_tools.deployment.keys import Credentials
 
 Item = TypeVar("Item")
 REPEATS, FEW_REPEATS = 5, 3

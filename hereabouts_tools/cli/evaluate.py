@@ -92,7 +92,7 @@ def ties(
 ) -> None:
     """Our tie scores beside Tian's and the uncloaked peers'."""
     from hereabouts_tools.evaluation import report, ties
-    from hereabouts_tools.place_files import read_tree
+    from hereabouts_tools.files.place_files import read_tree
 
     if bool(checkins) != bool(friends):
         raise typer.BadParameter("give both or neither", param_hint="--checkins and --friends")
@@ -112,11 +112,13 @@ def ties(
 @commands.command()
 def fit_ties(
     folders: Annotated[list[Path], typer.Argument(help="Each holds checkins.csv.gz and friendships.csv.gz.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The shipped weights are in app/ties/weights.json.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The shipped weights are in app/ties/scoring/weights.json.")
+    ],
     seed: Seed = 0,
 ) -> None:
     """Fit the default tie scorer's weights. The first folder sets their calibration."""
-    from app.ties.model import as_json
+    from app.ties.scoring.model import as_json
     from hereabouts_tools.evaluation.training import fit_shipped
 
     sets = [

@@ -31,8 +31,8 @@ def cloak(
 
     Writes user_id,start,end,south,west,north,east: one row for each person under each cloak.
     """
-    from hereabouts_infra.parallel import runner
-    from hereabouts_tools.cloak_file import cloak_file
+    from hereabouts_infra.runtime.parallel import runner
+    from hereabouts_tools.files.cloak_file import cloak_file
 
     with runner(cluster, "anonymizer") as run:
         counts = cloak_file(checkins, out, k, hints(columns, day_first, timezone), run, protected_places or ())
@@ -59,9 +59,9 @@ def ties(
 
     Writes user_id,other_id,score: each user's best ties among those who are not yet friends.
     """
-    from hereabouts_infra.parallel import runner
-    from hereabouts_tools.formats import read_friends, read_visits
-    from hereabouts_tools.ties_file import gather, ties_file
+    from hereabouts_infra.runtime.parallel import runner
+    from hereabouts_tools.files.formats import read_friends, read_visits
+    from hereabouts_tools.files.ties_file import gather, ties_file
 
     reading = hints(columns, day_first, timezone)
     with runner(cluster, "app") as run:
@@ -85,7 +85,7 @@ def read(
 
     Writes time,lat,lon: one row for each timed point, unfiltered.
     """
-    from hereabouts_tools.read_file import read_file
+    from hereabouts_tools.files.read_file import read_file
     from hereabouts_tools.terminal import step
 
     with step(f"Reading {file.name}"):
@@ -118,8 +118,8 @@ def perturb(
     Writes JSON Lines of {user_id, report}. An empty cell is withheld. With the same key file, each unchanged value
     gets the same draw in every run.
     """
-    from hereabouts_tools.perturb_file import perturb_file, read_schema
-    from hereabouts_tools.perturb_key import default_key_file
+    from hereabouts_tools.files.perturb_file import perturb_file, read_schema
+    from hereabouts_tools.files.perturb_key import default_key_file
 
     key_file = key_file or default_key_file()
     counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None), key_file)

@@ -18,8 +18,8 @@ _ROLES = {"app": ("backend", "delivery", "metrics"), "anonymizer": ("enrolment",
 def list_keys(party: Party, data: Data = None) -> None:
     """List keys by their ids. The keys themselves are not stored."""
     from hereabouts_core.wire import to_time
-    from hereabouts_infra import keys
-    from hereabouts_tools import parties
+    from hereabouts_infra.runtime import keys
+    from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database(party, data)) as database, database.read() as connection:
         rows = [
@@ -42,9 +42,9 @@ def add(
     data: Data = None,
 ) -> None:
     """Print a new key, which works beside the role's others."""
-    from hereabouts_infra import keys
-    from hereabouts_infra.tokens import digest
-    from hereabouts_tools import parties
+    from hereabouts_infra.runtime import keys
+    from hereabouts_infra.runtime.tokens import digest
+    from hereabouts_tools.deployment import parties
 
     if role not in _ROLES[party]:
         raise Failure(f"the {party}'s roles are {', '.join(_ROLES[party])}")
@@ -58,8 +58,8 @@ def add(
 @commands.command()
 def revoke(party: Party, key_id: Annotated[str, typer.Argument(help="From `keys list`.")], data: Data = None) -> None:
     """Stop a key from working, for good, even if the settings still name it."""
-    from hereabouts_infra import keys
-    from hereabouts_tools import parties
+    from hereabouts_infra.runtime import keys
+    from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database(party, data)) as database, database.write() as connection:
         if not keys.revoke(connection, key_id, int(time.time())):
@@ -76,7 +76,7 @@ def forget_secret(data: Data = None) -> None:
     All that was sealed is lost with it: waiting fixes and stays, undelivered crowds, and everyone's own places.
     """
     from anonymizer import state
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
         state.clear(connection, "secret_fingerprint")

@@ -13,7 +13,7 @@ from hereabouts_tools.cli.options import AsJson, Columns, Data, DayFirst, Friend
 from hereabouts_tools.terminal import Failure, say, step, summarise
 
 if TYPE_CHECKING:
-    from hereabouts_tools.remote import Remote
+    from hereabouts_tools.deployment.remote import Remote
 
 commands = typer.Typer()
 
@@ -23,8 +23,8 @@ AppUrl = Annotated[
 
 
 def app_server(data: Path | None, url: str | None) -> "Remote":
-    from hereabouts_tools.keys import read_credentials
-    from hereabouts_tools.remote import Remote
+    from hereabouts_tools.deployment.keys import read_credentials
+    from hereabouts_tools.deployment.remote import Remote
 
     if data:
         credentials = read_credentials(data)
@@ -57,7 +57,7 @@ def import_files(
     Anyone whom the files mention is created, not discoverable unless --users says so. If it is interrupted, run it
     again.
     """
-    from hereabouts_tools import importing
+    from hereabouts_tools.files import importing
 
     if not (cloaks or users or friends or reports):
         raise Failure("nothing to import; give a file of cloaks, --users, --friends or --reports")
@@ -86,8 +86,8 @@ def audit(
     """Measure what the visits give away: crowds, tiles, windows, who is singled out, and whose home shows."""
     from app.visits.audit import audit as measure
     from hereabouts_core.limits import DEFAULT_K
-    from hereabouts_tools import audit_report, home_audit
-    from hereabouts_tools.formats import read_checkins
+    from hereabouts_tools.files import audit_report, home_audit
+    from hereabouts_tools.files.formats import read_checkins
 
     reading = hints(columns, day_first, timezone)
     # With both files, --columns describes the check-ins: the output of `cloak` has a header.
@@ -107,7 +107,7 @@ def secrets(
     out: Annotated[Path, typer.Option(metavar="FILE", help="- writes to standard output.")] = Path(".env"),
 ) -> None:
     """Generate every key and password that docker-compose.yml needs."""
-    from hereabouts_tools.keys import compose_environment, open_private
+    from hereabouts_tools.deployment.keys import compose_environment, open_private
 
     if out == Path("-"):
         print(compose_environment(), end="")
@@ -122,7 +122,7 @@ def backup(
     party: Party, out: Annotated[Path, typer.Option(metavar="FILE", help="The backup to write.")], data: Data = None
 ) -> None:
     """Copy a server's database to one file, while it runs. Positions that still wait are left out."""
-    from hereabouts_tools import backups, parties
+    from hereabouts_tools.deployment import backups, parties
 
     with step("Backing up"), closing(parties.open_database(party, data)) as database:
         counts = backups.back_up(party, database, out)
@@ -143,8 +143,8 @@ def restore(
     ] = False,
 ) -> None:
     """Fill an empty database, SQLite or PostgreSQL, from a backup. What was erased or revoked since stays so."""
-    from hereabouts_infra.database import Database
-    from hereabouts_tools import backups, parties
+    from hereabouts_infra.db.database import Database
+    from hereabouts_tools.deployment import backups, parties
 
     own_journal = parties.open_journal(party, data)
     with step("Restoring"), closing(Database(parties.database_url(party, data))) as database:

@@ -28,7 +28,7 @@ def load(
 
     It writes to the app's database, which --data or HEREABOUTS_APP_DATABASE_URL names. Running servers notice.
     """
-    from hereabouts_tools.place_files import read_places
+    from hereabouts_tools.files.place_files import read_places
 
     layers = {}
     for path in files:
@@ -50,7 +50,7 @@ def remove(
 
 def _replace(data: Path | None, layers: Mapping[str, "Layer"]) -> None:
     from app.places.store import replace_layers
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     with step("Nesting the places"), closing(parties.open_database("app", data)) as database:
         size = replace_layers(database, layers)

@@ -21,8 +21,8 @@ def load(
     It writes to the anonymizer's database, which --data or HEREABOUTS_ANONYMIZER_DATABASE_URL names.
     """
     from anonymizer import protected_places
-    from hereabouts_tools import parties
-    from hereabouts_tools.protected_place_files import read_protected_places
+    from hereabouts_tools.deployment import parties
+    from hereabouts_tools.files.protected_place_files import read_protected_places
 
     with closing(parties.open_database("anonymizer", data)) as database:
         layers = {}
@@ -44,7 +44,7 @@ def load(
 def list_layers(data: Data = None) -> None:
     """List the layers that are loaded."""
     from anonymizer import protected_places
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.read() as connection:
         counts = protected_places.count_by_layer(connection)
@@ -57,7 +57,7 @@ def remove(
 ) -> None:
     """Remove layers."""
     from anonymizer import protected_places
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
         if unknown := set(layers) - protected_places.count_by_layer(connection).keys():

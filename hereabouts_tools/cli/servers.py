@@ -22,7 +22,7 @@ def up(
     anonymizer_port: Port = 8001,
 ) -> None:
     """Run both servers and their workers on this machine."""
-    from hereabouts_tools.stack import Stack
+    from hereabouts_tools.deployment.stack import Stack
 
     with Stack(data, app_port, anonymizer_port) as stack:
         say(stack.addresses())
@@ -57,7 +57,7 @@ def demo(
 @commands.command()
 def serve(party: Party, supervised: Supervised = False) -> None:
     """Run one replica of a server's API."""
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     parties.serve(party, supervised)
 
@@ -65,7 +65,7 @@ def serve(party: Party, supervised: Supervised = False) -> None:
 @commands.command()
 def worker(party: Party, supervised: Supervised = False) -> None:
     """Run one worker for a server's jobs."""
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     parties.work(party, supervised)
 
@@ -73,7 +73,7 @@ def worker(party: Party, supervised: Supervised = False) -> None:
 @commands.command()
 def migrate(party: Party, data: Data = None) -> None:
     """Bring a server's database up to this release."""
-    from hereabouts_tools import parties
+    from hereabouts_tools.deployment import parties
 
     parties.migrate(party, parties.database_url(party, data))
     say(f"The {party}'s database is up to date.")

@@ -12,8 +12,9 @@ from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K, HOUR
 from hereabouts_core.wire import to_seconds, to_time
-from hereabouts_tools import city, formats
-from hereabouts_tools.population import draw_people
+from hereabouts_tools.files import formats
+from hereabouts_tools.simulation import city
+from hereabouts_tools.simulation.population import draw_people
 from hereabouts_tools.terminal import Failure, step
 
 _DECLARED_SHARE = 0.6

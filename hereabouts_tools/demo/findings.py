@@ -13,7 +13,7 @@ from hereabouts_core.wire import to_seconds
 from hereabouts_tools.demo.cast import Cast, Moment, Person
 from hereabouts_tools.demo.phones import Phones
 from hereabouts_tools.demo.picture import Day, draw
-from hereabouts_tools.remote import Remote, user_path
+from hereabouts_tools.deployment.remote import Remote, user_path
 from hereabouts_tools.terminal import heading, say, table
 
 

@@ -10,8 +10,8 @@ import httpx
 from client_sdk import Client, Fix, Stay
 from hereabouts_core.wire import to_time
 from hereabouts_tools.demo.cast import Person
-from hereabouts_tools.keys import Credentials
-from hereabouts_tools.remote import Remote
+from hereabouts_tools.deployment.keys import Credentials
+from hereabouts_tools.deployment.remote import Remote
 
 
 class SharedTransport(httpx.HTTPTransport):

@@ -10,8 +10,8 @@ from hereabouts_core.limits import BATCH_ITEMS
 from hereabouts_tools.demo import findings, serving
 from hereabouts_tools.demo.cast import Cast
 from hereabouts_tools.demo.phones import Phones, SharedTransport
-from hereabouts_tools.remote import Remote
-from hereabouts_tools.stack import Stack
+from hereabouts_tools.deployment.remote import Remote
+from hereabouts_tools.deployment.stack import Stack
 from hereabouts_tools.terminal import heading, progress, step
 
 

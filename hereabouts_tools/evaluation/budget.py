@@ -12,7 +12,7 @@ from hereabouts_core.default_schema import BALANCED, FIELDS
 from hereabouts_core.profiles import AREA, Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation
 from hereabouts_tools.evaluation.invitations import draw_requirements
-from hereabouts_tools.population import draw_people, one_hot
+from hereabouts_tools.simulation.population import draw_people, one_hot
 from hereabouts_tools.terminal import progress
 
 _PEOPLE, _EVENTS, _STEP = 40_000, 120, 0.25

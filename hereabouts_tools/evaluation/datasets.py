@@ -16,9 +16,10 @@ from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K, FINEST_ZOOM, LONG_STAY, SENSITIVE_ZOOM
 from hereabouts_core.stays import Found, as_fixes, find_stays
-from hereabouts_tools import city, formats
-from hereabouts_tools.cloak_file import admit
-from hereabouts_tools.formats import Checkins
+from hereabouts_tools.files import formats
+from hereabouts_tools.files.cloak_file import admit
+from hereabouts_tools.files.formats import Checkins
+from hereabouts_tools.simulation import city
 
 _CITY_TIME = 1_780_000_000
 

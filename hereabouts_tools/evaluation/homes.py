@@ -11,20 +11,20 @@ import polars as pl
 from anonymizer.cloaking import climb
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import model
-from app.ties.evidence import Evidence
+from app.ties.scoring import model
+from app.ties.scoring.evidence import Evidence
 from app.visits.audit import audit
 from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST_ACCURACY_M
 from hereabouts_core.stays import as_fixes, find_stays
-from hereabouts_tools import audit_report
+from hereabouts_tools.deployment.remote import Remote, user_path
+from hereabouts_tools.deployment.stack import Stack
 from hereabouts_tools.evaluation import datasets, ties, training
 from hereabouts_tools.evaluation.datasets import Dataset
-from hereabouts_tools.home_audit import audit_homes
-from hereabouts_tools.remote import Remote, user_path
-from hereabouts_tools.stack import Stack
-from hereabouts_tools.tables import read_table
+from hereabouts_tools.files import audit_report
+from hereabouts_tools.files.home_audit import audit_homes
+from hereabouts_tools.files.tables import read_table
 
 _ACCURACY = Column("accuracy", "number", required=False, low=0)
 

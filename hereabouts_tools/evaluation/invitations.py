@@ -16,9 +16,9 @@ from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.columns import Hints
 from hereabouts_core.default_schema import ACTIVITIES, AGES, DEFAULT_SCHEMA, FIELDS, LEVELS
-from hereabouts_tools import formats
 from hereabouts_tools.evaluation import simulation
-from hereabouts_tools.population import draw_people
+from hereabouts_tools.files import formats
+from hereabouts_tools.simulation.population import draw_people
 from hereabouts_tools.terminal import Failure, progress
 
 SEATS, MIN_FRIENDS = 10, 2

@@ -14,8 +14,8 @@ from hereabouts_core.columns import Column
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
 from hereabouts_core.profiles import Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation
-from hereabouts_tools.population import age_band, draw_people, one_hot
-from hereabouts_tools.tables import read_table
+from hereabouts_tools.files.tables import read_table
+from hereabouts_tools.simulation.population import age_band, draw_people, one_hot
 from hereabouts_tools.terminal import Failure, progress, say
 
 _YOUNGEST, _OLDEST, _COUNTS = 15, 70, 11

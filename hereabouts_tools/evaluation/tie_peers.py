@@ -7,12 +7,12 @@ import polars as pl
 from scipy import sparse
 
 from app import graphs
-from app.ties.paper import PaperScorer, Parameters
-from app.ties.semantic_tree import SemanticTree
+from app.ties.scoring.paper import PaperScorer, Parameters
+from app.ties.scoring.semantic_tree import SemanticTree
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, batches
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
-from hereabouts_infra.parallel import on_cores
+from hereabouts_infra.runtime.parallel import on_cores
 from hereabouts_tools.evaluation.training import Trial
 
 

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from app.places.tree import PlaceTree
-from app.ties import model
-from app.ties.paper import Parameters, best_threshold
+from app.ties.scoring import model
+from app.ties.scoring.paper import Parameters, best_threshold
 from hereabouts_core.arrays import Floats, Ints, rank_in_run, run_starts
 from hereabouts_core.columns import USER_ID, Column, Hints
 from hereabouts_tools.evaluation import tie_peers, training
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.evaluation.training import Trial
-from hereabouts_tools.tables import read_table
+from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import say, step
 
 Row = dict[str, Any]

@@ -10,9 +10,9 @@ import numpy as np
 from anonymizer.cloaking import Stays, climb
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import model, signatures
-from app.ties.evidence import Evidence
-from app.ties.features import NAMES, Comparer, Single
+from app.ties.scoring import model, signatures
+from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.features import NAMES, Comparer, Single
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.ladder import LADDER

@@ -4,9 +4,9 @@ import pytest
 
 from anonymizer.settings import AnonymizerSettings
 from hereabouts_core.limits import DAY, HOUR
-from hereabouts_infra.settings import from_environment
+from hereabouts_infra.runtime.settings import from_environment
 from hereabouts_infra.setup_error import SetupError
-from hereabouts_tools.keys import as_environment, new_keys
+from hereabouts_tools.deployment.keys import as_environment, new_keys
 from tests.world import NOON, stay
 
 

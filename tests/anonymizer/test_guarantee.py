@@ -30,8 +30,8 @@ from anonymizer.tables import outbox, people
 from app.visits import store as visit_store
 from hereabouts_core import tiles
 from hereabouts_core.limits import DAY, HOUR
-from hereabouts_infra.journal import Journal
-from hereabouts_tools import backups
+from hereabouts_infra.runtime.journal import Journal
+from hereabouts_tools.deployment import backups
 from tests.conftest import PARTIES
 from tests.world import CAFE, NOON, PARK, Person, command, rfc3339, seconds, stay
 

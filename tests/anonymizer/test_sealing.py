@@ -12,7 +12,7 @@ from anonymizer import service
 from anonymizer.context import Anonymizer
 from hereabouts_core import tiles
 from hereabouts_core.limits import DAY, HOUR, WEEK
-from hereabouts_infra.database import Database
+from hereabouts_infra.db.database import Database
 from hereabouts_infra.setup_error import SetupError
 from tests.anonymizer.test_fixes import outing
 from tests.released.stores import Stores, load, upgrade

@@ -5,9 +5,9 @@ from contextlib import closing
 import httpx
 
 from app.console import session
-from hereabouts_infra import keys
-from hereabouts_infra.tokens import digest
-from hereabouts_tools import backups
+from hereabouts_infra.runtime import keys
+from hereabouts_infra.runtime.tokens import digest
+from hereabouts_tools.deployment import backups
 from tests.app.test_console import Console
 from tests.world import wait_for
 

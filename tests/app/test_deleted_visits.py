@@ -2,7 +2,8 @@
 
 import pytest
 
-from app.ties import packing, rebuild
+from app.ties import rebuild
+from app.ties.scoring import packing
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.world import CAFE, FAR_AWAY, NOON, PARK, rfc3339, seconds, stay
 

@@ -12,9 +12,9 @@ from shapely import box
 from anonymizer.cloaking import climb
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties.evidence import Evidence
-from app.ties.paper import PaperScorer, Parameters, best_threshold, grade, grades
-from app.ties.semantic_tree import SemanticTree
+from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.paper import PaperScorer, Parameters, best_threshold, grade, grades
+from app.ties.scoring.semantic_tree import SemanticTree
 from hereabouts_core import grid, tiles
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, HOUR

@@ -8,7 +8,7 @@ from shapely import box
 from app.places.tree import PlaceTree
 from hereabouts_core import tiles
 from hereabouts_core.limits import HOUR
-from hereabouts_tools.place_files import read_places, read_tree
+from hereabouts_tools.files.place_files import read_places, read_tree
 from hereabouts_tools.terminal import Failure
 from tests.world import CAFE, NOON, command, stay
 

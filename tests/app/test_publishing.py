@@ -17,7 +17,7 @@ from app.stats.publishing import Publication, publish
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
 from hereabouts_core.profiles import Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation
-from hereabouts_tools.population import one_hot
+from hereabouts_tools.simulation.population import one_hot
 
 CLUB = "community", "club"
 # With so little noise in the reports, nothing hides an error in the other parts of an interval.

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from app.places.tree import PlaceTree
-from app.ties import packing, rebuild, refresh, store
+from app.ties import rebuild, refresh, store
+from app.ties.scoring import packing
 from app.users.store import members_by_id
 from hereabouts_core import tiles
 from hereabouts_core.limits import WEEK

@@ -6,11 +6,11 @@ from scipy.special import expit
 
 from app import graphs
 from app.places.tree import PlaceTree
-from app.ties import model, packing, signatures
-from app.ties.evidence import Evidence
-from app.ties.features import NAMES, Comparer
-from app.ties.refit import refit
-from app.ties.scoring import Scorer
+from app.ties.scoring import model, packing, signatures
+from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.features import NAMES, Comparer
+from app.ties.scoring.refit import refit
+from app.ties.scoring.scorer import Scorer
 from hereabouts_core import tiles
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import HOUR

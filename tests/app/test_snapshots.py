@@ -11,8 +11,8 @@ from app.profiles.reports import PRESENT
 from app.stats import central, packing, snapshots, tables
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
 from hereabouts_core.profiles import Noise, ProfileField, ProfileSchema
-from hereabouts_infra.database import Database
-from hereabouts_tools import backups
+from hereabouts_infra.db.database import Database
+from hereabouts_tools.deployment import backups
 from tests.app.test_events import hike
 from tests.app.test_stats import populate
 from tests.world import CAFE, NOON, World, rfc3339

@@ -14,7 +14,7 @@ from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
 from hereabouts_core.limits import DAY, HOUR
 from hereabouts_core.profiles import Noise, ProfileField, ProfileSchema
 from hereabouts_tools.evaluation import simulation, stats
-from hereabouts_tools.population import draw_people, one_hot
+from hereabouts_tools.simulation.population import draw_people, one_hot
 from tests.core.test_noise import MECHANISMS, distribution
 from tests.world import CAFE, NOON, PARK, World, rfc3339
 

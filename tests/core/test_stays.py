@@ -3,7 +3,7 @@ import pytest
 
 from hereabouts_core.limits import DAY, HOUR, MINUTE
 from hereabouts_core.stays import as_fixes, find_stays
-from hereabouts_tools import city
+from hereabouts_tools.simulation import city
 from tests.world import CAFE, NOON, PARK
 
 METRE = 1 / 111_195

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hereabouts_tools.stack import Stack
+from hereabouts_tools.deployment.stack import Stack
 from tests.manual import ROOT, code_blocks
 from tests.processes import Process, free_port
 from tests.world import Caller, wait_for

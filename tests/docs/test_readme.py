@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-from hereabouts_tools.stack import Stack
+from hereabouts_tools.deployment.stack import Stack
 from tests.docs.test_examples import run
 from tests.manual import ROOT, code_blocks
 

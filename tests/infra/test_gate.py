@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from anonymizer import intake
-from hereabouts_infra.logs import JsonLines
+from hereabouts_infra.runtime.logs import JsonLines
 from tests.world import CAFE, NOON, World, stay
 
 

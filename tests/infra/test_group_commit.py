@@ -1,6 +1,6 @@
 import asyncio
 
-from hereabouts_infra.group_commit import GroupCommit
+from hereabouts_infra.db.group_commit import GroupCommit
 
 
 def test_requests_share_a_write_and_its_failure_and_the_next_group_goes_on():

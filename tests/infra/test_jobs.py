@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from hereabouts_infra.database import Database
-from hereabouts_infra.jobs import LEASE_SECONDS, MOST_ATTEMPTS, Task, Worker, enqueue, jobs
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime.jobs import LEASE_SECONDS, MOST_ATTEMPTS, Task, Worker, enqueue, jobs
 
 
 @pytest.fixture

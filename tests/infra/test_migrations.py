@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy as sa
 from alembic import command
 
-from hereabouts_infra import migrations
-from hereabouts_infra.database import Database
+from hereabouts_infra.db import migrations
+from hereabouts_infra.db.database import Database
 from hereabouts_infra.setup_error import SetupError
 
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from hereabouts_infra.database import Database
+from hereabouts_infra.db.database import Database
 from tests.world import World, wait_for
 
 QUOTIENT = sa.select(sa.literal_column("60").op("/")(sa.bindparam("by", type_=sa.BigInteger)))

@@ -13,17 +13,17 @@ from distributed import Client
 
 from anonymizer import cloaking
 from app.places.tree import PlaceTree
-from app.ties import candidates
-from app.ties.scoring import Pairs, Scorer
+from app.ties.scoring import candidates
+from app.ties.scoring.scorer import Pairs, Scorer
 from bench.inputs import generate
 from hereabouts_core import tiles
 from hereabouts_core.columns import Hints
 from hereabouts_core.ladder import LADDER
-from hereabouts_infra.parallel import runner
-from hereabouts_tools.cloak_file import admit
-from hereabouts_tools.formats import read_checkins, read_friends, read_visits
-from hereabouts_tools.stack import free_ports
-from hereabouts_tools.ties_file import gather
+from hereabouts_infra.runtime.parallel import runner
+from hereabouts_tools.deployment.stack import free_ports
+from hereabouts_tools.files.cloak_file import admit
+from hereabouts_tools.files.formats import read_checkins, read_friends, read_visits
+from hereabouts_tools.files.ties_file import gather
 from tests.world import World, command
 
 

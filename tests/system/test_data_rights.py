@@ -7,10 +7,11 @@ import pytest
 from alembic import command as alembic
 
 from hereabouts_core.limits import DAY, HOUR, WEEK
-from hereabouts_infra import keys, migrations
-from hereabouts_infra.database import Database
-from hereabouts_infra.tokens import digest
-from hereabouts_tools import backups
+from hereabouts_infra.db import migrations
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime import keys
+from hereabouts_infra.runtime.tokens import digest
+from hereabouts_tools.deployment import backups
 from hereabouts_tools.terminal import Failure
 from tests.app.test_events import hike
 from tests.world import CAFE, FAR_AWAY, NOON, World, command, rfc3339, stay

@@ -12,8 +12,8 @@ import httpx
 import pytest
 
 from hereabouts_core.limits import HOUR
-from hereabouts_tools import parties
-from hereabouts_tools.keys import as_environment, new_keys
+from hereabouts_tools.deployment import parties
+from hereabouts_tools.deployment.keys import as_environment, new_keys
 from tests.processes import HEREABOUTS, Cluster, Process, free_port
 from tests.world import CAFE, NOON, rfc3339, stay, wait_for
 

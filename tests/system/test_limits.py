@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from hereabouts_tools import parties
-from hereabouts_tools.keys import as_environment, new_keys
+from hereabouts_tools.deployment import parties
+from hereabouts_tools.deployment.keys import as_environment, new_keys
 from tests.processes import HEREABOUTS, Cluster, Process, free_port
 from tests.world import NOON, Caller, stay, wait_for
 

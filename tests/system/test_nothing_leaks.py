@@ -8,8 +8,8 @@ import httpx
 
 from client_sdk import Client, Profile, Stay
 from hereabouts_core.wire import to_time
-from hereabouts_tools.remote import Remote
-from hereabouts_tools.stack import Stack
+from hereabouts_tools.deployment.remote import Remote
+from hereabouts_tools.deployment.stack import Stack
 from tests.world import CAFE, NOON, rfc3339
 
 BIRTH_YEAR = datetime.now(UTC).year - 32

@@ -8,10 +8,10 @@ import httpx
 import pytest
 
 from hereabouts_core.limits import HOUR, WEEK
-from hereabouts_infra import keys
-from hereabouts_infra.tokens import digest
-from hereabouts_tools import backups
-from hereabouts_tools.stack import Stack
+from hereabouts_infra.runtime import keys
+from hereabouts_infra.runtime.tokens import digest
+from hereabouts_tools.deployment import backups
+from hereabouts_tools.deployment.stack import Stack
 from tests.conftest import PARTIES
 from tests.released.stores import upgrade
 from tests.world import NOON, Caller, World, command, rfc3339, stay

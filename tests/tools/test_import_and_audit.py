@@ -6,8 +6,8 @@ import pytest
 
 from hereabouts_core.columns import Hints
 from hereabouts_core.limits import WEEK
-from hereabouts_tools import importing
-from hereabouts_tools.remote import Remote
+from hereabouts_tools.deployment.remote import Remote
+from hereabouts_tools.files import importing
 from hereabouts_tools.terminal import Failure
 from tests.world import CAFE, NOON, PARK, command, rfc3339
 

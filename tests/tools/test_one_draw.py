@@ -14,10 +14,10 @@ from hereabouts_core.columns import Hints
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA
 from hereabouts_core.noise import SubsetSelection
 from hereabouts_core.profiles import Noise, ProfileSchema
-from hereabouts_tools import importing
-from hereabouts_tools.perturb_file import perturb_file
-from hereabouts_tools.perturb_key import default_key_file, read_or_create_key
-from hereabouts_tools.remote import Remote
+from hereabouts_tools.deployment.remote import Remote
+from hereabouts_tools.files import importing
+from hereabouts_tools.files.perturb_file import perturb_file
+from hereabouts_tools.files.perturb_key import default_key_file, read_or_create_key
 from hereabouts_tools.terminal import Failure
 from tests.world import command
 

@@ -7,8 +7,8 @@ import pytest
 import shapely
 from osmium.osm import mutable
 
-from hereabouts_tools.protected_kinds import protected_kind
-from hereabouts_tools.protected_place_files import read_protected_places
+from hereabouts_tools.files.protected_kinds import protected_kind
+from hereabouts_tools.files.protected_place_files import read_protected_places
 from hereabouts_tools.terminal import Failure
 from tests.app.test_places import polygon, write
 
@@ -173,7 +173,7 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, name, content):
 
 
 def test_the_reader_loads_nothing_of_the_app_server():
-    script = "import sys, hereabouts_tools.protected_place_files; sys.exit('app' in sys.modules)"
+    script = "import sys, hereabouts_tools.files.protected_place_files; sys.exit('app' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints, TableError
 from hereabouts_core.spellings import Spelling, read_value
-from hereabouts_tools.table_writing import write_table
-from hereabouts_tools.tables import read_table
+from hereabouts_tools.files.table_writing import write_table
+from hereabouts_tools.files.tables import read_table
 
 CHECKINS = (USER_ID, TIME, LAT, LON)
 HEADER = "user_id,time,lat,lon\n"

@@ -1,0 +1,86 @@
+"""The HTTP shell that both servers share."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio.to_thread
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.middleware import Middleware
+from fastapi.responses import PlainTextResponse
+from fastapi_offline import FastAPIOffline
+
+from hereabouts_infra.db.database import THREADS
+from hereabouts_infra.http import errors, openapi
+from hereabouts_infra.http.credentials import Key
+from hereabouts_infra.http.gate import Gate, Policy
+from hereabouts_infra.http.metrics import Gauges, Metrics
+from hereabouts_infra.http.rate_limits import RateLimiter
+from hereabouts_infra.runtime.server import Server
+
+
+def create_api(
+    server: Server,
+    title: str,
+    description: str,
+    routers: Sequence[APIRouter],
+    policy: Policy,
+    gauges: Gauges,
+    shown: Mapping[str, object],
+    behind_the_gate: Sequence[Middleware] = (),
+) -> FastAPI:
+    with server.database.write() as connection:
+        server.journal.open(connection)
+    api = FastAPIOffline(
+        title=title,
+        description=description,
+        version=version("hereabouts"),
+        redoc_url=None,
+        middleware=behind_the_gate,
+        lifespan=_limit_threads,
+        responses=openapi.problems(400, 413, 422, 429, 503),
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        redirect_slashes=False,
+        # FastAPI's own telemetry would export URLs and rejected input, and with them positions.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    api.state.server, metrics = server, Metrics(server, gauges)
+    errors.install(api)
+    api.add_middleware(Gate, policy=policy, limiter=RateLimiter(server.database, server.clock), metrics=metrics)
+    for router in (*routers, _health(server, metrics)):
+        api.include_router(router)
+    openapi.finish(api, shown)
+    return api
+
+
+def _health(server: Server, metrics: Metrics) -> APIRouter:
+    router, scraper = APIRouter(tags=["health"]), Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
+
+    @router.get("/healthz")
+    async def check_health() -> dict[str, str]:
+        """The process is running."""
+        return {"status": "ok"}
+
+    @router.get("/readyz")
+    def check_readiness() -> dict[str, str]:
+        """The database answers, so this replica can be sent requests."""
+        with server.database.read() as connection:
+            connection.exec_driver_sql("SELECT * FROM alembic_version").all()
+        return {"status": "ready"}
+
+    @router.get(
+        "/metrics", dependencies=[Depends(scraper)], responses=openapi.problems(401), response_class=PlainTextResponse
+    )
+    def get_metrics() -> PlainTextResponse:
+        """For Prometheus. It takes a metrics key, the backend key or the operator key."""
+        return PlainTextResponse(metrics.exposition(), media_type="text/plain; version=0.0.4")
+
+    return router
+
+
+@asynccontextmanager
+async def _limit_threads(_: FastAPI) -> AsyncIterator[None]:
+    # Fewer threads than connections, so a short read on the event loop never waits for the pool.
+    anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
+    yield

@@ -1,0 +1,61 @@
+"""Batches in which one bad item does not sink the rest."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Generic, TypeVar, cast
+
+from pydantic import Field, SkipValidation, TypeAdapter, ValidationError
+
+from hereabouts_core.limits import BATCH_ITEMS
+from hereabouts_core.wire import Receipt, Rejection, explain
+from hereabouts_infra.http.errors import Invalid
+
+Item = TypeVar("Item")
+
+Unchecked = Annotated[list[SkipValidation[Item]], Field(max_length=BATCH_ITEMS)]
+"""A list that the OpenAPI document describes in full, and whose items `sift` checks one by one."""
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Item]):
+    items: list[Item]
+    indices: Sequence[int]
+    """Where each well-formed item stood in the request."""
+    malformed: list[Rejection]
+
+    def receipt(self, refused: Iterable[tuple[int, str]] = ()) -> Receipt:
+        """`refused` gives positions in `items`, each with its reason."""
+        rejected = [Rejection(index=self.indices[position], reason=reason) for position, reason in refused]
+        in_order = sorted([*self.malformed, *rejected], key=lambda each: each.index)
+        return Receipt(accepted=len(self.items) - len(rejected), rejected=in_order)
+
+
+def sift(kind: type[Item], raw: Sequence[Any]) -> Batch[Item]:
+    whole, one = _validators(cast(Hashable, kind))
+    try:
+        return Batch(whole.validate_python(raw), range(len(raw)), [])
+    except ValidationError:
+        pass
+    items, indices, malformed = [], [], []
+    for index, each in enumerate(raw):
+        try:
+            items.append(one.validate_python(each))
+            indices.append(index)
+        except ValidationError as error:
+            malformed.append(Rejection(index=index, reason=explain(error)))
+    return Batch(items, indices, malformed)
+
+
+def sift_or_refuse(kind: type[Item], raw: Sequence[Any], field: str) -> Batch[Item]:
+    """As `sift`, but a batch with nothing well-formed in it is a fault of the caller, and gets a 422."""
+    batch = sift(kind, raw)
+    if batch.malformed and not batch.items:
+        faults = ((f"{field}[{each.index}]", each.reason) for each in batch.malformed)
+        raise Invalid(*faults, **batch.receipt().model_dump())
+    return batch
+
+
+@cache
+def _validators(kind: Any) -> tuple[TypeAdapter[list[Any]], TypeAdapter[Any]]:
+    return TypeAdapter(Annotated[list[kind], Field(fail_fast=True)]), TypeAdapter(kind)

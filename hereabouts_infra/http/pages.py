@@ -1,0 +1,83 @@
+"""Cursor pages. A cursor is the sort key of the last item handed out, so pages neither skip nor repeat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+import sqlalchemy as sa
+from fastapi import Depends, Query, Response
+from pydantic_core import to_json
+
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.lookups import Rows
+from hereabouts_infra.http.errors import Invalid
+
+Row = TypeVar("Row")
+
+DEFAULT_LIMIT = 100
+_BEFORE_ALL = 2**62
+
+
+class Listing:
+    """A query that is paged newest first, by its leading columns, and read as a lookup."""
+
+    def __init__(self, query: Rows, key_length: int) -> None:
+        order, self.cursor = query.selected_columns[:key_length], [f"after{at}" for at in range(key_length)]
+        last = sa.tuple_(*(sa.bindparam(name, _BEFORE_ALL, sa.BigInteger) for name in self.cursor))
+        ordered = query.where(sa.tuple_(*order) < last).order_by(*(column.desc() for column in order))
+        self.query = ordered.limit(sa.bindparam("rows", type_=sa.BigInteger))
+
+
+def as_json(content: object) -> Response:
+    """Answer with a page of plain values, where making a model of each item would cost more than reading it."""
+    return Response(to_json(content), media_type="application/json")
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    limit: int
+    after: tuple[int, ...] | None
+
+    def key(self, length: int) -> tuple[int, ...] | None:
+        if self.after is not None and len(self.after) != length:
+            raise Invalid(("after", "should be the `next` of an earlier page of this list"))
+        return self.after
+
+    def fetch(
+        self,
+        connection: sa.Connection,
+        query: Rows,
+        *order: sa.ColumnElement[int],
+        newest: bool = False,
+    ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
+        """Return a page of `query` in the order of the given columns, which it must select, and the next cursor."""
+        if after := self.key(len(order)):
+            last = sa.tuple_(*(sa.literal(part, sa.BigInteger) for part in after))
+            query = query.where(sa.tuple_(*order) < last if newest else sa.tuple_(*order) > last)
+        query = query.order_by(*(column.desc() if newest else column for column in order)).limit(self.limit + 1)
+        return self.cut(connection.execute(query).all(), lambda row: [row._mapping[column] for column in order])
+
+    def look_up(self, database: Database, listing: Listing, **values: Any) -> tuple[Sequence[Any], str | None]:
+        length = len(listing.cursor)
+        values.update(zip(listing.cursor, self.key(length) or (), strict=False), rows=self.limit + 1)
+        return self.cut(database.look_up(listing.query, **values), lambda row: row[:length])
+
+    def cut(self, rows: Sequence[Row], key: Callable[[Row], Sequence[int]]) -> tuple[Sequence[Row], str | None]:
+        """Cut the rows that follow the cursor down to one page."""
+        if len(rows) <= self.limit:
+            return rows, None
+        return rows[: self.limit], ".".join(map(str, key(rows[self.limit - 1])))
+
+
+async def _page_request(
+    limit: Annotated[int, Query(ge=1, le=1000, description="Items in a page.")] = DEFAULT_LIMIT,
+    after: Annotated[
+        str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$", description="The `next` of the page before.")
+    ] = None,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$", include_in_schema=False)] = None,
+) -> PageRequest:
+    text = after or cursor
+    return PageRequest(limit, tuple(map(int, text.split("."))) if text else None)
+
+
+Paging = Annotated[PageRequest, Depends(_page_request)]

@@ -1,0 +1,34 @@
+"""A range of time, given in a query string as `from` and `to`."""
+
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, Query
+from pydantic import AwareDatetime
+
+from hereabouts_core.limits import CLOCK_SKEW, EARLIEST_TIME
+from hereabouts_core.wire import to_seconds
+from hereabouts_infra.http.errors import Invalid
+
+
+class TimeRange(NamedTuple):
+    since: int
+    until: int
+
+    def so_far(self, now: int) -> "TimeRange | None":
+        """The part that is not in the future. "Everything" is asked for with a range that never ends."""
+        past = TimeRange(max(self.since, EARLIEST_TIME), min(self.until, now + CLOCK_SKEW))
+        return past if past.since < past.until else None
+
+
+async def _time_range(
+    since: Annotated[
+        AwareDatetime, Query(alias="from", openapi_examples={"example": {"value": "2026-06-01T00:00:00Z"}})
+    ],
+    until: Annotated[AwareDatetime, Query(alias="to", openapi_examples={"example": {"value": "2026-06-08T00:00:00Z"}})],
+) -> TimeRange:
+    if until <= since:
+        raise Invalid(("to", "should be after from"))
+    return TimeRange(to_seconds(since), to_seconds(until))
+
+
+AskedRange = Annotated[TimeRange, Depends(_time_range)]

@@ -1,0 +1,1 @@
+"""Starting, calling and backing up the servers."""

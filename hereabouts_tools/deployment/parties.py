@@ -1,0 +1,113 @@
+"""Start one server, or its worker, from the environment. A process loads the code of its own party only."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from hereabouts_infra.db import migrations
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime import logs
+from hereabouts_infra.runtime.jobs import Worker
+from hereabouts_infra.runtime.journal import Journal, folder_setting
+from hereabouts_infra.runtime.settings import ServerSettings, from_environment
+from hereabouts_infra.setup_error import SetupError
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+
+@dataclass(frozen=True)
+class _Party:
+    settings: ServerSettings
+    database: Database
+    api: "Callable[[], FastAPI]"
+    worker: Callable[[], Worker]
+
+
+def serve(name: str, supervised: bool) -> None:
+    from hereabouts_infra.runtime import process
+
+    party = _start(name, supervised)
+    with closing(party.database):
+        process.serve(party.api(), party.settings.host, party.settings.port)
+
+
+def work(name: str, supervised: bool) -> None:
+    from hereabouts_infra.runtime import process
+
+    party = _start(name, supervised)
+    with closing(party.database):
+        process.work(party.worker())
+
+
+def migrate(name: str, url: str) -> None:
+    with closing(Database(url)) as database:
+        migrations.migrate(database, name)
+
+
+def database_url(name: str, data: Path | None = None) -> str:
+    """The database in a folder of `hereabouts up`, or else the one that the environment names."""
+    if data:
+        if not (data / name).is_dir():
+            raise SetupError(f"{data} is not a folder of `hereabouts up`")
+        return f"sqlite:///{quote(str(data.resolve() / name / name))}.sqlite"
+    variable = f"HEREABOUTS_{name.upper()}_DATABASE_URL"
+    if not os.environ.get(variable):
+        raise SetupError(f"give --data DIR, or set {variable}")
+    return os.environ[variable]
+
+
+def open_journal(name: str, data: Path | None) -> Journal:
+    """The journal that the party's servers write, given the same folder or the same environment."""
+    chosen = os.environ.get(folder_setting(name))
+    return Journal(name, database_url(name, data), Path(chosen) if chosen else None)
+
+
+def open_database(name: str, data: Path | None) -> Database:
+    database = Database(database_url(name, data))
+    try:
+        migrations.require_current(database, name)
+    except SetupError:
+        database.close()
+        raise
+    return database
+
+
+def _start(name: str, supervised: bool) -> _Party:
+    if supervised:
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+    party = _app() if name == "app" else _anonymizer()
+    logs.configure(party.settings.log_level)
+    migrations.require_current(party.database, name)
+    return party
+
+
+def _stop_with_parent() -> None:
+    """The pipe closes however the parent ends, even by SIGKILL, so no server is left behind."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _app() -> _Party:
+    from app.context import App
+    from app.service import build_api, build_worker
+    from app.settings import AppSettings
+
+    server = App(from_environment(AppSettings))
+    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))
+
+
+def _anonymizer() -> _Party:
+    from anonymizer.context import Anonymizer
+    from anonymizer.service import build_api, build_worker
+    from anonymizer.settings import AnonymizerSettings
+
+    server = Anonymizer(from_environment(AnonymizerSettings))
+    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))

@@ -1,0 +1,96 @@
+"""`hereabouts cloak`: the anonymizer's admission and climb, on a file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from anonymizer.admission import Verdict, judge_each, judge_together, refusals
+from anonymizer.cloaking import Cloaks, Stays, climb_by_area
+from anonymizer.own_places import ExactStays, recognise
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Bools, Ints, parts
+from hereabouts_core.columns import Hints
+from hereabouts_core.ladder import LADDER
+from hereabouts_core.limits import LATEST_TIME, LONGEST_STAY
+from hereabouts_infra.runtime.parallel import Runner, on_cores
+from hereabouts_tools.files.formats import Checkins, Visits, read_checkins, write_visits
+
+_ROWS_A_PART = 100_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    checkins: int
+    released: int
+    repeated: int
+    refused: Counter[str]
+    rows_written: int
+
+    @property
+    def no_crowd(self) -> int:
+        return self.checkins - self.released - self.repeated - self.refused.total()
+
+    def facts(self) -> dict[str, object]:
+        return {**vars(self), "no_crowd": self.no_crowd}
+
+    def sentence(self) -> str:
+        rest = {"found no crowd": self.no_crowd, "repeated another row": self.repeated}
+        rest |= {f"refused ({reason.replace('_', ' ')})": count for reason, count in self.refused.items()}
+        others = "".join(f"; {count:,} {what}" for what, count in rest.items() if count)
+        return f"Released {self.released:,} of {self.checkins:,} check-ins as {self.rows_written:,} visits{others}."
+
+
+def admit(checkins: Checkins) -> tuple[Stays, Ints]:
+    """The stays that take part, with own places protected, and a verdict on each check-in."""
+    person, arrived, left, lat, lon = checkins.person, checkins.arrived, checkins.left, checkins.lat, checkins.lon
+    verdicts, tile, zoom, home_zoom = np.empty((4, len(person)), dtype=np.int64)
+
+    def judge(rows: Ints) -> None:
+        verdicts[rows] = judge_each(arrived[rows], left[rows], lat[rows], lon[rows], LATEST_TIME - LONGEST_STAY)
+        rows = rows[verdicts[rows] == Verdict.ADMITTED]
+        held = np.zeros(len(rows), dtype=bool)
+        verdicts[rows] = judge_together(
+            person[rows], arrived[rows], left[rows], tiles.locate(lat[rows], lon[rows]), held
+        )
+        rows = rows[verdicts[rows] == Verdict.ADMITTED]
+        sensitive = np.zeros(len(rows), dtype=bool)
+        recognised = recognise(ExactStays(person[rows], arrived[rows], left[rows], lat[rows], lon[rows], sensitive))
+        tile[rows] = recognised.tile
+        zoom[rows] = recognised.finest_zoom
+        home_zoom[rows] = recognised.home_zoom
+
+    # By person, and before the split by area: someone's stays in two areas must not overlap either.
+    list(on_cores(judge, parts(person, _ROWS_A_PART)))
+    rows = np.flatnonzero(verdicts == Verdict.ADMITTED)
+    columns = (person, arrived, left, tile, checkins.k, zoom, home_zoom)
+    return Stays(*(column[rows] for column in columns)), verdicts
+
+
+def _with_protected_places(checkins: Checkins, stays: Stays, admitted: Bools, files: Sequence[Path]) -> Stays:
+    # Shapely and the readers take a while to load, and most runs do without them.
+    from anonymizer import protected_places
+    from hereabouts_tools.files.protected_place_files import read_protected_places
+
+    outlines = protected_places.with_margins([shape for file in files for shape in read_protected_places(file).shapes])
+    zoom = protected_places.starting_zoom(outlines, checkins.lat[admitted], checkins.lon[admitted])
+    return replace(stays, finest_zoom=np.minimum(stays.finest_zoom, zoom))
+
+
+def as_visits(checkins: Checkins, stays: Stays, cloaks: Cloaks) -> Visits:
+    return Visits(checkins.ids, stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end)
+
+
+def cloak_file(
+    source: Path, out: Path, k: int, hints: Hints, run: Runner = on_cores, protected_files: Sequence[Path] = ()
+) -> Counts:
+    checkins = read_checkins(source, hints, k)
+    stays, verdicts = admit(checkins)
+    if protected_files:
+        stays = _with_protected_places(checkins, stays, verdicts == Verdict.ADMITTED, protected_files)
+    cloaks = climb_by_area(stays, LADDER, run)
+    written = write_visits(as_visits(checkins, stays, cloaks), out)
+    repeated = int((verdicts == Verdict.REPEATED).sum())
+    return Counts(len(verdicts), len(cloaks.stay), repeated, refusals(verdicts), written)

@@ -1,0 +1,1 @@
+"""Made-up people and cities, for the demo and the evaluations."""
