@@ -15,15 +15,15 @@ async def _server(request: Request) -> Anonymizer:
 
 
 class _DeviceToken(Bearer):
-    async def __call__(self, request: Request) -> devices.Device:
-        if not (device := devices.find(await _server(request), self.token(request))):
+    def __call__(self, request: Request) -> devices.Device:
+        if not (device := devices.find(request.app.state.server, self.token(request))):
             raise self.refusal()
         return device
 
 
 class _EnrolmentCredential(Bearer):
-    async def __call__(self, request: Request) -> str:
-        if not enrolment.may_enrol(await _server(request), token := self.token(request)):
+    def __call__(self, request: Request) -> str:
+        if not enrolment.may_enrol(request.app.state.server, token := self.token(request)):
             raise self.refusal()
         return token
 

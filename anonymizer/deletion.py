@@ -9,7 +9,7 @@ from anonymizer import devices, fixes, repeats, tallies, waiting
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches, waiting_stays
-from hereabouts_infra.db.statements import lock
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.time_ranges import TimeRange
 
 

@@ -16,7 +16,7 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, batches, run_starts
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_core.wire import to_time
-from hereabouts_infra.db.statements import among
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
 

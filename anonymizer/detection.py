@@ -16,7 +16,7 @@ from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.stays import THRESHOLDS, Found, find_stays
-from hereabouts_infra.db.statements import among, fetch_columns
+from hereabouts_infra.db.queries import among, fetch_columns
 
 _FIXES_A_TRANSACTION = 100_000
 _PEOPLE_A_TRANSACTION = 200

@@ -11,7 +11,8 @@ from anonymizer.settings import MOST_DEVICES
 from anonymizer.tables import devices, outbox, people
 from hereabouts_core.devices import DeviceToken, DeviceView, Terms
 from hereabouts_core.wire import to_time
-from hereabouts_infra.db.statements import among, lock, lock_all
+from hereabouts_infra.db.locks import lock, lock_all
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict, Invalid, NotFound, Unauthorized
 from hereabouts_infra.runtime.tokens import digest, new_token
 
@@ -36,7 +37,7 @@ _PERSON = sa.select(*people.c[Person._fields]).where(people.c.id == sa.bindparam
 
 
 def find(server: Anonymizer, token: str) -> Device | None:
-    rows = server.database.look_up(_BY_TOKEN, hash=digest(token))
+    rows = server.database.rows(_BY_TOKEN, hash=digest(token))
     return Device(*rows[0]) if rows else None
 
 

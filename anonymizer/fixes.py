@@ -18,13 +18,12 @@ from hereabouts_core.devices import Fix
 from hereabouts_core.limits import CLOCK_SKEW, HOUR
 from hereabouts_core.stays import FIX, Fixes, as_fixes
 from hereabouts_infra.db.group_commit import GroupCommit
-from hereabouts_infra.db.lookups import one_of
-from hereabouts_infra.db.statements import among
+from hereabouts_infra.db.queries import among, among_parameter
 
 _TICK = HOUR // 2
 """A person's fixes are read at most this often."""
 _INSERT = fix_batches.insert()
-_EXISTING = sa.select(people.c.id).where(one_of(people.c.id, sa.bindparam("people")))
+_EXISTING = sa.select(people.c.id).where(among_parameter(people.c.id, "people"))
 
 
 Row = dict[str, object]
@@ -65,8 +64,7 @@ class Inbox:
     def _write(self, arrivals: Sequence[_Arrival]) -> list[bool]:
         """Whether each arrival's owner still exists."""
         with self._server.database.write() as connection:
-            # Inside a write nobody is erased, so what is committed is what holds.
-            found = self._server.database.look_up(_EXISTING, people=[each.person for each in arrivals])
+            found = connection.execute(_EXISTING, {"people": [each.person for each in arrivals]})
             refused = {person: Counter[str]() for (person,) in found}
             store(connection, [each.row for each in arrivals if each.row and each.person in refused])
             for each in arrivals:

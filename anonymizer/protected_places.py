@@ -14,7 +14,8 @@ from anonymizer.tables import protected_places
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.limits import AREA_ZOOM, EARTH_RADIUS_M, FINEST_ZOOM, MAX_LATITUDE, SENSITIVE_ZOOM
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.queries import among
 
 OUTLINE_MARGIN_M = 30
 """Around a polygon, for the error of a position."""

@@ -13,7 +13,8 @@ from anonymizer.spots import SPOT
 from anonymizer.tables import fix_batches, waiting_stays
 from hereabouts_core.arrays import batches
 from hereabouts_core.stays import find_stays
-from hereabouts_infra.db.statements import among, lock
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 
 MEMORY_KINDS = tuple(RecordKind(name, SPOT) for name in Memory._fields)
 

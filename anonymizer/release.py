@@ -18,7 +18,8 @@ from anonymizer.tables import people, waiting_stays
 from anonymizer.waiting import WEEK_BITS
 from hereabouts_core.arrays import Ints, Records, batches
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.db.statements import among, fetch_columns, lock, try_locks
+from hereabouts_infra.db.locks import lock, try_locks
+from hereabouts_infra.db.queries import among, fetch_columns
 
 _STAYS_A_TRANSACTION = 40_000
 _CELLS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand locks

@@ -10,9 +10,10 @@ from anonymizer.sealing import Sealer
 from anonymizer.tables import sealed_records
 from hereabouts_core import grid
 from hereabouts_core.arrays import Records, run_starts
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import insert_columns, updating
+from hereabouts_infra.db.queries import among
 
-_REPLACE = "(person, kind, period) DO UPDATE SET sealed = excluded.sealed, expires_at = excluded.expires_at"
+_REPLACE = updating("sealed", "expires_at")
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ _EXAMPLES = {
 
 
 def build_api(server: Anonymizer) -> FastAPI:
-    def terms(scope: Scope, authorization: str, address: str) -> Terms:
+    def terms(scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
         caller = bearer_token(authorization) or basic_password(authorization) or address
         # OwnTracks on iOS throws a message away on any 4xx.
         is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")

@@ -12,7 +12,8 @@ from anonymizer.sealing import Sealer
 from anonymizer.tables import UNSEALED_TABLES, unsealed_marks, unsealed_spans, unsealed_stays
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, Records
-from hereabouts_infra.db.statements import among, fetch_columns, lock
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among, fetch_columns
 from hereabouts_infra.setup_error import SetupError
 
 _FINGERPRINT_BYTES = 7  # fits a database's signed 64-bit integer

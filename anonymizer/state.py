@@ -5,7 +5,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from anonymizer.tables import server_state
-from hereabouts_infra.db.statements import upsert
+from hereabouts_infra.db.inserts import upsert
 
 Name = Literal[
     "secret_fingerprint",  # of the secret that everything is sealed under

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from anonymizer.tables import tallies
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.db.statements import insert_columns
+from hereabouts_infra.db.inserts import insert_columns, updating
 
-_ADD_UP = "(person, outcome, reason) DO UPDATE SET count = tallies.count + excluded.count"
+_ADD_UP = updating(added=("count",))
 
 
 def add_for_people(connection: sa.Connection, people: Ints, outcome: str, reason: str) -> None:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, field_validator
 from pydantic_core import from_json
@@ -55,7 +56,7 @@ class _Password(Bearer):
     def __init__(self) -> None:
         super().__init__("owntracks", "any user name, and a device's token as the password", scheme="basic")
 
-    async def __call__(self, request: Request) -> devices.Device:
+    def __call__(self, request: Request) -> devices.Device:
         password = basic_password(request.headers.get("authorization", ""))
         if not (device := devices.find(request.app.state.server, password)):
             raise self.refusal()
@@ -127,7 +128,8 @@ async def take_osmand(server: auth.Server, request: Request) -> Response:
     body = (await request.body()).strip()
     sent = _json(body) if body.startswith(b"{") else dict(parse_qsl(body.decode(errors="replace")))
     at = _Fields({**request.query_params, **(sent if isinstance(sent, dict) else {})})
-    if not (device := devices.find(server, str(at("id") or at("deviceid") or at("device_id")))):
+    token = str(at("id") or at("deviceid") or at("device_id"))
+    if not (device := await run_sync(devices.find, server, token)):
         raise Unauthorized("id: should be a device's token")
     await _take(server, device, _osmand_readings(at, to_time(server.clock())) if sent is not None else [_UNREADABLE])
     return Response()

@@ -10,7 +10,8 @@ from anonymizer.sealing import Sealer
 from anonymizer.tables import waiting_stays
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Ints, Records
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.queries import among
 
 WEEK_BITS = 16
 """A cell is an area and a week in one number, with the week in these low bits. They last until the year 3226."""

@@ -51,10 +51,8 @@ async def _server(request: Request) -> App:
 
 
 class _Token(Bearer):
-    async def __call__(self, request: Request) -> Call:
-        return self.identify(await _server(request), request)
-
-    def identify(self, server: App, request: Request) -> Call:
+    def __call__(self, request: Request) -> Call:
+        server: App = request.app.state.server
         token = self.token(request)
         if server.keys.role_of(token) == "backend":
             return Call(server, None)
@@ -63,8 +61,7 @@ class _Token(Bearer):
         return Call(server, user)
 
 
-authenticate = _Token("token", "the backend key or a user's token")
-Caller = Annotated[Call, Depends(authenticate)]
+Caller = Annotated[Call, Depends(_Token("token", "the backend key or a user's token"))]
 
 
 async def _backend(call: Caller) -> App:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from hereabouts_infra.db.database import Database, new_metadata
-from hereabouts_infra.db.statements import insert, insert_columns
+from hereabouts_infra.db.inserts import insert, insert_columns, updating
 
 metadata = new_metadata()
 
@@ -43,14 +43,14 @@ def value(connection: sa.Connection, name: str) -> int:
 
 
 def latest(database: Database, name: str) -> int:
-    return sum(each for (each,) in database.look_up(_VALUE, name=name))
+    return sum(each for (each,) in database.rows(_VALUE, name=name))
 
 
 def touch(connection: sa.Connection, members: Iterable[int]) -> None:
     """Note that these members' friendships, reports or standing have changed. Call it last in a transaction."""
     if unique := sorted(set(members)):
         columns = {"member": unique, "revision": advance(connection, "revision")}
-        insert_columns(connection, touched, columns, "(member) DO UPDATE SET revision = excluded.revision")
+        insert_columns(connection, touched, columns, updating("revision"))
 
 
 def note_erasure(connection: sa.Connection, member: int) -> None:

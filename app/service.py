@@ -4,7 +4,6 @@ from functools import partial
 
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
-from fastapi.middleware import Middleware
 from starlette.types import Scope
 
 from app import retention
@@ -16,7 +15,6 @@ from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
 from app.examples import EXAMPLES
-from app.express import Express
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -47,10 +45,10 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 """
 
 
-def _terms(server: App, scope: Scope, authorization: str, address: str) -> Terms:
+def _terms(server: App, scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
     settings, token, path = server.settings, bearer_token(authorization), scope["path"]
     is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
-    if (role := server.keys.role_of(token)) == "backend":
+    if role == "backend":
         return Terms(settings.max_body_bytes, None, "backend", is_public)
     if path == "/v1/deliveries" and role == "delivery":
         return Terms(_DELIVERY_BYTES, None, "anonymizer")
@@ -91,8 +89,8 @@ def build_api(server: App) -> FastAPI:
         "delivery": server.settings.delivery_key_sha256,
     }
     server.keys.adopt(named, server.clock())
-    terms, express = partial(_terms, server), [Middleware(Express, server=server)]
-    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges, EXAMPLES, express)
+    terms = partial(_terms, server)
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges, EXAMPLES)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:

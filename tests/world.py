@@ -29,6 +29,7 @@ from hereabouts_tools.deployment.keys import new_keys
 
 # A Wednesday at noon UTC. In London, where the tests' people live, days start at 04:00 and weeks on Monday.
 NOON = int(datetime(2026, 6, 3, 12, tzinfo=UTC).timestamp())
+EVENT_LOOP = "event loop"
 CAFE, PARK, FAR_AWAY = (51.51234, -0.12345), (51.53111, -0.15722), (48.85837, 2.29448)
 
 
@@ -122,6 +123,7 @@ class World:
         settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}
         self.anonymizer = Anonymizer(AnonymizerSettings(**settings | (anonymizer or {})), lambda: self.now)
         self._running.enter_context(closing(self.anonymizer))
+        self._watch(self.anonymizer.database)
         self.anonymizer_url = self.host(anonymizer_service.build_api(self.anonymizer))
         self.backend, self.anyone = self.at_app(self.keys["app"]["backend_key"]), self.at_app(None)
         self.enroller = self.at_anonymizer(settings["enrolment_key"])
@@ -131,13 +133,22 @@ class World:
     def app_replica(self, **settings):
         app = App(AppSettings(**self.keys["app"], database_url=self.urls["app"], **settings), lambda: self.now)
         self._running.enter_context(closing(app))
+        self._watch(app.database)
         return app, self.host(app_service.build_api(app))
+
+    def _watch(self, database):
+        """Fail any request that waits for a database on its server's event loop, where it would hold up all others."""
+
+        def refuse_on_the_loop(*_):
+            assert threading.current_thread().name != EVENT_LOOP, "the database was used on the event loop"
+
+        sa.event.listen(database.engine, "checkout", refuse_on_the_loop)
 
     def host(self, api):
         listener = self._running.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url, server = f"http://127.0.0.1:{listener.getsockname()[1]}", http_server(api, "127.0.0.1", 0)
-        thread = threading.Thread(target=server.run, args=([listener.dup()],), daemon=True)
+        thread = threading.Thread(target=server.run, args=([listener.dup()],), daemon=True, name=EVENT_LOOP)
         thread.start()
         wait_for(lambda: server.started)
         self._running.callback(thread.join)

@@ -14,7 +14,7 @@ _START = r"^([0-9]{1,18}|now)$"
 
 
 @router.get("/changes")
-async def list_changes(
+def list_changes(
     server: Backend,
     limit: Annotated[int, Query(ge=1, le=1000, description="Items in a page.")] = 100,
     after: Annotated[str | None, Query(pattern=_START, description="The `next` of the page before, or `now`.")] = None,

@@ -11,7 +11,7 @@ from app.changes.tables import changes
 from app.users.tables import users
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.db.statements import insert_columns, upsert
+from hereabouts_infra.db.inserts import insert_columns, upsert
 from hereabouts_infra.http.errors import Gone
 
 KEPT = 30 * DAY

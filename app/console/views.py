@@ -30,7 +30,7 @@ from app.visits.tables import tombstones, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import DAY
-from hereabouts_infra.db.statements import fetch_columns
+from hereabouts_infra.db.queries import fetch_columns
 from hereabouts_infra.http.pages import PageRequest
 from hereabouts_infra.runtime.jobs import jobs
 

@@ -13,7 +13,7 @@ from app.events.tables import invitations
 from app.users import store as users
 from app.users.tables import friendships
 from hereabouts_core.wire import Label
-from hereabouts_infra.db.statements import among
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Forbidden, Invalid, NotFound
 
 EventId = Annotated[Label, Path(description="The `id` that `POST /v1/events` gave.")]

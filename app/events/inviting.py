@@ -21,7 +21,8 @@ from app.events.waves import MOST_WAVES
 from app.users import block_rule
 from app.users.tables import users
 from hereabouts_core.limits import DAY, MINUTE
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.runtime.logs import log
 

@@ -23,7 +23,7 @@ from hereabouts_core.matching import requirements_in_bands
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.social import Event
 from hereabouts_core.wire import to_seconds
-from hereabouts_infra.db.statements import insert
+from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.http.errors import Conflict, Invalid
 from hereabouts_infra.runtime.tokens import digest
 

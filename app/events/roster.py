@@ -18,7 +18,7 @@ from app.stats.estimation import Population, Tables
 from app.ties import store as ties
 from app.users.tables import friendships, users
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.db.statements import among, fetch_columns
+from hereabouts_infra.db.queries import among, fetch_columns
 
 LIKELY_TIE = 0.25
 

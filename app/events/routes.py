@@ -76,7 +76,7 @@ def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], ke
 
 
 @router.get("")
-async def list_events(
+def list_events(
     call: Caller,
     paging: Paging,
     organizer_id: Annotated[UserId | None, Query(description="A user's own, by default.")] = None,
@@ -92,7 +92,7 @@ async def list_events(
 
 
 @router.get("/{event_id}")
-async def get_event(call: Caller, event_id: EventId) -> Event:
+def get_event(call: Caller, event_id: EventId) -> Event:
     """An invitation holds its event, so a device has no need to ask, and asking would show that it was seen."""
     with call.server.database.snapshot() as connection:
         return _shown(

@@ -10,7 +10,7 @@ from app.events import store
 from app.events.store import Stored
 from app.events.tables import events, invitations
 from app.users import block_rule
-from hereabouts_infra.db.statements import among
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict
 
 Answer = Literal["accept", "decline", "withdraw"]

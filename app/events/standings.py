@@ -7,12 +7,19 @@ import sqlalchemy as sa
 from app import counters
 from app.events.tables import invitations, standings
 from hereabouts_core.limits import DAY, WEEK
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import Insert, insert_columns, updating
+from hereabouts_infra.db.queries import among
 
-_COUNT_THE_WEEK = """(member) DO UPDATE SET revision = excluded.revision, week = excluded.week, invited_that_week =
-    1 + CASE WHEN standings.week = excluded.week THEN standings.invited_that_week ELSE 0 END"""
-_ADD_UP = """(member) DO UPDATE SET revision = excluded.revision, accepted = standings.accepted + excluded.accepted,
-    thousandths_shown = standings.thousandths_shown + excluded.thousandths_shown"""
+_ADD_UP = updating("revision", added=("accepted", "thousandths_shown"))
+
+
+def _count_in_the_week(statement: Insert) -> Insert:
+    """The count starts again when the week changes."""
+    new = statement.excluded
+    added = standings.c.invited_that_week + new.invited_that_week
+    count = sa.case((standings.c.week == new.week, added), else_=new.invited_that_week)
+    values = {"revision": new.revision, "week": new.week, "invited_that_week": count}
+    return statement.on_conflict_do_update(index_elements=[standings.c.member], set_=values)
 
 
 def week_of(now: int) -> int:
@@ -28,7 +35,7 @@ def take_turns(connection: sa.Connection, members: Sequence[int], now: int, cap:
     capped = set(connection.scalars(full.where(among(connection, standings.c.member, members))))
     allowed = [each for each in members if each not in capped]
     first = {"revision": revision, "week": week, "invited_that_week": 1, "thousandths_shown": 0, "accepted": 0}
-    insert_columns(connection, standings, {"member": allowed, **first}, _COUNT_THE_WEEK)
+    insert_columns(connection, standings, {"member": allowed, **first}, _count_in_the_week)
     return allowed
 
 

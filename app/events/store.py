@@ -7,7 +7,6 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
 from app.events.schemas import InvitationDetail
 from app.events.tables import events, invitations
@@ -18,7 +17,8 @@ from hereabouts_core.matching import free_time_of
 from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import among, lock
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.pages import Listing, PageRequest
 
@@ -150,21 +150,18 @@ def _status(stored: str, event: Event) -> Any:
     return "expired" if stored == "pending" and event.status == "closed" else stored
 
 
-_AS_TEXT = (sa.cast(each, sa.Text) if each.name == "requirements" else each for each in EVENTS.selected_columns)
 _RECEIVED = Listing(
-    sa.select(*invitations.c["number", "id", "status"], users.c.id, *_AS_TEXT)
+    sa.select(*invitations.c["number", "id", "status"], users.c.id, *EVENTS.selected_columns)
     .select_from(invitations.join(events).join(users, users.c.member == events.c.organizer))
     .where(invitations.c.member == sa.bindparam("member"), NOT_ACROSS_A_BLOCK),
     1,
 )
-_FIELDS = [each.name for each in fields(Stored)]
 
 
 def received(database: Database, user: User, paging: PageRequest, now: int) -> Page[Invitation]:
-    (rows, cursor), items = paging.look_up(database, _RECEIVED, member=user.member), []
+    (rows, cursor), items = paging.fetch_listing(database, _RECEIVED, member=user.member), []
     for _, invitation_id, status, organizer_id, *columns in rows:
-        stored = dict(zip(_FIELDS, columns, strict=True))
-        event = Stored(**stored | {"requirements": from_json(stored["requirements"])}).view(organizer_id, now)
+        event = Stored(*columns).view(organizer_id, now)
         items.append(Invitation(id=invitation_id, user_id=user.id, status=_status(status, event), event=event))
     return Page(items=items, next=cursor)
 

@@ -16,7 +16,9 @@ from app.places.tree import NOWHERE, PlaceTree, nest
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import among, insert_columns, lock
+from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 
 Layer = Sequence[tuple[str, shapely.Geometry]]
 

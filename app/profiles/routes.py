@@ -42,7 +42,7 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
 
 
 @router.get("/users/{user_id}/profile", responses=problems(401, 403, 404))
-async def get_profile(call: Caller, user_id: UserInPath) -> Report:
+def get_profile(call: Caller, user_id: UserInPath) -> Report:
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
         if not (report := store.find(connection, call.server.kept(Schemas), member)):

@@ -17,7 +17,8 @@ from hereabouts_core.areas import region_tile
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import explain
-from hereabouts_infra.db.statements import among, insert, insert_columns
+from hereabouts_infra.db.inserts import OnConflict, insert, insert_columns, keep_existing, updating
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.setup_error import SetupError
 
 
@@ -28,7 +29,7 @@ class Stored(NamedTuple):
     codes: bytes
 
 
-_REPLACE = f"(member) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in Stored._fields)}"
+_REPLACE = updating(*Stored._fields)
 
 
 class Schemas:
@@ -75,7 +76,7 @@ def save(connection: sa.Connection, by_member: dict[int, Stored]) -> None:
 
 def save_if_absent(connection: sa.Connection, by_member: dict[int, Stored]) -> dict[int, Stored]:
     """Store the reports of those who have none, and return the report that each of these members then has."""
-    _insert(connection, by_member, "DO NOTHING")
+    _insert(connection, by_member, keep_existing)
     query = sa.select(reports.c.member, *reports.c[Stored._fields])
     rows = connection.execute(query.where(among(connection, reports.c.member, by_member)))
     stored = {row[0]: Stored(*row[1:]) for row in rows}
@@ -83,7 +84,7 @@ def save_if_absent(connection: sa.Connection, by_member: dict[int, Stored]) -> d
     return stored
 
 
-def _insert(connection: sa.Connection, by_member: dict[int, Stored], conflict: str) -> None:
+def _insert(connection: sa.Connection, by_member: dict[int, Stored], conflict: OnConflict) -> None:
     members = sorted(by_member)
     columns = {name: [getattr(by_member[each], name) for each in members] for name in Stored._fields}
     insert_columns(connection, reports, {"member": members, **columns}, conflict)

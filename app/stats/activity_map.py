@@ -16,7 +16,9 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, rank_in_run, run_starts
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_seconds, to_time
-from hereabouts_infra.db.statements import fetch_columns, lock, upsert
+from hereabouts_infra.db.inserts import upsert
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import fetch_columns
 
 TILES_EACH = 2
 DELTA = 1e-7

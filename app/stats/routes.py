@@ -66,7 +66,7 @@ def count_members(asking: Asked, request: Request) -> Count:
 
 
 @router.get("/histogram")
-async def get_histogram(asking: Asked, field: Annotated[Name, _field("age")]) -> Histogram:
+def get_histogram(asking: Asked, field: Annotated[Name, _field("age")]) -> Histogram:
     """How many members hold each of a field's values."""
     return asking.histogram(field)
 
@@ -87,14 +87,14 @@ def get_table(asking: Asked, field: Annotated[Name, _field("age")], by: Annotate
 
 
 @router.get("/mean")
-async def get_mean(asking: Asked, field: Annotated[Name, _field("age")]) -> Measure:
+def get_mean(asking: Asked, field: Annotated[Name, _field("age")]) -> Measure:
     """The mean of an ordered field. Its interval holds however members are spread within their bands."""
     edges = queries.edges(asking.schema, field)
     return asking.answer(Measure, [field], lambda population: queries.measure(population.mean(field, *edges), *edges))
 
 
 @router.get("/quantile")
-async def get_quantile(
+def get_quantile(
     asking: Asked,
     field: Annotated[Name, _field("age")],
     q: Annotated[float, Query(gt=0, lt=1, description="0.5 is the median.")] = 0.5,

@@ -19,7 +19,7 @@ from app.stats.tables import snapshot_states, snapshots
 from app.users.tables import users
 from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import ProfileSchema
-from hereabouts_infra.db.statements import lock
+from hereabouts_infra.db.locks import lock
 
 _LATEST = sa.select(snapshots.c.id, snapshots.c.taken_at).order_by(snapshots.c.id.desc()).limit(1)
 _COMMUNITIES = sa.select(users.c.member, users.c.community).where(users.c.community.is_not(None))
@@ -98,7 +98,7 @@ class Published:
         self._snapshot: Snapshot | None = None
 
     def latest(self) -> Snapshot | None:
-        latest = self._server.database.look_up(_LATEST)
+        latest = self._server.database.rows(_LATEST)
         if latest and (self._snapshot is None or self._snapshot.id != latest[0][0]):
             with self._server.database.read() as connection:
                 row = connection.execute(_LATEST.add_columns(snapshots.c.content)).one()

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from app.ties.tables import backlog
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import fetch_columns, insert_columns
+from hereabouts_infra.db.inserts import insert_columns, updating
+from hereabouts_infra.db.queries import fetch_columns
 
 _SETTLE = backlog.delete().where(backlog.c.member == sa.bindparam("who"), backlog.c.changes == sa.bindparam("seen"))
 
@@ -20,7 +21,7 @@ class Backlog(NamedTuple):
 
 
 def add(connection: sa.Connection, members: Iterable[int]) -> None:
-    again = "(member) DO UPDATE SET changes = tie_backlog.changes + 1"
+    again = updating(added=("changes",))
     insert_columns(connection, backlog, {"member": sorted(set(members)), "changes": 1}, again)
 
 

@@ -10,7 +10,7 @@ from app.ties.scoring.evidence import Evidence
 from app.users.tables import friendships, users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.db.statements import among, fetch_columns
+from hereabouts_infra.db.queries import among, fetch_columns
 
 
 def load_evidence(

@@ -14,7 +14,7 @@ from app.ties.suggestions import evidence_names
 from app.users.friends import within
 from app.users.tables import users
 from hereabouts_core.wire import to_time
-from hereabouts_infra.db.statements import among
+from hereabouts_infra.db.queries import among
 
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:

@@ -16,7 +16,8 @@ from app.users.tables import users
 from hereabouts_core.areas import CELL_ZOOM
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import DAY, WEEK
-from hereabouts_infra.db.statements import among, as_table, fetch_columns, upsert
+from hereabouts_infra.db.inserts import upsert
+from hereabouts_infra.db.queries import among, as_table, fetch_columns
 from hereabouts_infra.runtime.parallel import runner
 
 FEWEST_FOR_A_REFRESH = 5000

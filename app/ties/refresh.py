@@ -21,7 +21,7 @@ from app.visits.tables import visits
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import MIN_K
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import among, fetch_columns
+from hereabouts_infra.db.queries import among, fetch_columns
 
 
 @dataclass(frozen=True)

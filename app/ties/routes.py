@@ -68,7 +68,7 @@ def start_rebuild(
 
 
 @router.get("/ties/rebuilds/{rebuild_id}")
-async def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
+def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
     with server.database.read() as connection:
         job = connection.execute(sa.select(jobs).where(jobs.c.id == rebuild_id, jobs.c.kind == "ties")).first()
     if not job:

@@ -13,7 +13,8 @@ from app.ties.tables import generations, tie_lists
 from app.users.tables import users
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import among, insert_columns
+from hereabouts_infra.db.inserts import insert_columns, updating
+from hereabouts_infra.db.queries import among
 
 ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
 LIST_LENGTH = 50
@@ -58,7 +59,7 @@ def put_lists(
     present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
     kept = np.searchsorted(people, connection.scalars(present).all()).tolist()
     columns = {"entries": [lists[at].tobytes() for at in kept], "signature": [signatures[at] for at in kept]}
-    replacing = "(generation, member) DO UPDATE SET entries = excluded.entries, signature = excluded.signature"
+    replacing = updating("entries", "signature")
     insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns}, replacing)
 
 

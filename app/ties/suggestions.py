@@ -13,7 +13,7 @@ from app.ties.store import ENTRY, NEWEST, PUBLISHED
 from app.ties.tables import generations, tie_lists
 from app.users.tables import avoidances, friendships, users
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.lookups import one_of
+from hereabouts_infra.db.queries import among_parameter
 
 _COARSE_SCORES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
 _COARSE_EDGES = (0.025, 0.075, 0.175, 0.375, 0.625, 0.825)
@@ -60,13 +60,13 @@ def _may_be_suggested() -> sa.Select[int, str]:
     has_kept_friends = users.c.parted_in < sa.bindparam("friends_as_of")
     has_kept_visits = users.c.visits_deleted_in < sa.bindparam("visits_as_of")
     return sa.select(other, users.c.id).where(
-        one_of(other, sa.bindparam("others")),
+        among_parameter(other, "others"),
         users.c.discoverable,
         other.not_in(sa.select(friendships.c.friend).where(friendships.c.member == member)),
         other.not_in(sa.select(avoidances.c.other).where(avoidances.c.member == member)),
         other.not_in(sa.select(avoidances.c.member).where(avoidances.c.other == member)),
         # A mutual friend is looked for again only if one of the two has since lost a friend or deleted a visit.
-        (has_kept_visits & (has_kept_friends | one_of(other, sa.bindparam("met")))) | mutual,
+        (has_kept_visits & (has_kept_friends | among_parameter(other, "met"))) | mutual,
     )
 
 
@@ -75,7 +75,7 @@ _MAY_BE_SUGGESTED = _may_be_suggested()
 
 def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]:
     """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
-    if not (rows := database.look_up(_LIST, member=member)):
+    if not (rows := database.rows(_LIST, member=member)):
         return [], None
     ((generation, computed_at, packed, parted_in, visits_deleted_in),) = rows
     entries = np.frombuffer(packed or b"", dtype=ENTRY)
@@ -84,7 +84,8 @@ def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]
         "friends_as_of": generation if (parted_in or 0) < generation else 0,
         "visits_as_of": generation if (visits_deleted_in or 0) < generation else 0,
     }
-    ids = dict(database.look_up(_MAY_BE_SUGGESTED, member=member, others=others, met=met, **trusted))
+    allowed = database.rows(_MAY_BE_SUGGESTED, member=member, others=others, met=met, **trusted)
+    ids = {row.member: row.id for row in allowed}
     return [
         (rank, ids[other], score, signs, has_met)
         for rank, (other, score, signs, has_met) in enumerate(entries.tolist())

@@ -8,7 +8,7 @@ from app.ties.scoring import packing
 from app.users.tables import users
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import fetch_columns
+from hereabouts_infra.db.queries import fetch_columns
 
 _LISTS_AT_ONCE = 5000
 

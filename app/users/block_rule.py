@@ -18,7 +18,8 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from app.users.tables import avoidances
-from hereabouts_infra.db.statements import among, lock
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 
 Member = sa.ColumnElement[int] | int
 

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/v1/users/{user_id}", tags=["friends"], responses=pro
 
 
 @router.get("/friends")
-async def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
+def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
     return _others(call, user_id, paging, "friends")
 
 
@@ -40,14 +40,14 @@ def remove_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> None
 
 
 @router.get("/friend-requests")
-async def list_friend_requests(
+def list_friend_requests(
     call: Caller, user_id: UserInPath, paging: Paging, direction: Literal["received", "sent"] = "received"
 ) -> Page[Other]:
     return _others(call, user_id, paging, f"friend_requests_{direction}")
 
 
 @router.get("/blocks")
-async def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
+def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other]:
     return _others(call, user_id, paging, "blocks")
 
 

@@ -12,14 +12,16 @@ from app.ties import backlog, suggestions
 from app.users import block_rule
 from app.users.tables import avoidances, friend_requests, friendships
 from hereabouts_core.arrays import Ints
-from hereabouts_infra.db.statements import among, insert, insert_columns, lock
+from hereabouts_infra.db.inserts import insert, insert_columns, keep_existing
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict
 
 
 def befriend(connection: sa.Connection, a: Ints, b: Ints) -> None:
     member, friend = np.concatenate([a, b]), np.concatenate([b, a])
     order = np.lexsort((friend, member))
-    insert_columns(connection, friendships, {"member": member[order], "friend": friend[order]}, "DO NOTHING")
+    insert_columns(connection, friendships, {"member": member[order], "friend": friend[order]}, keep_existing)
     backlog.add(connection, member.tolist())
     counters.touch(connection, member.tolist())
 

@@ -27,7 +27,7 @@ def create_user(server: Backend, body: Annotated[NewUser, _NEW_USERS]) -> UserTo
 
 
 @router.get("/{user_id}")
-async def get_user(call: Caller, user_id: UserInPath) -> UserView:
+def get_user(call: Caller, user_id: UserInPath) -> UserView:
     return call.acting_for(user_id).view()
 
 
@@ -68,7 +68,7 @@ def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
 
 
 @router.get("/{user_id}/tokens")
-async def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]:
+def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]:
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
         return Page(items=store.tokens_of(connection, member))

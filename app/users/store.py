@@ -9,7 +9,8 @@ from app.users.schemas import NewUser, TokenView, UserToken, UserView
 from app.users.tables import user_tokens, users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import among, insert, insert_columns
+from hereabouts_infra.db.inserts import insert, insert_columns, keep_existing
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict, NotFound
 from hereabouts_infra.runtime.keys import key_id
 from hereabouts_infra.runtime.tokens import digest, new_token
@@ -58,12 +59,12 @@ def no_such_user(field: str) -> NotFound:
 
 
 def by_token(database: Database, token: str) -> User | None:
-    rows = database.look_up(_BY_TOKEN, hash=digest(token))
+    rows = database.rows(_BY_TOKEN, hash=digest(token))
     return User(*rows[0]) if rows else None
 
 
 def by_id(database: Database, user_id: str, field: str = "user_id") -> User:
-    if not (rows := database.look_up(_BY_ID, id=user_id)):
+    if not (rows := database.rows(_BY_ID, id=user_id)):
         raise no_such_user(field)
     return User(*rows[0])
 
@@ -86,7 +87,7 @@ def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) 
     existing = members_by_id(connection, (each.id for each in new))
     missing = sorted((each for each in new if each.id not in existing), key=lambda each: each.id)
     columns = {name: [getattr(each, name) for each in missing] for name in NewUser.model_fields}
-    insert_columns(connection, users, {**columns, "created_at": now}, "DO NOTHING")
+    insert_columns(connection, users, {**columns, "created_at": now}, keep_existing)
     return list(members_by_id(connection, columns["id"]).values())
 
 

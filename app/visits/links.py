@@ -11,7 +11,9 @@ from app.users.store import User
 from app.users.tables import users
 from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
-from hereabouts_infra.db.statements import among, insert, insert_columns, lock
+from hereabouts_infra.db.inserts import insert, insert_columns, updating
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict, Invalid
 from hereabouts_infra.runtime.tokens import digest
 
@@ -55,7 +57,7 @@ def bury(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool =
     One that `is_pending` has yet to be erased at the anonymizer.
     """
     lock(connection, LINKS)
-    settled = "(hash) DO UPDATE SET is_pending = excluded.is_pending"
+    settled = updating("is_pending")
     insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
     connection.execute(unclaimed_visits.delete().where(among(connection, unclaimed_visits.c.pseudonym, hashes)))
     connection.execute(users.update().where(among(connection, users.c.pseudonym, hashes)).values(pseudonym=None))

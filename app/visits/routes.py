@@ -11,7 +11,7 @@ from app.visits.schemas import Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Deleted, Page
-from hereabouts_infra.db.statements import upsert
+from hereabouts_infra.db.inserts import upsert
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
 from hereabouts_infra.http.time_ranges import AskedRange

@@ -19,7 +19,9 @@ from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
 from hereabouts_core.limits import DAY, LATEST_TIME
 from hereabouts_core.wire import to_time
-from hereabouts_infra.db.statements import among, fetch_columns, insert_columns, lock
+from hereabouts_infra.db.inserts import insert_columns, keep_existing
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among, fetch_columns
 from hereabouts_infra.http.pages import Listing, PageRequest
 from hereabouts_infra.http.time_ranges import TimeRange
 from hereabouts_infra.runtime.tokens import digest
@@ -50,7 +52,9 @@ def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) 
     claimed, waiting = member > 0, np.flatnonzero(member == 0)
     add(connection, member[claimed], tile[claimed], start[claimed], end[claimed], now)
     cloaks = {"tile": tile[waiting], "start": start[waiting], "end": end[waiting], "received_day": now // DAY}
-    insert_columns(connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, "DO NOTHING")
+    insert_columns(
+        connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, keep_existing
+    )
     return sorted(name for name, its_hash in hashes.items() if its_hash in erased)
 
 
@@ -60,7 +64,7 @@ def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: I
     order = np.lexsort((tile, end, start, member))
     order = order[~_were_deleted(connection, member[order], start[order], end[order])]
     columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
-    insert_columns(connection, visits, {**columns, "received_day": now // DAY}, "DO NOTHING")
+    insert_columns(connection, visits, {**columns, "received_day": now // DAY}, keep_existing)
     backlog.add(connection, member[order].tolist())
 
 
@@ -107,7 +111,7 @@ _hour = lru_cache(maxsize=1 << 16)(to_time)
 
 def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
     """A `Page[Visit]`, as plain values."""
-    rows, cursor = paging.look_up(server.database, _MINE, member=member)
+    rows, cursor = paging.fetch_listing(server.database, _MINE, member=member)
     where = server.kept(Loaded).atlas().describe([row[2] for row in rows])
     items = [{"start": _hour(row[0]), "end": _hour(row[1]), **tile} for row, tile in zip(rows, where, strict=True)]
     return {"items": items, "next": cursor}

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from hereabouts_infra.db.lookups import Lookups
+from hereabouts_infra.db.queries import Query, Row
 from hereabouts_infra.setup_error import SetupError
 
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -34,7 +34,6 @@ def new_metadata() -> sa.MetaData:
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _connect(url)
-        self.look_up = Lookups(self.engine)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own waiting is a sleep and a retry, so writers of one process queue here instead.
         self._one_writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
@@ -42,6 +41,11 @@ class Database:
     def read(self) -> sa.Connection:
         """A connection on which each statement sees what is committed."""
         return self.engine.connect()
+
+    def rows(self, query: Query, **parameters: Any) -> Sequence[Row]:
+        """The committed rows of one query."""
+        with self.read() as connection:
+            return connection.execute(query, parameters).all()
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -90,7 +94,6 @@ class Database:
                 connection.exec_driver_sql("ANALYZE (SKIP_LOCKED)")
 
     def close(self) -> None:
-        self.look_up.close()
         self.engine.dispose()
 
 
@@ -111,7 +114,8 @@ def _connect(address: str) -> sa.Engine:
     # The drivers run in autocommit, so a lone read costs one round trip, and `Database` says BEGIN itself.
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": THREADS, "max_overflow": THREADS}
     if url.get_backend_name() in ("postgres", "postgresql"):
-        arguments = {"connect_timeout": 3, "autocommit": True}
+        # Nothing is prepared, since behind PgBouncer the next statement may go to another connection.
+        arguments = {"connect_timeout": 3, "autocommit": True, "prepare_threshold": None}
         return sa.create_engine(url.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise SetupError("the database should be an SQLite file (sqlite:///path) or PostgreSQL (postgresql://...)")

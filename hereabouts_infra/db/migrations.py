@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import lock
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.setup_error import SetupError
 
 _IN_CHECKOUT = Path(__file__).parents[2] / "alembic"

@@ -6,7 +6,6 @@ from importlib.metadata import version
 
 import anyio.to_thread
 from fastapi import APIRouter, Depends, FastAPI
-from fastapi.middleware import Middleware
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 
@@ -27,7 +26,6 @@ def create_api(
     policy: Policy,
     gauges: Gauges,
     shown: Mapping[str, object],
-    behind_the_gate: Sequence[Middleware] = (),
 ) -> FastAPI:
     with server.database.write() as connection:
         server.journal.open(connection)
@@ -36,7 +34,6 @@ def create_api(
         description=description,
         version=version("hereabouts"),
         redoc_url=None,
-        middleware=behind_the_gate,
         lifespan=_limit_threads,
         responses=openapi.problems(400, 413, 422, 429, 503),
         generate_unique_id_function=lambda route: route.name,
@@ -47,7 +44,9 @@ def create_api(
     )
     api.state.server, metrics = server, Metrics(server, gauges)
     errors.install(api)
-    api.add_middleware(Gate, policy=policy, limiter=RateLimiter(server.database, server.clock), metrics=metrics)
+    api.add_middleware(
+        Gate, policy=policy, keys=server.keys, limiter=RateLimiter(server.database, server.clock), metrics=metrics
+    )
     for router in (*routers, _health(server, metrics)):
         api.include_router(router)
     openapi.finish(api, shown)
@@ -81,6 +80,6 @@ def _health(server: Server, metrics: Metrics) -> APIRouter:
 
 @asynccontextmanager
 async def _limit_threads(_: FastAPI) -> AsyncIterator[None]:
-    # Fewer threads than connections, so a short read on the event loop never waits for the pool.
+    # Half as many threads as connections, so that a request which needs a second one never waits for the pool.
     anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
     yield

@@ -44,6 +44,6 @@ class Key(Bearer):
         super().__init__(name, description)
         self._roles = roles
 
-    async def __call__(self, request: Request) -> None:
+    def __call__(self, request: Request) -> None:
         if request.app.state.server.keys.role_of(self.token(request)) not in self._roles:
             raise self.refusal()

@@ -13,8 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hereabouts_infra.http import errors
 from hereabouts_infra.http.bodies import Bodies, replaying
+from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.metrics import Metrics
 from hereabouts_infra.http.rate_limits import RateLimiter
+from hereabouts_infra.runtime.keys import KeyRing
 from hereabouts_infra.runtime.logs import log, note
 
 
@@ -32,7 +34,8 @@ class Terms:
 
 
 class Policy(Protocol):
-    def __call__(self, scope: Scope, authorization: str, address: str) -> Terms: ...
+    def __call__(self, scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
+        """`role` is that of the bearer token, if it is one of the server's keys."""
 
 
 _BEFORE_ANY_POLICY = Terms(0, None, "")
@@ -48,7 +51,8 @@ _QUIET_ROUTES = ("/healthz", "/readyz", "/metrics")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, policy: Policy, limiter: RateLimiter, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, policy: Policy, keys: KeyRing, limiter: RateLimiter, metrics: Metrics) -> None:
+        self.keys = keys
         self.app, self.policy, self.limiter, self.metrics, self.bodies = app, policy, limiter, metrics, Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -71,9 +75,9 @@ class Gate:
             await send(message)
 
         try:
-            terms = self.policy(
-                scope, headers.get(b"authorization", b"").decode("latin-1"), (scope.get("client") or "?")[0]
-            )
+            authorization = headers.get(b"authorization", b"").decode("latin-1")
+            role = await self.keys.role_of_from_async(bearer_token(authorization))
+            terms = self.policy(scope, authorization, (scope.get("client") or "?")[0], role)
             await self._pass_on(scope, headers, terms, receive, send_with_headers)
         except Exception as error:
             response = _as_refusal(error, terms, request_id).response()

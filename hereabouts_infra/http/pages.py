@@ -9,7 +9,7 @@ from fastapi import Depends, Query, Response
 from pydantic_core import to_json
 
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.lookups import Rows
+from hereabouts_infra.db.queries import Query as SqlQuery
 from hereabouts_infra.http.errors import Invalid
 
 Row = TypeVar("Row")
@@ -19,9 +19,9 @@ _BEFORE_ALL = 2**62
 
 
 class Listing:
-    """A query that is paged newest first, by its leading columns, and read as a lookup."""
+    """A query that is paged newest first, by its leading columns, and built only once."""
 
-    def __init__(self, query: Rows, key_length: int) -> None:
+    def __init__(self, query: SqlQuery, key_length: int) -> None:
         order, self.cursor = query.selected_columns[:key_length], [f"after{at}" for at in range(key_length)]
         last = sa.tuple_(*(sa.bindparam(name, _BEFORE_ALL, sa.BigInteger) for name in self.cursor))
         ordered = query.where(sa.tuple_(*order) < last).order_by(*(column.desc() for column in order))
@@ -46,7 +46,7 @@ class PageRequest:
     def fetch(
         self,
         connection: sa.Connection,
-        query: Rows,
+        query: SqlQuery,
         *order: sa.ColumnElement[int],
         newest: bool = False,
     ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
@@ -57,10 +57,10 @@ class PageRequest:
         query = query.order_by(*(column.desc() if newest else column for column in order)).limit(self.limit + 1)
         return self.cut(connection.execute(query).all(), lambda row: [row._mapping[column] for column in order])
 
-    def look_up(self, database: Database, listing: Listing, **values: Any) -> tuple[Sequence[Any], str | None]:
+    def fetch_listing(self, database: Database, listing: Listing, **values: Any) -> tuple[Sequence[Any], str | None]:
         length = len(listing.cursor)
         values.update(zip(listing.cursor, self.key(length) or (), strict=False), rows=self.limit + 1)
-        return self.cut(database.look_up(listing.query, **values), lambda row: row[:length])
+        return self.cut(database.rows(listing.query, **values), lambda row: row[:length])
 
     def cut(self, rows: Sequence[Row], key: Callable[[Row], Sequence[int]]) -> tuple[Sequence[Row], str | None]:
         """Cut the rows that follow the cursor down to one page."""

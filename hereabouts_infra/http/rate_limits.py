@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
 from hereabouts_infra.db.database import Database, new_metadata
-from hereabouts_infra.db.statements import insert
+from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.http.errors import TooManyRequests
 from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.tokens import digest

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from hereabouts_infra.db.database import Database, new_metadata
-from hereabouts_infra.db.statements import insert
+from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.logs import kind_of, log, note
 

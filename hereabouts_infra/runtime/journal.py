@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 
 from hereabouts_infra.db.database import new_metadata, sqlite_file
-from hereabouts_infra.db.statements import insert_columns, upsert
+from hereabouts_infra.db.inserts import insert_columns, upsert
 from hereabouts_infra.runtime.folders import state_folder
 from hereabouts_infra.runtime.keys import keys
 from hereabouts_infra.runtime.tokens import digest

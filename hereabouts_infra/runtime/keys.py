@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from anyio.to_thread import run_sync
 
 from hereabouts_infra.db.database import Database, new_metadata
-from hereabouts_infra.db.statements import insert
+from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.runtime.tokens import digest, new_token
 from hereabouts_infra.setup_error import SetupError
 
@@ -46,13 +47,24 @@ class KeyRing:
     def role_of(self, token: str) -> str | None:
         return self._live().get(digest(token)) if token else None
 
+    async def role_of_from_async(self, token: str) -> str | None:
+        """The same, without waiting for the database on the event loop."""
+        if token and self._is_stale():
+            return await run_sync(self.role_of, token)
+        return self._roles.get(digest(token))
+
     def hashes(self, role: str) -> list[str]:
         return [key_hash for key_hash, its_role in self._live().items() if its_role == role]
 
+    def _is_stale(self) -> bool:
+        return time.monotonic() >= self._read_at + NOTICED_WITHIN
+
     def _live(self) -> dict[str, str]:
-        if (now := time.monotonic()) >= self._read_at + NOTICED_WITHIN:
-            with self._database.read() as connection:
-                self._roles, self._read_at = dict(connection.execute(_LIVE).all()), now
+        """Each live key's role, by its hash."""
+        if self._is_stale():
+            began = time.monotonic()
+            self._roles = {row.hash: row.role for row in self._database.rows(_LIVE)}
+            self._read_at = began
         return self._roles
 
 

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 
 from hereabouts_infra.db import migrations
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.statements import fetch_columns, insert_columns
+from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.queries import fetch_columns
 from hereabouts_infra.runtime import keys
 from hereabouts_infra.runtime.journal import Entry, Journal, Reading, journal_files, mark_applied
 from hereabouts_tools.files.atomic import replacing
