@@ -16,8 +16,8 @@ from app.console import drawing, session, views
 from app.console.drawing import Bar, Viewport
 from app.context import App
 from app.profiles.store import Schemas
-from app.stats.asking import Asking
-from app.stats.snapshots import Published
+from app.stats.reading import SnapshotReader
+from app.stats.snapshots import SnapshotCache
 from hereabouts_core.profiles import AREA, SchemaError
 from hereabouts_core.wire import Label
 from hereabouts_infra.http.errors import NotFound
@@ -162,7 +162,7 @@ def statistics(request: Request, community: Text = "") -> Response:
 
     def view(server: App, _: object) -> views.Context:
         schema = server.kept(Schemas).current
-        asking = Asking(schema, server.kept(Published).latest(), community.strip() or None, None)
+        asking = SnapshotReader(schema, server.kept(SnapshotCache).latest(), community.strip() or None, None)
         fields = {name: field for name, field in schema.fields.items() if name != AREA}
         asked = {name: text for name in fields if (text := request.query_params.get(name, "").strip())}
         try:

@@ -15,7 +15,7 @@ from app.context import App
 from app.events import store as event_store
 from app.events.roster import LIKELY_TIE
 from app.events.tables import events, invitations
-from app.places.store import Loaded
+from app.places.store import PlaceCache
 from app.places.tree import PlaceTree
 from app.profiles.tables import reports
 from app.ties import store as ties
@@ -72,7 +72,7 @@ def cloak_map(
     if not len(tile):
         return {"picture": None}
     inverse = np.unique(tiles.area_of(tile), return_inverse=True)[1]
-    by_area, tree = np.bincount(inverse, count), server.kept(Loaded).atlas().tree
+    by_area, tree = np.bincount(inverse, count), server.kept(PlaceCache).current().tree
     busiest = []
     for area in np.argsort(-by_area)[:6]:
         inside = inverse == area
@@ -99,7 +99,7 @@ def _view_of(tile: Ints, count: Ints) -> Viewport:
 
 
 def _picture(server: App, connection: sa.Connection, view: Viewport, tile: Ints, count: Ints) -> Context:
-    outlines = drawing.outlines(view, server.kept(Loaded).atlas().tree)
+    outlines = drawing.outlines(view, server.kept(PlaceCache).current().tree)
     return {"view": view, "squares": drawing.squares(view, tile, count), "outlines": outlines}
 
 

@@ -14,7 +14,7 @@ from app.events.tables import standings
 from app.graphs import Matrix
 from app.profiles import store as profiles
 from app.profiles.reports import Reports
-from app.stats.estimation import Population, Tables
+from app.stats.estimation import Population, StandIns
 from app.ties import store as ties
 from app.users.tables import friendships, users
 from hereabouts_core.arrays import Ints
@@ -100,4 +100,4 @@ class Roster:
         self.population = self._population()
 
     def _population(self) -> Population:
-        return Population(Tables(self._schemas.current, self.reports), self.reports.rows, np.ones(self.reports.size))
+        return Population(StandIns(self._schemas.current, self.reports), self.reports.rows, np.ones(self.reports.size))

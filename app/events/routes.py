@@ -16,7 +16,7 @@ from app.events.store import Stored
 from app.events.tables import events
 from app.profiles.store import Schemas
 from app.stats.estimation import TooFew
-from app.stats.snapshots import Published
+from app.stats.snapshots import SnapshotCache
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
@@ -55,7 +55,7 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
     if call.is_backend:
         shortfall = replace(event, shortfall=inviting.plan_wave(server, event, named).shortfall).shortfall_view()
     with suppress(TooFew):
-        if snapshot := server.kept(Published).latest():
+        if snapshot := server.kept(SnapshotCache).latest():
             wanted = {
                 name: np.isin(schema.fields[name].values, allowed).astype(float)
                 for name, allowed in event.all_requirements.items()

@@ -107,7 +107,7 @@ def import_reports(server: Backend, body: Annotated[Reports, example({"reports":
     with server.database.write() as connection:
         (member,), refused = _members(connection, batch.items, "user_id")
         owners = {position: int(member[position]) for position in encoded if position not in refused}
-        first_reports: dict[int, profiles.Stored] = {}
+        first_reports: dict[int, profiles.ReportRow] = {}
         for position, owner in owners.items():
             first_reports.setdefault(owner, encoded[position])
         stored = profiles.save_if_absent(connection, first_reports)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query
 
 from app.auth import Caller
 from app.places.schemas import Place
-from app.places.store import Atlas, Loaded
+from app.places.store import PlaceCache, PlaceIndex
 from app.places.tree import NOWHERE
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.errors import NotFound
@@ -22,24 +22,24 @@ def list_places(
     parent: Annotated[int | None, Query(ge=1, lt=2**53, description="A place's id.")] = None,
 ) -> Page[Place]:
     """Browse the tree of places: the children of `parent`, or the widest places."""
-    atlas = call.server.kept(Loaded).atlas()
-    above = [NOWHERE] if parent is None else np.flatnonzero(atlas.ids == parent).tolist()
+    index = call.server.kept(PlaceCache).current()
+    above = [NOWHERE] if parent is None else np.flatnonzero(index.ids == parent).tolist()
     if not above:
         raise NotFound("parent: no such place")
     (after,) = paging.key(1) or (0,)
-    children = np.flatnonzero((atlas.tree.parent == above[0]) & (atlas.ids > after)).tolist()
-    shown, cursor = paging.cut(children, lambda place: [atlas.ids[place]])
-    return Page(items=[_view(atlas, place) for place in shown], next=cursor)
+    children = np.flatnonzero((index.tree.parent == above[0]) & (index.ids > after)).tolist()
+    shown, cursor = paging.cut(children, lambda place: [index.ids[place]])
+    return Page(items=[_view(index, place) for place in shown], next=cursor)
 
 
-def _view(atlas: Atlas, place: int) -> Place:
-    tree = atlas.tree
+def _view(index: PlaceIndex, place: int) -> Place:
+    tree = index.tree
     box = dict(zip(("west", "south", "east", "north"), tree.shapes[place].bounds, strict=True))
     children = int((tree.parent == place).sum())
     return Place(
-        id=atlas.ids[place],
+        id=index.ids[place],
         name=tree.names[place],
-        layer=atlas.layers[place],
+        layer=index.layers[place],
         path=tree.path(place),
         children=children,
         **box,

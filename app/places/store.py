@@ -54,7 +54,7 @@ def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
 
 
 @dataclass(frozen=True)
-class Atlas:
+class PlaceIndex:
     version: int
     ids: Ints
     layers: Sequence[str]
@@ -74,7 +74,7 @@ class Atlas:
             return [self._tiles[each] for each in tile]
 
 
-def load(connection: sa.Connection) -> Atlas:
+def load(connection: sa.Connection) -> PlaceIndex:
     version = counters.value(connection, "places")
     rows = connection.execute(sa.select(places).order_by(places.c.id)).all()
     ids = np.array([row.id for row in rows], dtype=np.int64)
@@ -82,17 +82,17 @@ def load(connection: sa.Connection) -> Atlas:
         [NOWHERE if row.parent is None else np.searchsorted(ids, row.parent) for row in rows], dtype=np.int64
     )
     shapes = np.array([shapely.from_wkb(row.shape) for row in rows], dtype=object)
-    return Atlas(version, ids, [row.layer for row in rows], PlaceTree([row.name for row in rows], shapes, parent))
+    return PlaceIndex(version, ids, [row.layer for row in rows], PlaceTree([row.name for row in rows], shapes, parent))
 
 
-class Loaded:
+class PlaceCache:
     def __init__(self, server: App) -> None:
         self._database = server.database
-        self._atlas: Atlas | None = None
+        self._index: PlaceIndex | None = None
 
-    def atlas(self) -> Atlas:
+    def current(self) -> PlaceIndex:
         version = counters.latest(self._database, "places")  # first, since another request may load it meanwhile
-        if self._atlas is None or self._atlas.version < version:
+        if self._index is None or self._index.version < version:
             with self._database.snapshot() as connection:
-                self._atlas = load(connection)
-        return self._atlas
+                self._index = load(connection)
+        return self._index

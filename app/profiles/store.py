@@ -22,14 +22,14 @@ from hereabouts_infra.db.queries import among
 from hereabouts_infra.setup_error import SetupError
 
 
-class Stored(NamedTuple):
+class ReportRow(NamedTuple):
     schema_id: str
     preset: str
     region: int
     codes: bytes
 
 
-_REPLACE = updating(*Stored._fields)
+_REPLACE = updating(*ReportRow._fields)
 
 
 class Schemas:
@@ -54,10 +54,10 @@ class Schemas:
             self._known[schema_id] = ProfileSchema.model_validate_json(content)
         return self._known[schema_id]
 
-    def checked(self, report: Report) -> Stored:
+    def checked(self, report: Report) -> ReportRow:
         schema = self.get(report.schema_id)
         schema.check(report)
-        return Stored(
+        return ReportRow(
             schema.id, report.preset, region_tile(report.region) if report.region else 0, encode(schema, report)
         )
 
@@ -69,24 +69,24 @@ def _chosen_schema(path: Path | None) -> ProfileSchema:
         raise SetupError(f"{path}: {explain(error)}") from None
 
 
-def save(connection: sa.Connection, by_member: dict[int, Stored]) -> None:
+def save(connection: sa.Connection, by_member: dict[int, ReportRow]) -> None:
     _insert(connection, by_member, _REPLACE)
     counters.touch(connection, by_member)
 
 
-def save_if_absent(connection: sa.Connection, by_member: dict[int, Stored]) -> dict[int, Stored]:
+def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -> dict[int, ReportRow]:
     """Store the reports of those who have none, and return the report that each of these members then has."""
     _insert(connection, by_member, keep_existing)
-    query = sa.select(reports.c.member, *reports.c[Stored._fields])
+    query = sa.select(reports.c.member, *reports.c[ReportRow._fields])
     rows = connection.execute(query.where(among(connection, reports.c.member, by_member)))
-    stored = {row[0]: Stored(*row[1:]) for row in rows}
+    stored = {row[0]: ReportRow(*row[1:]) for row in rows}
     counters.touch(connection, (member for member, report in by_member.items() if stored[member] == report))
     return stored
 
 
-def _insert(connection: sa.Connection, by_member: dict[int, Stored], conflict: OnConflict) -> None:
+def _insert(connection: sa.Connection, by_member: dict[int, ReportRow], conflict: OnConflict) -> None:
     members = sorted(by_member)
-    columns = {name: [getattr(by_member[each], name) for each in members] for name in Stored._fields}
+    columns = {name: [getattr(by_member[each], name) for each in members] for name in ReportRow._fields}
     insert_columns(connection, reports, {"member": members, **columns}, conflict)
 
 
@@ -107,7 +107,7 @@ def find(connection: sa.Connection, known: Schemas, member: int) -> Report | Non
 def load(connection: sa.Connection, into: Reports, members: Sequence[int] | None = None) -> list[int]:
     """Read these members' reports, or everyone's, into the rows with their numbers. Return who has one."""
     query = sa.select(reports).where(sa.true() if members is None else among(connection, reports.c.member, members))
-    rows = connection.execute(query.with_only_columns(reports.c.member, *reports.c[Stored._fields])).all()
+    rows = connection.execute(query.with_only_columns(reports.c.member, *reports.c[ReportRow._fields])).all()
     by_source = defaultdict(list)
     for row in rows:
         by_source[row[1:3]].append(row)

@@ -38,7 +38,7 @@ def members_by_tile(member: Ints, tile: Ints, visit_count: Ints, zoom: int) -> d
     return dict(zip(*(each.tolist() for each in np.unique(kept, return_counts=True)), strict=True))
 
 
-class Cartographer:
+class MapPublisher:
     def __init__(self, server: App) -> None:
         self._server, self._drawing = server, threading.Lock()
 

@@ -72,7 +72,7 @@ def margin_of_error(variance: float, bias: float) -> float:
 
 
 @dataclass
-class Tables:
+class StandIns:
     """For each field, patterns by values: an unbiased stand-in for "holds it", or NaN if the pattern cannot tell."""
 
     schema: ProfileSchema
@@ -96,7 +96,7 @@ class Population:
     People who withheld a field are taken to be like those who did not.
     """
 
-    tables: Tables
+    tables: StandIns
     rows: Mapping[str, NDArray[np.integer]]
     people: Floats
     uncertainty: Uncertainty = field(default_factory=Uncertainty)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from app.profiles.reports import WITHHELD, Reports, concatenated
 from app.stats import batching, central, sampling
 from app.stats.batching import BATCH, AddNoise, State
-from app.stats.estimation import FEWEST_REPORTS, Population, Tables, TooFew, Uncertainty
+from app.stats.estimation import FEWEST_REPORTS, Population, StandIns, TooFew, Uncertainty
 from app.stats.groups import Groups, Scope, shows_area
 from hereabouts_core.arrays import Ints, run_starts, spans
 from hereabouts_core.profiles import AREA, ProfileSchema
@@ -74,7 +74,7 @@ class Publication:
         rows = concatenated([part.rows])
         columns = {name: column.astype(np.intp) for name, column in rows.rows.items()}
         uncertainty = _uncertainty(int(part.people.sum()), part.shown[0].draws)
-        return Population(Tables(schema, rows), columns, part.people.astype(float), uncertainty)
+        return Population(StandIns(schema, rows), columns, part.people.astype(float), uncertainty)
 
 
 def _uncertainty(head_count: int, draws: int) -> Uncertainty:

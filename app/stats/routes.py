@@ -8,11 +8,11 @@ from fastapi.responses import JSONResponse
 from app.auth import Anyone, Backend
 from app.profiles.store import Schemas
 from app.stats import queries, snapshots
-from app.stats.activity_map import Cartographer
-from app.stats.asking import Asking
+from app.stats.activity_map import MapPublisher
 from app.stats.estimation import Population
+from app.stats.reading import SnapshotReader
 from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
-from app.stats.snapshots import Published
+from app.stats.snapshots import SnapshotCache
 from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import Invalid
@@ -50,13 +50,13 @@ def asking(
     region: Annotated[
         Region | None, Query(description="Or those whose home is in this zoom-9 tile, as `9/x/y`.")
     ] = None,
-) -> Asking:
+) -> SnapshotReader:
     if community and region:
         raise Invalid(("region", "give a community or a region, not both"))
-    return Asking(server.kept(Schemas).current, server.kept(Published).latest(), community, region)
+    return SnapshotReader(server.kept(Schemas).current, server.kept(SnapshotCache).latest(), community, region)
 
 
-Asked = Annotated[Asking, Depends(asking)]
+Asked = Annotated[SnapshotReader, Depends(asking)]
 
 
 @router.get("/count", openapi_extra={"parameters": _CONDITIONS})
@@ -113,12 +113,12 @@ class GeoJson(JSONResponse):
 @router.get("/map", response_class=GeoJson, responses={200: {"model": ActivityMap}})
 def get_map(server: Anyone) -> Response:
     """Where members are active, as GeoJSON. It is drawn once a period, so asking again never gives fresh noise."""
-    return Response(server.kept(Cartographer).current(), media_type=GeoJson.media_type)
+    return Response(server.kept(MapPublisher).current(), media_type=GeoJson.media_type)
 
 
 @router.post("/snapshots", status_code=201, responses=problems(401, 403))
 def publish_snapshot(server: Backend) -> FromSnapshot:
     """Take a snapshot now, whatever the period. A group's figures move only if ten of its members have changed."""
     snapshots.take(server, only_if_due=False)
-    latest = server.kept(Published).latest()
+    latest = server.kept(SnapshotCache).latest()
     return FromSnapshot(snapshot_at=to_time(latest.taken_at) if latest else None)

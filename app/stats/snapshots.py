@@ -90,7 +90,7 @@ def _load_previous(connection: sa.Connection, known: Schemas) -> tuple[Publicati
     return packing.unpack_publication(public_content, known.get), packing.unpack_state(secret_content)
 
 
-class Published:
+class SnapshotCache:
     """This process's copy of the latest snapshot's public part."""
 
     def __init__(self, server: App) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.context import App
-from app.places.store import Loaded
+from app.places.store import PlaceCache
 from app.ties import backlog, forgetting
 from app.users.tables import users
 from app.visits.links import LINKS
@@ -112,6 +112,6 @@ _hour = lru_cache(maxsize=1 << 16)(to_time)
 def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
     """A `Page[Visit]`, as plain values."""
     rows, cursor = paging.fetch_listing(server.database, _MINE, member=member)
-    where = server.kept(Loaded).atlas().describe([row[2] for row in rows])
+    where = server.kept(PlaceCache).current().describe([row[2] for row in rows])
     items = [{"start": _hour(row[0]), "end": _hour(row[1]), **tile} for row, tile in zip(rows, where, strict=True)]
     return {"items": items, "next": cursor}

@@ -11,7 +11,7 @@ from app.profiles.inversion import chances
 from app.profiles.reports import PRESENT, Reports, Source
 from app.stats import central, groups
 from app.stats.batching import State
-from app.stats.estimation import Population, Tables
+from app.stats.estimation import Population, StandIns
 from app.stats.publishing import Publication, publish
 from hereabouts_core.arrays import Bools
 from hereabouts_core.noise import MISS, Channel, SubsetSelection, WeightTable
@@ -47,7 +47,7 @@ def noised(schema: ProfileSchema, truths: Mapping[str, Bools], rng: Generator, p
 
 def population(schema: ProfileSchema, reports: Reports) -> Population:
     """Every report exactly once, as the server sees them when it chooses invitees."""
-    return Population(Tables(schema, reports), reports.rows, np.ones(reports.size))
+    return Population(StandIns(schema, reports), reports.rows, np.ones(reports.size))
 
 
 def noised_head_counts(counts: Sequence[int], rng: Generator) -> list[int]:

@@ -18,7 +18,7 @@ _COUNTS_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True)
-class Asking:
+class SnapshotReader:
     schema: ProfileSchema
     snapshot: snapshots.Snapshot | None
     community: str | None
