@@ -13,7 +13,7 @@ import typer
 from app import graphs
 from app.events import choosing
 from bench.timing import command, duration, python, seconds
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.deployment.stack import Stack

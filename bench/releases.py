@@ -15,8 +15,8 @@ from anonymizer.own_places import ExactStays, recognise
 from anonymizer.settings import AnonymizerSettings
 from bench.inputs import Inputs
 from bench.timing import Report, seconds
+from client_sdk.tables import Hints
 from hereabouts_core.arrays import Ints
-from hereabouts_core.columns import Hints
 from hereabouts_core.devices import Fix, Terms
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import DAY, DEFAULT_K, HOUR, WEEK

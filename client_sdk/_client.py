@@ -17,6 +17,7 @@ from client_sdk._queue import Upload
 from client_sdk._shield import Shield
 from client_sdk._state import State
 from client_sdk._statement import Disclosure, PrivacyStatement
+from client_sdk.schemas import require_safe
 from hereabouts_core.devices import (
     DeviceStatus,
     DeviceToken,
@@ -174,7 +175,7 @@ class Client:
     def update_schema(self) -> None:
         """Take the server's present schema in place of the pinned one. The budget holds under any schema."""
         schema = self._app.ask(ProfileSchema, "GET", "profile-schema", None)
-        self._state.put("schema", _ledger.require_safe(schema))
+        self._state.put("schema", require_safe(schema))
 
     def privacy_statement(self) -> PrivacyStatement:
         """What each server gets, and how much of the budget is left. It calls no server."""

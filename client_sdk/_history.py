@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from client_sdk._errors import ReadError
 from client_sdk._readers import read_files
 from client_sdk._records import Point, Record, Workout
+from client_sdk.tables import Hints
 from hereabouts_core.areas import metres_between
-from hereabouts_core.columns import Hints
 from hereabouts_core.devices import Fix, Stay
 from hereabouts_core.limits import EARLIEST_TIME, MAX_LATITUDE, WORST_ACCURACY_M
 from hereabouts_core.wire import to_time

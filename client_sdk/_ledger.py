@@ -16,8 +16,6 @@ from client_sdk._errors import BudgetError, ProfileError
 from client_sdk._state import State
 from hereabouts_core.profiles import AREA, ProfileSchema, Report, SchemaError, Values
 
-NARROWEST_AGE_BAND = 5
-
 _ROUNDING = 1e-9
 _FINGERPRINT_PREFIX = "field:"
 
@@ -43,15 +41,6 @@ def has_drawn(state: State) -> bool:
 def saved_report(state: State) -> Report | None:
     saved = state.get("report")
     return Report.model_validate(saved) if saved else None
-
-
-def require_safe(schema: ProfileSchema) -> ProfileSchema:
-    """Refuse a schema whose bands would let events single out a year of birth."""
-    if "age" in schema.fields and any(
-        high - low + 1 < NARROWEST_AGE_BAND for low, high in schema.fields["age"].bands or [(0, 0)]
-    ):
-        raise BudgetError(f"the server's schema does not give age in bands of at least {NARROWEST_AGE_BAND} years")
-    return schema
 
 
 def field_costs(schema: ProfileSchema, names: Iterable[str], preset: str) -> dict[str, float]:

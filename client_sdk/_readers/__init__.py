@@ -8,7 +8,7 @@ from client_sdk._errors import ReadError
 from client_sdk._readers import containers
 from client_sdk._readers.containers import NotATrack, Source
 from client_sdk._records import Record
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 
 OnError = Callable[[ReadError], None]
 

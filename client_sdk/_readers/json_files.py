@@ -10,7 +10,7 @@ from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack
 from client_sdk._readers.workouts import activity_named
 from client_sdk._records import Point, Record, Workout
-from hereabouts_core.columns import TIME
+from client_sdk.tables import TIME
 from hereabouts_core.devices import Stay
 from hereabouts_core.wire import to_time
 

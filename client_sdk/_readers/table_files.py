@@ -12,7 +12,7 @@ from typing import TextIO
 from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack, Source
 from client_sdk._records import Point
-from hereabouts_core.columns import (
+from client_sdk.tables import (
     HEAD_LINES,
     LAT,
     LON,
@@ -20,12 +20,14 @@ from hereabouts_core.columns import (
     Column,
     Hints,
     Layout,
+    Spelling,
     TableError,
     data_rows,
     find_layout,
+    find_spelling,
     is_filler,
+    read_value,
 )
-from hereabouts_core.spellings import Spelling, find_spelling, read_value
 
 _COLUMNS = (TIME, LAT, LON, Column("accuracy", "number", ("acc", "horizontal_accuracy"), required=False))
 _MAY_BE_EMPTY = [replace(column, required=False) for column in _COLUMNS]

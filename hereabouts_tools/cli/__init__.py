@@ -42,7 +42,7 @@ def _explanation(error: Exception) -> str | None:
     from sqlalchemy.exc import DBAPIError
 
     from client_sdk import HereaboutsError
-    from hereabouts_core.columns import TableError
+    from client_sdk.tables import TableError
     from hereabouts_core.profiles import SchemaError
     from hereabouts_infra.setup_error import SetupError
 

@@ -9,7 +9,7 @@ from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Pla
 from hereabouts_tools.terminal import step
 
 if TYPE_CHECKING:
-    from hereabouts_core.columns import Hints
+    from client_sdk.tables import Hints
     from hereabouts_tools.evaluation.datasets import Dataset
 
 commands = typer.Typer(help="Rerun the papers' experiments and ours.", no_args_is_help=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from hereabouts_core.columns import Hints
+    from client_sdk.tables import Hints
 
 
 class PartyName(StrEnum):
@@ -39,6 +39,6 @@ Timezone = Annotated[
 
 
 def hints(columns: str | None, day_first: bool | None, timezone: str | None) -> "Hints":
-    from hereabouts_core.columns import Hints
+    from client_sdk.tables import Hints
 
     return Hints(tuple(columns.split(",")) if columns else None, day_first, timezone)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from client_sdk import Profile, Visit
+from client_sdk.tables import Hints
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K, HOUR
 from hereabouts_core.wire import to_seconds, to_time
 from hereabouts_tools.files import formats

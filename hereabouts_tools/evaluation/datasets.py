@@ -11,9 +11,9 @@ from anonymizer.admission import Verdict
 from anonymizer.cloaking import Stays
 from anonymizer.own_places import ExactStays
 from app import graphs
+from client_sdk.tables import Hints
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
-from hereabouts_core.columns import Hints
 from hereabouts_core.limits import DEFAULT_K, FINEST_ZOOM, LONG_STAY, SENSITIVE_ZOOM
 from hereabouts_core.stays import Found, as_fixes, find_stays
 from hereabouts_tools.files import formats

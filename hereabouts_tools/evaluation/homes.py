@@ -14,7 +14,7 @@ from app.places.tree import PlaceTree
 from app.ties.scoring import model
 from app.ties.scoring.evidence import Evidence
 from app.visits.audit import audit
-from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
+from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST_ACCURACY_M
 from hereabouts_core.stays import as_fixes, find_stays

@@ -13,8 +13,8 @@ from app.events import choosing
 from app.events.fit import USUAL_RESPONSE_RATE, chance_of_fitting
 from app.events.waves import MOST_WAVES
 from app.graphs import Matrix
+from client_sdk.tables import Hints
 from hereabouts_core.arrays import Bools, Floats, Ints
-from hereabouts_core.columns import Hints
 from hereabouts_core.default_schema import ACTIVITIES, AGES, DEFAULT_SCHEMA, FIELDS, LEVELS
 from hereabouts_tools.evaluation import simulation
 from hereabouts_tools.files import formats

@@ -9,8 +9,8 @@ from numpy.random import Generator
 
 from app.stats import queries
 from app.stats.batching import BATCH
+from client_sdk.tables import Column
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.columns import Column
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
 from hereabouts_core.profiles import Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation

@@ -12,8 +12,8 @@ import numpy as np
 from app.places.tree import PlaceTree
 from app.ties.scoring import model
 from app.ties.scoring.paper import Parameters, best_threshold
+from client_sdk.tables import USER_ID, Column, Hints
 from hereabouts_core.arrays import Floats, Ints, rank_in_run, run_starts
-from hereabouts_core.columns import USER_ID, Column, Hints
 from hereabouts_tools.evaluation import tie_peers, training
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.evaluation.training import Trial

@@ -9,7 +9,7 @@ from app.ties.loading import load_evidence
 from app.ties.scoring.evidence import Evidence
 from app.users.tables import users
 from app.visits.audit import KNOWN_CLOAKS, Audit
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 from hereabouts_tools.deployment import parties
 from hereabouts_tools.files.formats import read_friends, read_visits
 from hereabouts_tools.files.home_audit import AT_HOME_M, HomeAudit

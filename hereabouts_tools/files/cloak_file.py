@@ -10,9 +10,9 @@ import numpy as np
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
 from anonymizer.cloaking import Cloaks, Stays, climb_by_area
 from anonymizer.own_places import ExactStays, recognise
+from client_sdk.tables import Hints
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints, parts
-from hereabouts_core.columns import Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import LATEST_TIME, LONGEST_STAY
 from hereabouts_infra.runtime.parallel import Runner, on_cores

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
+from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, run_starts
-from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.limits import AREA_ZOOM, EARLIEST_TIME, FINEST_ZOOM, HOUR, LATEST_TIME, MAX_K, MIN_K
 from hereabouts_tools.files.table_writing import repeated, write_table
 from hereabouts_tools.files.tables import read_table

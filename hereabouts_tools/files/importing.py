@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
+from client_sdk.tables import USER_ID, Column, Hints
 from hereabouts_core import tiles
-from hereabouts_core.columns import USER_ID, Column, Hints
 from hereabouts_core.limits import BATCH_ITEMS, MIN_K
 from hereabouts_tools.deployment.keys import write_private
 from hereabouts_tools.deployment.remote import Remote

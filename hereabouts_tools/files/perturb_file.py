@@ -12,9 +12,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from client_sdk._ledger import require_safe
+from client_sdk.schemas import require_safe
+from client_sdk.tables import BLANKS, LAT, LON, USER_ID, Column, Hints
 from hereabouts_core.areas import home_area
-from hereabouts_core.columns import BLANKS, LAT, LON, USER_ID, Column, Hints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.noise import keyed_randomness
 from hereabouts_core.profiles import AREA, ProfileSchema, SchemaError

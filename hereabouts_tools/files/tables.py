@@ -18,8 +18,23 @@ from typing import NamedTuple, TextIO
 
 import polars as pl
 
-from hereabouts_core.columns import COMMENT, HEAD_LINES, Column, Hints, Layout, TableError, data_rows, find_layout
-from hereabouts_core.spellings import EARLIEST, EPOCH_UNITS, LATEST, MAX_INTEGER, Spelling, find_spelling, read_value
+from client_sdk.tables import (
+    COMMENT,
+    EARLIEST,
+    EPOCH_UNITS,
+    HEAD_LINES,
+    LATEST,
+    MAX_INTEGER,
+    Column,
+    Hints,
+    Layout,
+    Spelling,
+    TableError,
+    data_rows,
+    find_layout,
+    find_spelling,
+    read_value,
+)
 from hereabouts_tools.files.table_writing import unguarded
 
 _TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "time": pl.Int64}

@@ -11,8 +11,8 @@ from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.features import NAMES, Comparer
 from app.ties.scoring.refit import refit
 from app.ties.scoring.scorer import Scorer
+from client_sdk.tables import Hints
 from hereabouts_core import tiles
-from hereabouts_core.columns import Hints
 from hereabouts_core.limits import HOUR
 from hereabouts_tools.evaluation import datasets, tie_peers, ties, training
 from tests.app.test_paper import LONDON

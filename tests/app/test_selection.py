@@ -7,7 +7,7 @@ from ortools.sat.python import cp_model
 
 from app import graphs
 from app.events import paper, perturbation, waves
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 from hereabouts_tools.evaluation import invitations
 from tests.world import command
 

@@ -16,8 +16,8 @@ from app.places.tree import PlaceTree
 from app.ties.scoring import candidates
 from app.ties.scoring.scorer import Pairs, Scorer
 from bench.inputs import generate
+from client_sdk.tables import Hints
 from hereabouts_core import tiles
-from hereabouts_core.columns import Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_infra.runtime.parallel import runner
 from hereabouts_tools.deployment.stack import free_ports

@@ -4,7 +4,7 @@ import os
 import polars as pl
 import pytest
 
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 from hereabouts_core.limits import WEEK
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.files import importing

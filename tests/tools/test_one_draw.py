@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from client_sdk import Profile
-from hereabouts_core.columns import Hints
+from client_sdk.tables import Hints
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA
 from hereabouts_core.noise import SubsetSelection
 from hereabouts_core.profiles import Noise, ProfileSchema

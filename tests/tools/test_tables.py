@@ -8,8 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import pytest
 
-from hereabouts_core.columns import LAT, LON, TIME, USER_ID, Column, Hints, TableError
-from hereabouts_core.spellings import Spelling, read_value
+from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints, Spelling, TableError, read_value
 from hereabouts_tools.files.table_writing import write_table
 from hereabouts_tools.files.tables import read_table
 

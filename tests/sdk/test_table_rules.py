@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from hereabouts_core.columns import (
+from client_sdk.tables import (
     LAT,
     LON,
     TIME,
@@ -12,9 +12,10 @@ from hereabouts_core.columns import (
     TableError,
     data_rows,
     find_layout,
+    find_spelling,
     is_filler,
+    read_value,
 )
-from hereabouts_core.spellings import find_spelling, read_value
 
 CHECKINS = (USER_ID, TIME, LAT, LON)
 NAMED = Hints(columns=("user_id", "time", "lat", "lon"))

@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from hereabouts_core.columns import BLANKS, Column, Hints, TableError, quoted
+from client_sdk.tables._columns import BLANKS, Column, Hints, TableError, quoted
 
 EARLIEST, LATEST = -2_208_988_800, 7_258_118_400
 """The years 1900 and 2200 in epoch seconds. A time outside them is a placeholder or a slip."""

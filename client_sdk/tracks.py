@@ -1,0 +1,14 @@
+"""Everything that a track file holds, for programs that need more than `read_points` and `read_history` give."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain
+
+from client_sdk._readers import read_files
+from client_sdk._records import Record
+from client_sdk.tables import Hints
+
+
+def read_records(path: str | os.PathLike[str], hints: Hints) -> Iterator[Record]:
+    """Stream every `Point`, `Stay` and `Workout` in a file, folder or zip, unfiltered. Raises `ReadError`."""
+    return chain.from_iterable(read_files(path, hints))
