@@ -1,21 +1,18 @@
 """The crowd rule, and the climb up the ladder. Plain functions over arrays, for the service and the file command."""
 
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate, groupby
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hereabouts_core import grid, tiles
-from hereabouts_core.arrays import Bools, Ints, parts, rank_in_run, run_starts
+from hereabouts_core.arrays import Bools, Ints, rank_in_run, run_starts
 from hereabouts_core.ladder import Ladder
 from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K, SENSITIVE_ZOOM
-from hereabouts_infra.runtime.parallel import Runner, on_cores
 
 _WORTH_OF_A_RELEASE = 4
 _MERGED_RUNGS = 2
-_STAYS_A_PART = 100_000
 
 _TILE_BITS = 2 * FINEST_ZOOM
 _K_BITS = MAX_K.bit_length()
@@ -32,6 +29,9 @@ class Stays:
     finest_zoom: Ints
     home_zoom: Ints
     """At this zoom, and at coarser ones that are still small, the tile would hold the owner's home. 0 for none."""
+
+    def take(self, rows: Ints) -> "Stays":
+        return Stays(**{name: column[rows] for name, column in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -88,16 +88,6 @@ def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
     done = np.flatnonzero(zoom)
     start, end = grid.window(origins[done], stays.arrived[done], stays.left[done], step[done])
     return Cloaks(done, tiles.ancestor(stays.tile[done], zoom[done]), start, end)
-
-
-def climb_by_area(stays: Stays, ladder: Ladder, run: Runner = on_cores) -> Cloaks:
-    """The same cloaks as `climb` gives, worked out in parts. No cloak holds stays of two areas or two weeks."""
-    split = parts(tiles.area_of(stays.tile) * 7919 + grid.week_of(stays.tile, stays.arrived), _STAYS_A_PART)
-    found = run(
-        partial(climb, ladder=ladder), (Stays(*(each[rows] for each in vars(stays).values())) for rows in split)
-    )
-    columns = [(rows[each.stay], each.tile, each.start, each.end) for rows, each in zip(split, found, strict=True)]
-    return Cloaks(*map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> tuple[Ints, NDArray[np.uint64]]:

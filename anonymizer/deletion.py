@@ -5,7 +5,7 @@ Only their own device can ask. If the app could, it would learn a stay's time fr
 
 import sqlalchemy as sa
 
-from anonymizer import devices, fixes, repeats, tallies, waiting
+from anonymizer import devices, fixes, outcomes, repeats, waiting
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches, waiting_stays
@@ -25,7 +25,7 @@ def delete_range(server: Anonymizer, person: int, asked: TimeRange) -> int:
         ids, stays, _ = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
         inside = (stays["left"] >= since) & (stays["arrived"] < until)
         waiting.delete(connection, ids[inside].tolist())
-        tallies.add_for_people(connection, stays["person"][inside], "dropped", "deleted")
+        outcomes.add_for_people(connection, stays["person"][inside], "dropped", "deleted")
         deleted = int(inside.sum()) + _delete_fixes(server, connection, person, since, until)
     server.database.scrub()
     return deleted

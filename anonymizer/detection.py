@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import devices, fixes, intake, tallies
+from anonymizer import devices, fixes, intake, outcomes
 from anonymizer.admission import Verdict
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
@@ -55,7 +55,7 @@ def _find_stays(server: Anonymizer, connection: sa.Connection, people: list[int]
         refused[person] = {"time_already_read": int(late.sum()), "unreadable": unreadable}
     ranges.save()
     fixes.store(connection, tails)
-    tallies.add(connection, "refused_fixes", refused)
+    outcomes.add(connection, "refused_fixes", refused)
     if not found:
         return 0
     upload = ExactStays.joined(found)

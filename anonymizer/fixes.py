@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import devices, intake, tallies
+from anonymizer import devices, intake, outcomes
 from anonymizer.admission import Verdict, judge_each, refusals
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, people
@@ -35,7 +35,7 @@ class _Arrival(NamedTuple):
     refused: dict[str, int]
 
 
-class Inbox:
+class FixUploads:
     def __init__(self, server: Anonymizer) -> None:
         self._server, self._commit = server, GroupCommit(self._write)
 
@@ -69,7 +69,7 @@ class Inbox:
             store(connection, [each.row for each in arrivals if each.row and each.person in refused])
             for each in arrivals:
                 refused.get(each.person, Counter()).update(each.refused)
-            tallies.add(connection, "refused_fixes", refused)
+            outcomes.add(connection, "refused_fixes", refused)
         return [each.person in refused for each in arrivals]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from anonymizer import devices, repeats, tallies, waiting
+from anonymizer import devices, outcomes, repeats, waiting
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
 from anonymizer.cloaking import next_window_end
 from anonymizer.context import Anonymizer
@@ -35,7 +35,7 @@ def take_stays(server: Anonymizer, person: int, upload: ExactStays, malformed: i
     with server.database.write() as connection:
         owners = {person: devices.hold(connection, person)}
         verdicts = admit(RecordStore(connection, server.sealer, now), owners, upload, _ready_at(server, upload, now))
-        tallies.add(connection, "refused", {person: {"malformed": malformed}})
+        outcomes.add(connection, "refused", {person: {"malformed": malformed}})
     return verdicts
 
 
@@ -70,7 +70,7 @@ def admit(records: RecordStore, owners: Mapping[int, devices.Person], upload: Ex
         repeats.add_fingerprints(records, earlier, fingerprints[is_admitted])
         waiting.store(records.connection, records.sealer, stays[is_admitted], is_new=True)
     refused = set(upload.person[verdicts > Verdict.REPEATED].tolist())
-    tallies.add(records.connection, "refused", {each: refusals(verdicts[upload.person == each]) for each in refused})
+    outcomes.add(records.connection, "refused", {each: refusals(verdicts[upload.person == each]) for each in refused})
     return verdicts
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import delivery, detection, protected_places, recognition, state, tallies, waiting
+from anonymizer import delivery, detection, outcomes, protected_places, recognition, state, waiting
 from anonymizer.cloaking import Stays, climb
 from anonymizer.context import Anonymizer
 from anonymizer.devices import EVERYONE
@@ -61,7 +61,7 @@ def seconds_late(connection: sa.Connection, now: int) -> int:
 
 def _cells_in_batches(server: Anonymizer) -> Iterator[Ints]:
     """The cells in which stays wait, a transaction's worth at a time."""
-    cell = waiting_stays.c.cell
+    cell = waiting_stays.c.area_week
     with server.database.read() as connection:
         cells, sizes = fetch_columns(connection, sa.select(cell, sa.func.count()).group_by(cell).order_by(cell))
     for batch in batches(np.maximum(sizes, _STAYS_A_TRANSACTION // _CELLS_A_TRANSACTION), _STAYS_A_TRANSACTION):
@@ -69,7 +69,7 @@ def _cells_in_batches(server: Anonymizer) -> Iterator[Ints]:
 
 
 def _release(server: Anonymizer, connection: sa.Connection, cells: Ints, now: int, everything: bool) -> dict[str, int]:
-    in_cells = among(connection, waiting_stays.c.cell, cells.tolist())
+    in_cells = among(connection, waiting_stays.c.area_week, cells.tolist())
     ids, stays, unreadable = waiting.load(connection, server.sealer, in_cells, ~waiting_stays.c.is_new)
     ready = np.flatnonzero(everything | (stays["ready_at"] <= now))
     ended_by = None if everything else now - server.settings.delay
@@ -80,9 +80,9 @@ def _release(server: Anonymizer, connection: sa.Connection, cells: Ints, now: in
     is_expired[released] = False
     unreadable_ids, their_owners = np.array(unreadable, dtype=np.int64).reshape(-1, 2).T
     waiting.delete(connection, np.concatenate([ids[released], ids[is_expired], unreadable_ids]).tolist())
-    tallies.add_for_people(connection, stays["person"][released], "released", "in_a_crowd")
-    tallies.add_for_people(connection, stays["person"][is_expired], "dropped", "no_crowd")
-    tallies.add_for_people(connection, their_owners, "dropped", "unreadable")
+    outcomes.add_for_people(connection, stays["person"][released], "released", "in_a_crowd")
+    outcomes.add_for_people(connection, stays["person"][is_expired], "dropped", "no_crowd")
+    outcomes.add_for_people(connection, their_owners, "dropped", "unreadable")
     crowds = delivery.post(server, connection, stays["person"][released], cloaks)
     return {"released": len(released), "crowds": crowds}
 

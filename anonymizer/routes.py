@@ -152,7 +152,7 @@ async def upload_fixes(
 ) -> Receipt:
     """Raw GPS, in any batches and any order. Only the stays in it are ever released. A retry is safe."""
     batch = sift_or_refuse(Fix, body.fixes, "fixes")
-    verdicts = await server.kept(fixes.Inbox).take(device.person, batch.items, len(batch.malformed))
+    verdicts = await server.kept(fixes.FixUploads).take(device.person, batch.items, len(batch.malformed))
     return batch.receipt(_reasons(verdicts, "time"))
 
 

@@ -9,7 +9,7 @@ from anonymizer import repeats, state, waiting
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.sealing import Sealer
-from anonymizer.tables import UNSEALED_TABLES, unsealed_marks, unsealed_spans, unsealed_stays
+from anonymizer.tables import UNSEALED_TABLES, unsealed_fingerprints, unsealed_read_ranges, unsealed_stays
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, Records
 from hereabouts_infra.db.locks import lock
@@ -58,7 +58,7 @@ def _seal_some_old_rows(server: Anonymizer) -> bool:
         records = RecordStore(connection, server.sealer, server.clock())
         if table is unsealed_stays:
             waiting.store(connection, server.sealer, _old_stays(connection, theirs), is_new=True)
-        elif table is unsealed_marks:
+        elif table is unsealed_fingerprints:
             records.save(repeats.FINGERPRINTS, _old_fingerprints(records, theirs))
         else:
             records.save(repeats.READ_RANGES, _old_ranges(records, theirs))
@@ -78,14 +78,14 @@ def _old_stays(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Reco
 
 
 def _old_fingerprints(records: RecordStore, which: sa.ColumnElement[bool]) -> Records:
-    query = sa.select(*unsealed_marks.c["person", "begins", "ends", "hash", "expires_at"]).where(which)
+    query = sa.select(*unsealed_fingerprints.c["person", "begins", "ends", "hash", "expires_at"]).where(which)
     person, begins, ends, hashes, expires_at = fetch_columns(records.connection, query)
     shift = _old_time_shift(records.sealer, person)
     return repeats.as_fingerprints(person, begins - shift, ends - shift, hashes, expires_at)
 
 
 def _old_ranges(records: RecordStore, which: sa.ColumnElement[bool]) -> Records:
-    query = sa.select(*unsealed_spans.c["person", "begins", "ends", "expires_at"]).where(which)
+    query = sa.select(*unsealed_read_ranges.c["person", "begins", "ends", "expires_at"]).where(which)
     person, begins, ends, expires_at = fetch_columns(records.connection, query)
     shift = _old_time_shift(records.sealer, person)
     return np.rec.fromarrays([person, begins - shift, ends - shift, expires_at], dtype=repeats.READ_RANGES.layout)

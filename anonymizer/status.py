@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import devices, tallies, waiting
+from anonymizer import devices, outcomes, waiting
 from anonymizer.cloaking import next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, waiting_stays
@@ -13,7 +13,7 @@ def status(server: Anonymizer, person: int) -> DeviceStatus:
     fix_count = sa.select(sa.func.sum(fix_batches.c["count"])).where(fix_batches.c.person == person)
     with server.database.snapshot() as connection:
         terms = devices.load(connection, person)
-        why = {"waiting": _why_waiting(server, connection, person), **tallies.read(connection, person)}
+        why = {"waiting": _why_waiting(server, connection, person), **outcomes.read(connection, person)}
         fixes_waiting = connection.scalar(fix_count) or 0
     released = why.pop("released")
     return DeviceStatus(

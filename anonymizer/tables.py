@@ -49,7 +49,7 @@ waiting_stays = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     _owner(),
-    sa.Column("cell", sa.BigInteger, nullable=False, index=True),  # area and week; no crowd reaches beyond one
+    sa.Column("area_week", sa.BigInteger, nullable=False, index=True),  # no crowd reaches beyond one
     sa.Column("is_new", sa.Boolean, nullable=False),  # not yet compared with its owner's places
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
@@ -76,8 +76,8 @@ fix_batches = sa.Table(
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
-tallies = sa.Table(
-    "tallies",
+outcome_counts = sa.Table(
+    "outcome_counts",
     metadata,
     _owner(primary_key=True),
     sa.Column("outcome", sa.Text, primary_key=True),
@@ -114,7 +114,7 @@ server_state = sa.Table(
 
 # These three are from format `anonymizer_0001`. `startup.py` seals their rows, and they stay empty from then on.
 unsealed_stays = sa.Table(
-    "stays",
+    "unsealed_stays",
     metadata,
     sa.Column("id", Id, primary_key=True),
     _owner(),
@@ -129,8 +129,8 @@ unsealed_stays = sa.Table(
     sa.Column("expires_at", sa.BigInteger, nullable=False, index=True),
 )
 
-unsealed_marks = sa.Table(
-    "marks",
+unsealed_fingerprints = sa.Table(
+    "unsealed_fingerprints",
     metadata,
     _owner(primary_key=True),
     sa.Column("begins", sa.BigInteger, primary_key=True),
@@ -140,8 +140,8 @@ unsealed_marks = sa.Table(
     sqlite_with_rowid=False,
 )
 
-unsealed_spans = sa.Table(
-    "spans",
+unsealed_read_ranges = sa.Table(
+    "unsealed_read_ranges",
     metadata,
     _owner(primary_key=True),
     sa.Column("begins", sa.BigInteger, primary_key=True),
@@ -150,4 +150,4 @@ unsealed_spans = sa.Table(
     sqlite_with_rowid=False,
 )
 
-UNSEALED_TABLES = (unsealed_stays, unsealed_marks, unsealed_spans)
+UNSEALED_TABLES = (unsealed_stays, unsealed_fingerprints, unsealed_read_ranges)

@@ -184,4 +184,4 @@ def _as_list(value: Any) -> list[Any]:
 async def _take(server: Anonymizer, device: devices.Device, readings: Iterable[dict[str, Any]]) -> None:
     loose = sift(_Reading, list(readings))
     strict = sift(Fix, [each.strictly() for each in loose.items])
-    await server.kept(fixes.Inbox).take(device.person, strict.items, len(loose.malformed) + len(strict.malformed))
+    await server.kept(fixes.FixUploads).take(device.person, strict.items, len(loose.malformed) + len(strict.malformed))

@@ -47,7 +47,7 @@ def store(connection: sa.Connection, sealer: Sealer, stays: Records, *, is_new: 
     contents = np.ascontiguousarray(stays).view(f"V{STAY.itemsize}").tolist()
     columns = {
         "person": owners,
-        "cell": tiles.area_of(stays["tile"]) << WEEK_BITS | grid.week_of(stays["tile"], stays["arrived"]),
+        "area_week": tiles.area_of(stays["tile"]) << WEEK_BITS | grid.week_of(stays["tile"], stays["arrived"]),
         "is_new": is_new,
         "sealed": [sealer.seal("stays", owner, content) for owner, content in zip(owners, contents, strict=True)],
     }

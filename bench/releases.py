@@ -40,7 +40,7 @@ class _Service:
             return [enrolment.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
 
     async def upload(self, tracks: dict[int, Fixes]) -> None:
-        inbox, people = fixes.Inbox(self.server), list(tracks)
+        inbox, people = fixes.FixUploads(self.server), list(tracks)
         for first in range(0, len(people), _AT_ONCE):
             await asyncio.gather(*(inbox.take(each, _as_sent(tracks[each])) for each in people[first:][:_AT_ONCE]))
 

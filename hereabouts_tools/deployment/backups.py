@@ -23,7 +23,7 @@ from hereabouts_tools.terminal import Failure
 _ROWS_AT_ONCE = 5000
 _LEFT_OUT = {
     # A backup would keep positions past their retention, and a restore would release them a second time.
-    *("stays", "waiting_stays", "fix_batches"),
+    *("unsealed_stays", "waiting_stays", "fix_batches"),
     # These are worked out again.
     *("jobs", "rate_counts", "server_state", "tie_backlog", "tie_generations", "tie_lists"),
     "console_sessions",  # a restore would bring back those that were signed out since
@@ -129,9 +129,9 @@ def _in_order(reading: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]
 
 def _count_as_dropped(reading: sa.Connection, writing: sa.Connection) -> None:
     """After a restore, a person's status still accounts for every stay."""
-    from anonymizer import tallies
+    from anonymizer import outcomes
     from anonymizer.tables import unsealed_stays, waiting_stays
 
     for table in (unsealed_stays, waiting_stays):
         owners = fetch_columns(reading, sa.select(table.c.person))[0]
-        tallies.add_for_people(writing, owners, "dropped", "not_in_the_backup")
+        outcomes.add_for_people(writing, owners, "dropped", "not_in_the_backup")

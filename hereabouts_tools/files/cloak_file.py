@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from anonymizer.admission import Verdict, judge_each, judge_together, refusals
-from anonymizer.cloaking import Cloaks, Stays, climb_by_area
+from anonymizer.cloaking import Cloaks, Stays
 from anonymizer.own_places import ExactStays, recognise
 from client_sdk.tables import Hints
 from hereabouts_core import tiles
@@ -17,6 +17,7 @@ from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import LATEST_TIME, LONGEST_STAY
 from hereabouts_infra.runtime.parallel import Runner, on_cores
 from hereabouts_tools.files.formats import Checkins, Visits, read_checkins, write_visits
+from hereabouts_tools.files.parallel_climb import climb_by_area
 
 _ROWS_A_PART = 100_000
 

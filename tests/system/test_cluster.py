@@ -21,6 +21,7 @@ from hereabouts_core import tiles
 from hereabouts_core.ladder import LADDER
 from hereabouts_infra.runtime.parallel import runner
 from hereabouts_tools.deployment.stack import free_ports
+from hereabouts_tools.files import parallel_climb
 from hereabouts_tools.files.cloak_file import admit
 from hereabouts_tools.files.formats import read_checkins, read_friends, read_visits
 from hereabouts_tools.files.ties_file import gather
@@ -72,11 +73,11 @@ def test_cloaks_are_the_same_on_a_cluster_that_loses_a_worker_and_ties_are_kept_
     stays, _ = admit(read_checkins(made.checkins, Hints(), 5))
     areas = pl.DataFrame({"person": stays.person, "area": tiles.area_of(stays.tile)}).unique()
     assert areas["person"].is_duplicated().sum() > 500
-    monkeypatch.setattr(cloaking, "_STAYS_A_PART", 2000)
+    monkeypatch.setattr(parallel_climb, "_STAYS_A_PART", 2000)
     with cluster(tmp_path) as (address, victim):
         command("cloak", made.checkins, "--out", tmp_path / "cloaks.csv", "--cluster", address)
         with runner(address, "anonymizer") as run:
-            in_parts = cloaking.climb_by_area(stays, LADDER, killing(run, victim))
+            in_parts = parallel_climb.climb_by_area(stays, LADDER, killing(run, victim))
         refused = command("ties", cloaks, "--out", tmp_path / "ties.csv", "--cluster", address, check=False)
     assert (tmp_path / "cloaks.csv").read_bytes() == cloaks.read_bytes()
     for ours, whole in zip(vars(in_parts).values(), vars(cloaking.climb(stays, LADDER)).values(), strict=True):
