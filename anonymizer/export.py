@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from anonymizer import devices, recognition
 from anonymizer.context import Anonymizer
 from anonymizer.repeats import DELETED_RANGES, FINGERPRINTS, READ_RANGES
@@ -13,14 +15,14 @@ from hereabouts_core.wire import Answer, to_time
 
 class Export(Answer):
     exported_at: datetime
-    pseudonym: str
+    pseudonym: str = Field(examples=["9b1f5d3a7c20e846b1d9f04c6a8e2735"])
     status: DeviceStatus
     devices: list[DeviceView]
-    marks: int
+    marks: int = Field(examples=[44])
     """Records, with no position, by which a retried or deleted stay or fix is recognised."""
-    own_places: int
+    own_places: int = Field(examples=[2])
     """The homes and workplaces at which every stay starts at a coarse tile."""
-    sightings: int
+    sightings: int = Field(examples=[1])
     """Nights, and ends of workouts, at spots that may turn out to be a home."""
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Path
+from pydantic import Field
 
 from anonymizer import auth, deletion, delivery, devices, enrolment, fixes, intake, release, waiting
 from anonymizer.admission import REASONS, Verdict
@@ -45,7 +46,7 @@ class NewDevice(Terms):
 
 
 class Ticket(Answer):
-    ticket: str
+    ticket: str = Field(examples=["ticket_h2Lw8sPa"])
     expires_at: datetime
 
 
@@ -58,17 +59,17 @@ class StayBatch(Body):
 
 
 class Release(Answer):
-    stays_found: int
+    stays_found: int = Field(examples=[12])
     """In fixes that were waiting. A stay that was still open ends at its last fix."""
-    released: int
+    released: int = Field(examples=[41])
     """Stays that found a crowd."""
-    crowds: int
-    waiting: int
-    areas_skipped: int
+    crowds: int = Field(examples=[9])
+    waiting: int = Field(examples=[3])
+    areas_skipped: int = Field(examples=[0])
     """Areas that another releaser was working on."""
-    undelivered: int
+    undelivered: int = Field(examples=[0])
     """Crowds still in the outbox. The worker keeps trying them."""
-    delivery_error: str | None
+    delivery_error: str | None = Field(examples=[None])
 
 
 @router.post("/tickets", status_code=201, dependencies=[auth.enrolment_key], tags=["operator"])
@@ -115,7 +116,9 @@ def erase_person(server: auth.Server, device: auth.Device) -> None:
 
 
 @router.delete("/devices/{device_id}", status_code=204, tags=["devices"], responses=problems(404))
-def revoke_device(server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=2**53)]) -> None:
+def revoke_device(
+    server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=2**53, examples=[7])]
+) -> None:
     """Shut out a lost device. If it held the recovery code, replace that too."""
     devices.revoke(server, device.person, device_id)
 

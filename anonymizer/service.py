@@ -19,22 +19,6 @@ cloaks that at least *k* people share.
 
 Press **Authorize** and give the enrolment key, call `POST /v1/devices`, then give the `device_token` from its answer.
 """
-_EXAMPLES = {
-    **{"device_id": 7, "id": 7, "name": "watch", "device_token": "device_Zk3b0Qx1", "ticket": "ticket_h2Lw8sPa"},
-    **{"link_code": "link_q8Jm1vTe", "recovery_code": "recovery_c5Nd7yRu", "pseudonym": "9b1f" * 8, "k": 5},
-    **{"finest_zoom": 17, "waiting": 3, "released": 41, "dropped": 1, "fixes_waiting": 220, "crowds": 9},
-    **{"why": {"waiting": {"not_due": 3}, "dropped": {"no_crowd": 1}}, "delivery_error": None},
-    **{
-        "stays_found": 12,
-        "areas_skipped": 0,
-        "undelivered": 0,
-        "marks": 44,
-        "own_places": 2,
-        "sightings": 1,
-        "deleted": 3,
-    },
-    **{"take_owntracks": [], "take_overland": {"result": "ok"}},
-}
 
 
 def build_api(server: Anonymizer) -> FastAPI:
@@ -48,9 +32,7 @@ def build_api(server: Anonymizer) -> FastAPI:
     settings = server.settings
     named = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
     server.keys.adopt({role: digest(key.get_secret_value()) for role, key in named.items()}, server.clock())
-    return create_api(
-        server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, _gauges, _EXAMPLES
-    )
+    return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, _gauges)
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:

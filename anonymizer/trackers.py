@@ -23,7 +23,7 @@ from hereabouts_core.wire import to_time
 from hereabouts_infra.http.batches import sift
 from hereabouts_infra.http.credentials import Bearer, basic_password
 from hereabouts_infra.http.errors import Unauthorized
-from hereabouts_infra.http.openapi import problems
+from hereabouts_infra.http.openapi import answer_example, problems
 
 router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401))
 
@@ -87,7 +87,7 @@ _OSMAND = {
 }
 
 
-@router.post("/owntracks", openapi_extra=_takes(_OWNTRACKS))
+@router.post("/owntracks", openapi_extra=_takes(_OWNTRACKS), responses=answer_example([]))
 async def take_owntracks(
     server: auth.Server, device: Annotated[devices.Device, Depends(_Password())], request: Request
 ) -> list[str]:
@@ -103,7 +103,7 @@ async def take_owntracks(
     return []
 
 
-@router.post("/overland", openapi_extra=_takes({"locations": [_OVERLAND]}))
+@router.post("/overland", openapi_extra=_takes({"locations": [_OVERLAND]}), responses=answer_example({"result": "ok"}))
 async def take_overland(server: auth.Server, device: auth.Device, request: Request) -> dict[str, str]:
     """Overland. Its trips and actions are ignored."""
     readings = [

@@ -14,7 +14,6 @@ from app.events import invitation_routes as invitations
 from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
-from app.examples import EXAMPLES
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -90,7 +89,7 @@ def build_api(server: App) -> FastAPI:
     }
     server.keys.adopt(named, server.clock())
     terms = partial(_terms, server)
-    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges, EXAMPLES)
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:

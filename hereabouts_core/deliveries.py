@@ -73,9 +73,9 @@ class Delivery(Body):
 
 
 class DeliveryReceipt(Answer):
-    erased: list[str]
+    erased: list[str] = Field(examples=[[]])
     """Pseudonyms whose accounts were erased. Their visits were discarded, and the anonymizer erases them too."""
-    to_erase: list[Hash]
+    to_erase: list[Hash] = Field(examples=[[]])
     """The SHA-256 of other pseudonyms that it should erase, until it says that it has."""
 
 

@@ -45,19 +45,19 @@ class Terms(Body):
 
 
 class FreshLinkCode(Answer):
-    link_code: str = Field(repr=False)
+    link_code: str = Field(repr=False, examples=["link_q8Jm1vTe"])
     """Hand it to the app server, once, to tie an account to this pseudonym."""
     link_code_expires_at: datetime
 
 
 class RecoveryCode(Answer):
-    recovery_code: str = Field(repr=False)
+    recovery_code: str = Field(repr=False, examples=["recovery_c5Nd7yRu"])
     """Adds another device to this pseudonym. The person keeps it, and the app server must never see it."""
 
 
 class DeviceToken(Answer):
-    device_id: int
-    device_token: str = Field(repr=False)
+    device_id: int = Field(examples=[7])
+    device_token: str = Field(repr=False, examples=["device_Zk3b0Qx1"])
     """Keep it on the device. The app server must never see it."""
 
 
@@ -66,19 +66,19 @@ class Enrolment(FreshLinkCode, RecoveryCode, DeviceToken):
 
 
 class DeviceView(Answer):
-    id: int
-    name: str | None
+    id: int = Field(examples=[7])
+    name: str | None = Field(examples=["watch"])
     enrolled_at: datetime
     is_this_one: bool
 
 
 class DeviceStatus(Answer):
-    k: int
-    finest_zoom: int
-    waiting: int
-    released: int
-    dropped: int
-    fixes_waiting: int
+    k: int = Field(examples=[5])
+    finest_zoom: int = Field(examples=[17])
+    waiting: int = Field(examples=[3])
+    released: int = Field(examples=[41])
+    dropped: int = Field(examples=[1])
+    fixes_waiting: int = Field(examples=[220])
     """Fixes whose stays have not been found yet."""
-    why: dict[str, dict[str, int]]
+    why: dict[str, dict[str, int]] = Field(examples=[{"waiting": {"not_due": 3}, "dropped": {"no_crowd": 1}}])
     """Counts by reason: of stays that are `waiting`, `dropped` or `refused`, and of `refused_fixes`."""

@@ -87,11 +87,11 @@ class Noise(Body):
 class Report(Body):
     """A noised profile. A field that is left out is withheld."""
 
-    fields: ReportedFields
-    preset: Name = "balanced"
-    schema_id: Label | None = None
+    fields: ReportedFields = Field(examples=[{"age": ["25-29"], "activity": ["hiking"]}])
+    preset: Name = Field(default="balanced", examples=["balanced"])
+    schema_id: Label | None = Field(default=None, examples=["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"])
     """The schema under which the noise was drawn. Left out, it is the server's current one."""
-    region: Region | None = None
+    region: Region | None = Field(default=None, examples=[None])
     """With `area` only: the zoom-9 tile that its cells divide, as `9/x/y`. This one item is not noised."""
 
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from hereabouts_core.wire import Answer, Page
 
 InvitationStatus = Literal["pending", "accepted", "waitlisted", "declined", "withdrawn", "expired", "cancelled"]
@@ -12,61 +14,61 @@ class Visit(Answer):
     """A cloak: the person was somewhere in this tile at some time in this window, as were at least k - 1 others."""
 
     start: datetime
-    end: datetime
-    south: float
-    west: float
-    north: float
-    east: float
-    place: list[str]
+    end: datetime = Field(examples=["2026-06-06T19:00:00Z"])
+    south: float = Field(examples=[30.2591])
+    west: float = Field(examples=[-97.7563])
+    north: float = Field(examples=[30.278])
+    east: float = Field(examples=[-97.7344])
+    place: list[str] = Field(examples=[["Austin", "Downtown"]])
     """The named places around the tile, widest first."""
 
 
 class Tie(Answer):
-    user_id: str
-    score: float
+    user_id: str = Field(examples=["ben"])
+    score: float = Field(examples=[0.5])
     """The probability that the two know each other. A user's token gets it coarsely."""
-    evidence: list[str] | None = None
+    evidence: list[str] | None = Field(default=None, examples=[["shared_cloaks", "mutual_friends"]])
     """For the backend key only: the kinds of evidence behind the score."""
 
 
 class Ties(Page[Tie]):
     computed_at: datetime | None
-    reason: str | None = None
+    reason: str | None = Field(default=None, examples=[None])
     """Why the list is empty."""
 
 
 class Shortfall(Answer):
-    seats: int
+    seats: int = Field(examples=[2])
     """Free seats that nobody with `min_friends` friends there can be expected to take. Others are invited to them."""
-    reason: str
+    reason: str = Field(examples=["too few members who are likely to fit would have 2 friends there"])
 
 
 class Event(Answer):
-    id: str
-    organizer_id: str
-    title: str
+    id: str = Field(examples=["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"])
+    organizer_id: str = Field(examples=["ada"])
+    title: str = Field(examples=["Saturday hike"])
     status: Literal["open", "closed", "cancelled"]
-    starts_at: datetime
-    ends_at: datetime
-    respond_by: datetime
-    timezone: str
-    lat: float
-    lon: float
-    capacity: int
-    seats_taken: int
-    min_friends: int
-    requirements: dict[str, list[str]]
+    starts_at: datetime = Field(examples=["2036-06-07T14:00:00Z"])
+    ends_at: datetime = Field(examples=["2036-06-07T16:00:00Z"])
+    respond_by: datetime = Field(examples=["2036-06-07T14:00:00Z"])
+    timezone: str = Field(examples=["America/Chicago"])
+    lat: float = Field(examples=[30.2638])
+    lon: float = Field(examples=[-97.7729])
+    capacity: int = Field(examples=[12])
+    seats_taken: int = Field(examples=[5])
+    min_friends: int = Field(examples=[2])
+    requirements: dict[str, list[str]] = Field(examples=[{"activity": ["hiking"]}])
     """For each field, the values that an attendee must have one of."""
     within_reach: bool = False
     """Whether only those who would travel as far as the venue should see it."""
-    newcomer_share: float
-    strategy: str
-    shortfall: Shortfall | None = None
+    newcomer_share: float = Field(examples=[0.1])
+    strategy: str = Field(examples=["waves"])
+    shortfall: Shortfall | None = Field(default=None, examples=[None])
     """For the backend key only, and never inside an invitation."""
 
 
 class Invitation(Answer):
-    id: str
-    user_id: str
+    id: str = Field(examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"])
+    user_id: str = Field(examples=["ben"])
     status: InvitationStatus
     event: Event

@@ -53,23 +53,23 @@ class Answer(BaseModel):
 
 class Page(Answer, Generic[Item]):
     items: list[Item]
-    next: str | None = None
+    next: str | None = Field(default=None, examples=[None])
     """Pass it as `after` to get the following page. Null on the last one."""
 
 
 class Rejection(Answer):
-    index: int
-    reason: str
+    index: int = Field(examples=[1])
+    reason: str = Field(examples=["lat: Input should be a finite number"])
 
 
 class Receipt(Answer):
-    accepted: int
+    accepted: int = Field(examples=[1])
     """Includes items that an earlier upload already brought."""
     rejected: list[Rejection]
 
 
 class Deleted(Answer):
-    deleted: int
+    deleted: int = Field(examples=[14])
 
 
 def field_of(error: ErrorDetails) -> str:

@@ -1,6 +1,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from hereabouts_core.wire import Answer
 
 Kind = Literal[
@@ -20,11 +22,11 @@ Kind = Literal[
 
 
 class Change(Answer):
-    id: str
+    id: str = Field(examples=["1042"])
     """Pass the last one that you have dealt with as `after`."""
     at: datetime
     kind: Kind
-    user_id: str
+    user_id: str = Field(examples=["ben"])
     """Whom it concerns."""
-    event_id: str | None
-    invitation_id: str | None
+    event_id: str | None = Field(examples=["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"])
+    invitation_id: str | None = Field(examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"])

@@ -16,7 +16,9 @@ from hereabouts_core.wire import Label
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Forbidden, Invalid, NotFound
 
-EventId = Annotated[Label, Path(description="The `id` that `POST /v1/events` gave.")]
+EventId = Annotated[
+    Label, Path(description="The `id` that `POST /v1/events` gave.", examples=["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"])
+]
 
 
 def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str) -> Stored:

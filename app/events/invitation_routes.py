@@ -19,7 +19,10 @@ from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["invitations"], responses=problems(401, 403, 404))
 
-InvitationId = Annotated[Label, Path(description="The `id` of an item from a list of invitations.")]
+InvitationId = Annotated[
+    Label,
+    Path(description="The `id` of an item from a list of invitations.", examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"]),
+]
 
 
 @router.get("/events/{event_id}/invitations")

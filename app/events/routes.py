@@ -20,7 +20,7 @@ from app.stats.snapshots import SnapshotCache
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
-from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.openapi import answer_example, example, problems
 from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))
@@ -138,11 +138,16 @@ def send_wave(server: Backend, event_id: EventId) -> Event:
         return store.view(connection, event.number, server.clock())
 
 
+_A_CALENDAR = "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nSUMMARY:Saturday hike\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n"
+
+
 class Calendar(Response):
     media_type = "text/calendar"
 
 
-@router.get("/{event_id}/calendar.ics", response_class=Calendar)
+@router.get(
+    "/{event_id}/calendar.ics", response_class=Calendar, responses=answer_example(_A_CALENDAR, Calendar.media_type)
+)
 def get_calendar_file(call: Caller, event_id: EventId) -> Response:
     with call.server.database.read() as connection:
         event = access.visible(call, connection, event_id)

@@ -78,9 +78,9 @@ class Invitees(Body):
 
 
 class Preview(Answer):
-    requirements: dict[str, list[str]]
-    timezone: str
-    members_who_fit: int | None
+    requirements: dict[str, list[str]] = Field(examples=[{"activity": ["hiking"]}])
+    timezone: str = Field(examples=["America/Chicago"])
+    members_who_fit: int | None = Field(examples=[410])
     """From the public snapshot. Null if that has too few reports."""
     shortfall: Shortfall | None
     """For the backend key only."""
@@ -89,7 +89,7 @@ class Preview(Answer):
 class InvitationDetail(Invitation):
     """The last three fields are for the backend key only."""
 
-    wave: int | None = None
-    reason: Reason | None = None
-    friends_invited: int | None = None
+    wave: int | None = Field(default=None, examples=[1])
+    reason: Reason | None = Field(default=None, examples=["acquainted"])
+    friends_invited: int | None = Field(default=None, examples=[3])
     """Declared friends among the invitees and the organizer. Likely ties and made-up edges never count."""

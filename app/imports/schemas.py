@@ -1,6 +1,6 @@
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from app.users.schemas import NewUser
 from hereabouts_core.deliveries import Cloak
@@ -50,7 +50,7 @@ class ReportCheck(Body):
 
 
 class ReportCheckResult(Answer):
-    already_reported: list[str]
+    already_reported: list[str] = Field(examples=[["ben"]])
     """Those of the users who have a report."""
-    schema_ids: list[str]
+    schema_ids: list[str] = Field(examples=[["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"]])
     """The schemas under which this server takes reports."""

@@ -6,17 +6,18 @@ from app.auth import Anyone, Caller, UserInPath
 from app.profiles import store
 from app.profiles.store import Schemas
 from app.users import store as users
+from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import Label
 from hereabouts_infra.http.errors import NotFound
-from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.openapi import answer_example, example, problems
 
 router = APIRouter(prefix="/v1", tags=["profiles"])
 
 _A_REPORT = {"fields": {"age": ["25-29"], "activity": ["hiking"]}}
 
 
-@router.get("/profile-schema", responses=problems(404))
+@router.get("/profile-schema", responses=problems(404) | answer_example(DEFAULT_SCHEMA.model_dump(mode="json")))
 def get_profile_schema(
     server: Anyone,
     schema_id: Annotated[Label | None, Query(description="A stored report's, which may be an earlier schema.")] = None,

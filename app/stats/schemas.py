@@ -1,13 +1,15 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from hereabouts_core.wire import Answer
 
 
 class Figure(Answer):
-    estimate: int | None = None
-    low: int | None = None
-    high: int | None = None
+    estimate: int | None = Field(default=None, examples=[1240])
+    low: int | None = Field(default=None, examples=[1105])
+    high: int | None = Field(default=None, examples=[1375])
     """With `low`, a 95% interval."""
     reliable: bool = False
     """Whether the interval is no wider than the estimate. Quote a figure only if it is."""
@@ -15,7 +17,7 @@ class Figure(Answer):
 
 class FromSnapshot(Answer):
     snapshot_at: datetime | None
-    reason: str | None = None
+    reason: str | None = Field(default=None, examples=[None])
     """Why there is no figure."""
 
 
@@ -24,43 +26,47 @@ class Count(Figure, FromSnapshot):
 
 
 class Bin(Figure):
-    value: str
+    value: str = Field(examples=["20-24"])
 
 
 class Histogram(FromSnapshot):
-    total: int | None = None
+    total: int | None = Field(default=None, examples=[9200])
     """The bins add up to it, unless a member can hold several of the field's values."""
     bins: list[Bin] = []
 
 
 class Cell(Bin):
-    by_value: str
+    by_value: str = Field(examples=["female"])
 
 
 class Table(FromSnapshot):
-    total: int | None = None
+    total: int | None = Field(default=None, examples=[9200])
     cells: list[Cell] = []
 
 
 class Measure(FromSnapshot):
     """In the field's own numbers or, for a field such as `level`, counting its values from 1."""
 
-    estimate: float | None = None
-    low: float | None = None
-    high: float | None = None
+    estimate: float | None = Field(default=None, examples=[34.2])
+    low: float | None = Field(default=None, examples=[31.4])
+    high: float | None = Field(default=None, examples=[37.1])
     reliable: bool = False
     """Whether the interval covers at most a quarter of the field's range."""
 
 
 class TileCount(Answer):
-    estimate: int
-    low: int
-    high: int
+    estimate: int = Field(examples=[1240])
+    low: int = Field(examples=[1105])
+    high: int = Field(examples=[1375])
 
 
 class Polygon(Answer):
     type: Literal["Polygon"] = "Polygon"
-    coordinates: list[list[tuple[float, float]]]
+    coordinates: list[list[tuple[float, float]]] = Field(
+        examples=[
+            [[[-97.7563, 30.2591], [-97.7344, 30.2591], [-97.7344, 30.278], [-97.7563, 30.278], [-97.7563, 30.2591]]]
+        ]
+    )
 
 
 class MapTile(Answer):
@@ -74,7 +80,7 @@ class ActivityMap(Answer):
     type: Literal["FeatureCollection"] = "FeatureCollection"
     features: list[MapTile] = []
     drawn_at: datetime | None = None
-    epsilon: float | None = None
-    delta: float | None = None
-    budget_left: float | None = None
+    epsilon: float | None = Field(default=None, examples=[1])
+    delta: float | None = Field(default=None, examples=[1e-07])
+    budget_left: float | None = Field(default=None, examples=[3])
     """The ε left for later maps. When it is spent, this map stays."""

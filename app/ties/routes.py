@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Path, Response
 
 from app.auth import Backend, Call, Caller, OtherInPath, UserInPath
 from app.ties import on_demand, suggestions
@@ -68,7 +68,9 @@ def start_rebuild(
 
 
 @router.get("/ties/rebuilds/{rebuild_id}")
-def get_rebuild(server: Backend, rebuild_id: Label) -> Rebuild:
+def get_rebuild(
+    server: Backend, rebuild_id: Annotated[Label, Path(examples=["8e2b6f4a0c7d4193a5f1e9c3b7d2046a"])]
+) -> Rebuild:
     with server.database.read() as connection:
         job = connection.execute(sa.select(jobs).where(jobs.c.id == rebuild_id, jobs.c.kind == "ties")).first()
     if not job:

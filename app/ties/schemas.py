@@ -15,11 +15,13 @@ class NewRebuild(Body):
 
 
 class Rebuild(Answer):
-    id: str
-    status: Literal["queued", "running", "done", "failed"]
-    result: dict[str, bool | int] | None = None
+    id: str = Field(examples=["8e2b6f4a0c7d4193a5f1e9c3b7d2046a"])
+    status: Literal["queued", "running", "done", "failed"] = Field(examples=["done"])
+    result: dict[str, bool | int] | None = Field(
+        default=None, examples=[{"people": 9200, "ties": 180000, "refitted": False}]
+    )
     """How many people and ties were worked out, whether that was everyone, and whether the weights were refitted."""
-    error: str | None = None
+    error: str | None = Field(default=None, examples=[None])
 
 
 class Pair(Body):
@@ -32,11 +34,11 @@ class PairList(Body):
 
 
 class PairScore(Answer):
-    user_id: str
-    other_id: str
-    score: float | None = None
-    evidence: list[str] | None = None
-    reason: str | None = None
+    user_id: str = Field(examples=["ada"])
+    other_id: str = Field(examples=["ben"])
+    score: float | None = Field(default=None, examples=[0.5])
+    evidence: list[str] | None = Field(default=None, examples=[["shared_cloaks", "mutual_friends"]])
+    reason: str | None = Field(default=None, examples=[None])
     """Why there is no score."""
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import Field
 
 from app.changes.tables import changes
 from app.context import App
@@ -42,22 +43,24 @@ class Export(Answer):
     exported_at: datetime
     user: UserView
     tokens: list[TokenView]
-    usual_area: dict[str, float] | None
+    usual_area: dict[str, float] | None = Field(
+        examples=[{"south": 30.2591, "west": -97.7563, "north": 30.278, "east": -97.7344}]
+    )
     """The tile that holds most of their visits."""
     report: Report | None
     visits: list[Visit]
     deleted_ranges: list[DeletedRange]
     """Visits that reach into these times are turned away."""
     ties: list[Tie]
-    friends: list[str]
-    friend_requests_sent: list[str]
-    friend_requests_received: list[str]
-    blocks: list[str]
-    dismissals: list[str]
+    friends: list[str] = Field(examples=[["ben"]])
+    friend_requests_sent: list[str] = Field(examples=[[]])
+    friend_requests_received: list[str] = Field(examples=[[]])
+    blocks: list[str] = Field(examples=[[]])
+    dismissals: list[str] = Field(examples=[[]])
     events_organized: list[Event]
     invitations: list[Invitation]
-    invitation_record: dict[str, int]
-    changes: list[dict[str, Any]]
+    invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
+    changes: list[dict[str, Any]] = Field(examples=[[]])
 
 
 def export(server: App, member: int) -> Export:

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 
 from app import counters
 from app.auth import Backend, Caller, UserInPath
@@ -75,7 +75,9 @@ def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]:
 
 
 @router.delete("/{user_id}/tokens/{token_id}", status_code=204)
-def revoke_user_token(call: Caller, user_id: UserInPath, token_id: Label) -> None:
+def revoke_user_token(
+    call: Caller, user_id: UserInPath, token_id: Annotated[Label, Path(examples=["3fa4c1d29b7e"])]
+) -> None:
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
         token_hash = store.revoke_token(connection, member, token_id)

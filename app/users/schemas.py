@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import StrictBool
+from pydantic import Field, StrictBool
 
 from hereabouts_core.wire import Answer, Body, Label, UserId
 
@@ -21,30 +21,30 @@ class UserChange(Body):
 
 
 class UserToken(Answer):
-    id: str
-    token: str
+    id: str = Field(examples=["ada"])
+    token: str = Field(examples=["user_9VnQ0uYb6wKc"])
     """Acts for this user only. It is shown once."""
-    token_id: str
+    token_id: str = Field(examples=["3fa4c1d29b7e"])
 
 
 class TokenView(Answer):
-    token_id: str
+    token_id: str = Field(examples=["3fa4c1d29b7e"])
     created_at: datetime
 
 
 class UserView(Answer):
-    id: str
+    id: str = Field(examples=["ada"])
     discoverable: bool
-    community: str | None
+    community: str | None = Field(examples=["austin"])
     linked: bool
     """Whether the account is tied to a pseudonym, and so receives visits."""
     created_at: datetime
 
 
 class Friendship(Answer):
-    user_id: str
+    user_id: str = Field(examples=["ben"])
     status: Literal["friends", "requested"]
 
 
 class Other(Answer):
-    user_id: str
+    user_id: str = Field(examples=["ben"])

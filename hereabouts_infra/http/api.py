@@ -1,6 +1,6 @@
 """The HTTP shell that both servers share."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
@@ -25,7 +25,6 @@ def create_api(
     routers: Sequence[APIRouter],
     policy: Policy,
     gauges: Gauges,
-    shown: Mapping[str, object],
 ) -> FastAPI:
     with server.database.write() as connection:
         server.journal.open(connection)
@@ -49,19 +48,19 @@ def create_api(
     )
     for router in (*routers, _health(server, metrics)):
         api.include_router(router)
-    openapi.finish(api, shown)
+    openapi.finish(api)
     return api
 
 
 def _health(server: Server, metrics: Metrics) -> APIRouter:
     router, scraper = APIRouter(tags=["health"]), Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
 
-    @router.get("/healthz")
+    @router.get("/healthz", responses=openapi.answer_example({"status": "ok"}))
     async def check_health() -> dict[str, str]:
         """The process is running."""
         return {"status": "ok"}
 
-    @router.get("/readyz")
+    @router.get("/readyz", responses=openapi.answer_example({"status": "ready"}))
     def check_readiness() -> dict[str, str]:
         """The database answers, so this replica can be sent requests."""
         with server.database.read() as connection:
@@ -69,7 +68,11 @@ def _health(server: Server, metrics: Metrics) -> APIRouter:
         return {"status": "ready"}
 
     @router.get(
-        "/metrics", dependencies=[Depends(scraper)], responses=openapi.problems(401), response_class=PlainTextResponse
+        "/metrics",
+        dependencies=[Depends(scraper)],
+        responses=openapi.problems(401)
+        | openapi.answer_example("# TYPE hereabouts_request_seconds histogram\n", "text/plain"),
+        response_class=PlainTextResponse,
     )
     def get_metrics() -> PlainTextResponse:
         """For Prometheus. It takes a metrics key, the backend key or the operator key."""

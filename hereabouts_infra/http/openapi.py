@@ -1,4 +1,8 @@
-"""Examples, errors and finishing touches, so that an OpenAPI document reads well and generates a pleasant client."""
+"""Examples, errors and finishing touches, so that an OpenAPI document reads well and generates a pleasant client.
+
+An answer's example is put together from the `Field(examples=[...])` of its model's fields. A time, a boolean, a
+`Literal`, a nested model and a list of those need none. A route that answers with no model uses `answer_example`.
+"""
 
 import json
 import re
@@ -12,95 +16,14 @@ from fastapi import Body, FastAPI
 from hereabouts_infra.http import errors
 
 Json = dict[str, Any]
+Responses = dict[int | str, Json]
 
-_A_TIME = "2026-06-06T18:00:00Z"
-_A_FAULT = {"field": "lat", "reason": "Input should be less than or equal to 90"}
-_SHARED_EXAMPLES = {
-    **{"accepted": 1, "Rejection": {"index": 1, "reason": "lat: Input should be a finite number"}, "next": None},
-    **{"check_health": {"status": "ok"}, "check_readiness": {"status": "ready"}},
-    "get_metrics": "# TYPE hereabouts_request_seconds histogram\n",
-}
+_EXAMPLE_TIME = "2026-06-06T18:00:00Z"
+_EXAMPLE_FAULT = {"field": "lat", "reason": "Input should be less than or equal to 90"}
 
-
-def finish(api: FastAPI, shown: Mapping[str, object]) -> None:
-    """`shown` gives a value by the name of a property, path parameter, schema or operation, or `Schema.property`."""
-    generate, known = api.openapi, {**_SHARED_EXAMPLES, **shown}
-
-    @cache
-    def finished() -> Json:
-        text = re.sub(r'(?<=["/])(Page_\w+_|\w+__schemas__\w+)(?=")', _plain_name, json.dumps(generate()))
-        document: Json = json.loads(text, object_hook=_as_typed_map)
-        schemas = document["components"]["schemas"]
-        problem = errors.Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
-        schemas.update(problem.pop("$defs"), Problem=problem)
-        for methods in document["paths"].values():
-            for operation in methods.values():
-                _finish_operation(operation, schemas, known)
-        return document
-
-    api.openapi = finished  # type: ignore[method-assign]
-
-
-def _plain_name(found: re.Match[str]) -> str:
-    """`Page_Visit_` becomes `VisitPage`, and `app__ties__schemas__Pair` becomes `TiesPair`."""
-    if found[0].startswith("Page_"):
-        return f"{found[0][5:-1]}Page"
-    *_, feature, _, name = found[0].split("__")
-    return feature.capitalize() + name
-
-
-def _as_typed_map(schema: Json) -> Json:
-    """Generators type the values of `patternProperties` as unknown."""
-    if len(schema.get("patternProperties", ())) == 1:
-        [(pattern, values)] = schema.pop("patternProperties").items()
-        schema |= {
-            "additionalProperties": values,
-            "propertyNames": schema.get("propertyNames", {}) | {"pattern": pattern},
-        }
-    return schema
-
-
-def _finish_operation(operation: Json, schemas: Json, known: Mapping[str, object]) -> None:
-    name = operation["operationId"]
-    if operation["summary"].istitle():
-        operation["summary"] = name.replace("_", " ").capitalize()
-    for parameter in operation.get("parameters", ()):
-        if parameter["in"] == "path" and "examples" not in parameter:
-            parameter["example"] = known.get(parameter["name"])
-    for status, answer in operation["responses"].items():
-        for content in answer.get("content", {}).values():
-            if int(status) >= 400:
-                content["example"] = _a_problem(int(status))
-            else:
-                content["example"] = known[name] if name in known else _example(content["schema"], schemas, known)
-
-
-def _a_problem(status: int) -> Json:
-    detail, faults = ("{field}: {reason}".format(**_A_FAULT), [_A_FAULT]) if status == 422 else ("", [])
-    title = HTTPStatus(status).phrase
-    problem = {"title": title, "status": status, "detail": detail or errors.MEANINGS[status], "errors": faults}
-    return errors.Problem.model_validate(problem).model_dump()
-
-
-def _example(schema: Json, schemas: Json, known: Mapping[str, object], owner: str = "") -> object:
-    """A value for `schema`. Where none is known and none is evident, it is the name of the type in angle brackets."""
-    if "$ref" in schema:
-        owner = schema["$ref"].rpartition("/")[2]
-        return known[owner] if owner in known else _example(schemas[owner], schemas, known, owner)
-    if "anyOf" in schema:
-        return _example(schema["anyOf"][0], schemas, known)
-    if "properties" in schema:
-        return {
-            name: known.get(f"{owner}.{name}", known.get(name, _example(each, schemas, known)))
-            for name, each in schema["properties"].items()
-        }
-    if "items" in schema:
-        return [_example(schema["items"], schemas, known)]
-    if "const" in schema or "enum" in schema:
-        return schema.get("enum", [schema.get("const")])[0]
-    if schema.get("format") == "date-time":
-        return _A_TIME
-    return True if schema.get("type") == "boolean" else f"<{schema.get('type')}>"
+# The names that pydantic makes up for a generic model, and for two models that have the same name.
+_PAGE_NAME = re.compile(r'(?<=["/])Page_(?P<item>\w+)_(?=")')
+_QUALIFIED_NAME = re.compile(r'(?<=["/])\w+__(?P<feature>\w+)__schemas__(?P<model>\w+)(?=")')
 
 
 def example(value: Any) -> Any:
@@ -109,10 +32,111 @@ def example(value: Any) -> Any:
 
 
 def examples(by_name: Mapping[str, Any]) -> Any:
+    """Request bodies among which the explorer offers a choice."""
     return Body(openapi_examples={name: {"value": value} for name, value in by_name.items()})
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def answer_example(value: object, media_type: str = "application/json") -> Responses:
+    """The whole example of a route's 200 answer."""
+    return {200: {"content": {media_type: {"example": value}}}}
+
+
+def problems(*statuses: int) -> Responses:
     """Describe the errors that a route can answer with."""
     content = {errors.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {status: {"description": errors.MEANINGS[status], "content": content} for status in statuses}
+
+
+def finish(api: FastAPI) -> None:
+    """Make `api` serve the finished document. It is built when it is first asked for."""
+    generate = api.openapi
+
+    @cache
+    def finished_document() -> Json:
+        text = _with_plain_schema_names(json.dumps(generate()))
+        document: Json = json.loads(text, object_hook=_as_typed_map)
+        schemas = document["components"]["schemas"]
+        _add_problem_schema(schemas)
+        for operations in document["paths"].values():
+            for operation in operations.values():
+                _finish_summary(operation)
+                _add_path_examples(operation)
+                _add_answer_examples(operation, schemas)
+        return document
+
+    api.openapi = finished_document  # type: ignore[method-assign]
+
+
+def _with_plain_schema_names(document: str) -> str:
+    """`Page_Visit_` becomes `VisitPage`, and `app__ties__schemas__Pair` becomes `TiesPair`."""
+    document = _PAGE_NAME.sub(lambda name: name["item"] + "Page", document)
+    return _QUALIFIED_NAME.sub(lambda name: name["feature"].capitalize() + name["model"], document)
+
+
+def _as_typed_map(schema: Json) -> Json:
+    """Say `patternProperties` in other words, because client generators type its values as unknown."""
+    if len(schema.get("patternProperties", ())) == 1:
+        pattern, value_schema = schema.pop("patternProperties").popitem()
+        schema["additionalProperties"] = value_schema
+        schema["propertyNames"] = schema.get("propertyNames", {}) | {"pattern": pattern}
+    return schema
+
+
+def _add_problem_schema(schemas: Json) -> None:
+    problem = errors.Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
+    schemas.update(problem.pop("$defs"))
+    schemas["Problem"] = problem
+
+
+def _finish_summary(operation: Json) -> None:
+    """FastAPI's own summary, "List Visits", becomes "List visits"."""
+    if operation["summary"].istitle():
+        operation["summary"] = operation["operationId"].replace("_", " ").capitalize()
+
+
+def _add_path_examples(operation: Json) -> None:
+    """The explorer fills in a parameter's own example, but not its schema's."""
+    for parameter in operation.get("parameters", ()):
+        if parameter["in"] == "path" and "examples" in parameter["schema"]:
+            parameter["example"] = parameter["schema"]["examples"][0]
+
+
+def _add_answer_examples(operation: Json, schemas: Json) -> None:
+    for status, answer in operation["responses"].items():
+        for content in answer.get("content", {}).values():
+            if int(status) >= HTTPStatus.BAD_REQUEST:
+                content["example"] = _example_problem(HTTPStatus(int(status)))
+            elif "example" not in content:
+                content["example"] = _example_of(content["schema"], schemas)
+
+
+def _example_problem(status: HTTPStatus) -> Json:
+    problem: Json = {"title": status.phrase, "status": status.value, "detail": errors.MEANINGS[status], "errors": []}
+    if status == HTTPStatus.UNPROCESSABLE_ENTITY:
+        problem["detail"] = f"{_EXAMPLE_FAULT['field']}: {_EXAMPLE_FAULT['reason']}"
+        problem["errors"] = [_EXAMPLE_FAULT]
+    return errors.Problem.model_validate(problem).model_dump()
+
+
+def _example_of(schema: Json, schemas: Json) -> object:
+    """A value for `schema`. A field that lacks its example shows as `<string>` or the like, which a test refuses."""
+    if "examples" in schema:
+        return schema["examples"][0]
+    if "$ref" in schema:
+        model_name = schema["$ref"].rpartition("/")[2]
+        return _example_of(schemas[model_name], schemas)
+    if "anyOf" in schema:
+        return _example_of(schema["anyOf"][0], schemas)
+    if "properties" in schema:
+        return {name: _example_of(field, schemas) for name, field in schema["properties"].items()}
+    if "items" in schema:
+        return [_example_of(schema["items"], schemas)]
+    if "enum" in schema:
+        return schema["enum"][0]
+    if "const" in schema:
+        return schema["const"]
+    if schema.get("format") == "date-time":
+        return _EXAMPLE_TIME
+    if schema.get("type") == "boolean":
+        return True
+    return f"<{schema.get('type')}>"
