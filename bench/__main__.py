@@ -18,6 +18,7 @@ from hereabouts_tools.cli import cli
 from hereabouts_tools.deployment.stack import Stack
 
 _POSTGRES = "HEREABOUTS_TEST_POSTGRES_URL"
+_DATABASE_USES = ("app", "anonymizer", "restored", "releases")
 
 
 def main(
@@ -28,48 +29,71 @@ def main(
     every_call: Annotated[bool, typer.Option(help="Time each route, SDK call and command, too.")] = True,
 ) -> None:
     sizes = people or [2_000, 20_000, 200_000]
-    servers = ({"SQLite": None} if sqlite else {}) | ({"PostgreSQL": postgres} if postgres else {})
+    database_servers: dict[str, str | None] = {}
+    if sqlite:
+        database_servers["SQLite"] = None
+    if postgres:
+        database_servers["PostgreSQL"] = postgres
     Report.head()
     for size in sizes:
-        with TemporaryDirectory() as name, bare.running() as bare_url:
-            inputs, report = generate(folder := Path(name), size, seed), Report(f"{size:,} users")
-            on_files = files.run(report, inputs, folder)
-            if every_call and size <= experiments.MOST_PEOPLE:
-                operating.time_up(report, folder / "new")
-                experiments.run(report, inputs, folder, on_files)
-            for kind, server in servers.items():
-                report = Report(f"{size:,} users, {kind}")
-                with _databases(server, folder) as urls:
-                    _on_servers(report, inputs, folder / kind, urls, bare_url, on_files, every_call)
-    if every_call and min(sizes) <= experiments.MOST_PEOPLE and (missed := set(_commands(cli)) - COMMANDS_RUN):
-        raise RuntimeError(f"commands not timed: {', '.join(sorted(missed))}")
+        _at_size(size, seed, database_servers, every_call)
+    if every_call and min(sizes) <= experiments.MOST_PEOPLE:
+        _require_all_commands_timed()
+
+
+def _at_size(people: int, seed: int, database_servers: dict[str, str | None], every_call: bool) -> None:
+    with TemporaryDirectory() as name, bare.running() as bare_url:
+        folder = Path(name)
+        inputs = generate(folder, people, seed)
+        report = Report(f"{people:,} users")
+        ties_seconds = files.run(report, inputs, folder)
+        if every_call and people <= experiments.MOST_PEOPLE:
+            operating.time_up(report, folder / "new")
+            experiments.run(report, inputs, folder, ties_seconds)
+        for kind, server in database_servers.items():
+            report = Report(f"{people:,} users, {kind}")
+            with _databases(server, folder) as urls:
+                _on_servers(report, inputs, folder / kind, urls, bare_url, ties_seconds, every_call)
 
 
 def _on_servers(
-    report: Report, inputs: Inputs, data: Path, urls: dict[str, str], bare_url: str, on_files: float, every_call: bool
+    report: Report,
+    inputs: Inputs,
+    data: Path,
+    urls: dict[str, str],
+    bare_url: str,
+    ties_seconds: float,
+    every_call: bool,
 ) -> None:
     with Stack(data, database_urls=urls) as stack:
-        services.fill(report, inputs, data.parent, data, stack.credentials, on_files)
+        services.fill(report, inputs, data.parent, data, stack.credentials, ties_seconds)
         services.reads(report, inputs, stack.credentials, bare_url)
         if every_call:
             routes.run(report, stack.credentials, bare_url, data)
             sdk.run(report, stack.credentials, bare_url, data)
-            operating.run(report, inputs, data, urls["app"], urls["restored"])
+            operating.run(report, inputs, data, urls)
         releases.run(report, inputs, urls["releases"], stack.credentials.app_url, data)
         services.uploads(report, stack.credentials, bare_url)
 
 
-def _commands(group: typer.Typer, prefix: str = "") -> Iterator[str]:
-    for each in group.registered_commands:
-        yield prefix + (each.name or each.callback.__name__.replace("_", "-"))
-    for each in group.registered_groups:
-        yield from _commands(each.typer_instance, f"{each.name} " if isinstance(each.name, str) else "")
+def _require_all_commands_timed() -> None:
+    if missed := set(_command_names(cli)) - COMMANDS_RUN:
+        raise RuntimeError(f"commands not timed: {', '.join(sorted(missed))}")
+
+
+def _command_names(commands: typer.Typer, prefix: str = "") -> Iterator[str]:
+    for command in commands.registered_commands:
+        yield prefix + (command.name or command.callback.__name__.replace("_", "-"))
+    for group in commands.registered_groups:
+        # A group with no name adds its commands at the top level.
+        group_prefix = f"{group.name} " if isinstance(group.name, str) else ""
+        yield from _command_names(group.typer_instance, group_prefix)
 
 
 @contextmanager
 def _databases(server: str | None, folder: Path) -> Iterator[dict[str, str]]:
     """Empty databases by their use: on a PostgreSQL server, or with none as files."""
-    names = {use: f"hereabouts_bench_{uuid.uuid4().hex}" for use in ("app", "anonymizer", "restored", "releases")}
+    names = {use: f"hereabouts_bench_{uuid.uuid4().hex}" for use in _DATABASE_USES}
     if not server:
         yield {use: f"sqlite:///{folder / name}" for use, name in names.items()}
         return

@@ -1,21 +1,49 @@
-"""Check-ins, friendships and profiles of any size, skewed as a real check-in service's are.
+"""Check-ins, friendships, profiles and places of any size, skewed as a real check-in service's are.
 
 A few cities hold most of the people, a few venues most of a city's check-ins, and a few users have thousands of
-friends. At 200,000 users it has the size of all of Gowalla.
+friends. At 200,000 users it has the size of all of Gowalla. The other constants are rough choices, not fits.
 """
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import shapely
+from numpy.random import Generator
 
 from hereabouts_core.arrays import Floats, Ints
+from hereabouts_core.limits import DAY
 
-CHECKINS_A_USER, FRIENDSHIPS_A_USER = 32, 4.75
-_USERS_A_CITY, _VENUES_A_USER = 200, 6
-_FIRST_DAY, _DAYS = 19_700, 600
-_AWAY, _WITH_A_FRIEND, _FRIENDS_NEARBY = 0.1, 0.12, 0.6
+# Gowalla's averages.
+CHECKINS_A_USER = 32
+FRIENDSHIPS_A_USER = 4.75
+
+_USERS_A_CITY = 200
+_FEWEST_CITIES = 3
+_SOUTH_WEST = (25, -125)  # cities lie between these corners, which span North America and Europe
+_NORTH_EAST = (60, 25)
+_VENUES_A_USER = 6
+_VENUE_SPREAD_DEGREES = 0.008  # around the city's centre; less popular venues lie further out
+_VENUE_SKEW = 3.5  # a uniform draw to this power favours a city's first venues
+_USERS_A_PLACE = 20
+
+_SOCIABILITY_EXPONENT = -0.65  # of the power law by which people are drawn into friendships
+_SHARE_OF_FRIENDS_NEARBY = 0.6
+_CIRCLE_SPREAD = 25  # how far apart in the numbering nearby friends are
+
+_ACTIVITY_SIGMA = 1.4  # of the log-normal law by which people are drawn for check-ins
+_MOST_ACTIVITY = 180  # times the median person's
+_SHARE_AWAY = 0.1  # of check-ins, in another person's city
+_SHARE_WITH_A_FRIEND = 0.12
+_MEETING_SECONDS = 600  # friends who meet check in within this time of each other
+_FIRST_DAY = 19_700  # since 1970: December 2023
+_DAYS = 600
+_GROWTH = 0.4  # a uniform draw to this power favours late days, as in a growing service
+_USUAL_SECOND_OF_DAY = 61_000
+_SECOND_OF_DAY_SPREAD = 15_000
 
 
 @dataclass(frozen=True)
@@ -24,73 +52,145 @@ class Inputs:
     friends: Path
     users: Path
     profiles: Path
+    places: Path
     people: int
     centre: tuple[float, float]
     """Of the largest city."""
 
 
+class _Cities(NamedTuple):
+    """People and venues are numbered city by city."""
+
+    of_person: Ints
+    size: Ints
+    first_person: Ints
+
+
+class _Friendships(NamedTuple):
+    a: Ints
+    b: Ints
+
+
+class _Checkins(NamedTuple):
+    person: Ints
+    venue: Ints
+    time: Ints
+
+
 def generate(folder: Path, people: int, seed: int) -> Inputs:
-    rng, cities = np.random.default_rng(seed), max(people // _USERS_A_CITY, 3)
-    home = np.sort(_draw(rng, 1 / np.arange(2, cities + 2), people))
-    size = np.bincount(home, minlength=cities)
-    a, b = _friendships(rng, home, size)
-    person, venue, time = _checkins(rng, home, size, a, b)
-
-    centres = rng.uniform((25, -125), (60, 25), (cities, 2))
-    city = np.repeat(home, _VENUES_A_USER)
-    popularity_rank = np.arange(len(city)) - _VENUES_A_USER * (np.cumsum(size) - size)[city]
-    where = centres[city] + rng.normal(size=(len(city), 2)) * (0.008 * (2 + popularity_rank) ** 0.25)[:, None]
+    rng = np.random.default_rng(seed)
+    cities = _cities(rng, people)
+    friendships = _friendships(rng, cities)
+    checkins = _checkins(rng, cities, friendships)
+    centres = rng.uniform(_SOUTH_WEST, _NORTH_EAST, (len(cities.size), 2))
+    venues = _venue_positions(rng, cities, centres)
     ids = pl.Series(rng.permutation(people)).cast(pl.String)
-    tables = {
-        "checkins": {
-            "user_id": ids.gather(person),
-            "time": pl.from_epoch(pl.Series(time), "s"),
-            "lat": where[venue, 0].round(7),
-            "lon": where[venue, 1].round(7),
-        },
-        "friends": {"user_a": ids.gather(a), "user_b": ids.gather(b)},
-        "users": {"user_id": ids, "discoverable": np.ones(people, dtype=bool)},
-        "profiles": {
-            "user_id": ids,
-            "age": np.minimum(18 + rng.gamma(3, 6, people), 85).astype(int),
-            "sex": pl.Series(["female", "male"]).gather(rng.integers(2, size=people)),
-            "activity": pl.Series(["hiking", "running", "cycling"]).gather(rng.integers(3, size=people)),
-        },
+
+    checkin_columns = {
+        "user_id": ids.gather(checkins.person),
+        "time": pl.from_epoch(pl.Series(checkins.time), "s"),
+        "lat": venues[checkins.venue, 0].round(7),
+        "lon": venues[checkins.venue, 1].round(7),
     }
+    friend_columns = {"user_a": ids.gather(friendships.a), "user_b": ids.gather(friendships.b)}
+    user_columns = {"user_id": ids, "discoverable": np.ones(people, dtype=bool)}
+    profile_columns = {
+        "user_id": ids,
+        "age": np.minimum(18 + rng.gamma(3, 6, people), 85).astype(int),
+        "sex": pl.Series(["female", "male"]).gather(rng.integers(2, size=people)),
+        "activity": pl.Series(["hiking", "running", "cycling"]).gather(rng.integers(3, size=people)),
+    }
+    lat, lon = centres[0].tolist()
     folder.mkdir(parents=True, exist_ok=True)
-    paths = {name: folder / f"{name}.csv" for name in tables}
-    for name, columns in tables.items():
-        pl.DataFrame(columns).write_csv(paths[name], datetime_format="%Y-%m-%dT%H:%M:%SZ")
-    return Inputs(**paths, people=people, centre=tuple(centres[0].tolist()))
+    return Inputs(
+        checkins=_write_table(folder / "checkins.csv", checkin_columns),
+        friends=_write_table(folder / "friends.csv", friend_columns),
+        users=_write_table(folder / "users.csv", user_columns),
+        profiles=_write_table(folder / "profiles.csv", profile_columns),
+        places=_write_places(folder / "places.geojson", lat, lon, people // _USERS_A_PLACE),
+        people=people,
+        centre=(lat, lon),
+    )
 
 
-def _draw(rng: np.random.Generator, weights: Floats, count: int) -> Ints:
+def _write_table(path: Path, columns: dict[str, object]) -> Path:
+    pl.DataFrame(columns).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    return path
+
+
+def _write_places(path: Path, lat: float, lon: float, count: int) -> Path:
+    """Round places of all sizes about one city, which overlap as real layers do."""
+    rng = np.random.default_rng(0)
+    spread_degrees = 0.002 * count**0.5
+    centres = shapely.points(rng.normal((lon, lat), spread_degrees, (count, 2)))
+    radii = np.minimum(0.001 * (1 + rng.pareto(2, count)), spread_degrees)
+    features = [
+        {"type": "Feature", "properties": {"name": f"Place {number}"}, "geometry": shapely.geometry.mapping(shape)}
+        for number, shape in enumerate(shapely.buffer(centres, radii))
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+def _draw(rng: Generator, weights: Floats, count: int) -> Ints:
     return rng.choice(len(weights), count, p=weights / weights.sum())
 
 
-def _friendships(rng: np.random.Generator, home: Ints, size: Ints) -> tuple[Ints, Ints]:
-    people, wanted = len(home), int(FRIENDSHIPS_A_USER * len(home))
-    sociable = rng.permutation(np.arange(3, people + 3) ** -0.65)
-    a, anyone = _draw(rng, sociable, 2 * wanted), _draw(rng, sociable, 2 * wanted)
-    first = (np.cumsum(size) - size)[home[a]]
+def _cities(rng: Generator, people: int) -> _Cities:
+    """Their sizes follow Zipf's law."""
+    count = max(people // _USERS_A_CITY, _FEWEST_CITIES)
+    of_person = np.sort(_draw(rng, 1 / np.arange(2, count + 2), people))
+    size = np.bincount(of_person, minlength=count)
+    return _Cities(of_person, size, first_person=np.cumsum(size) - size)
+
+
+def _venue_positions(rng: Generator, cities: _Cities, centres: Floats) -> Floats:
+    city = np.repeat(cities.of_person, _VENUES_A_USER)
+    popularity_rank = np.arange(len(city)) - _VENUES_A_USER * cities.first_person[city]
+    spread = _VENUE_SPREAD_DEGREES * (2 + popularity_rank) ** 0.25
+    return centres[city] + rng.normal(size=(len(city), 2)) * spread[:, None]
+
+
+def _friendships(rng: Generator, cities: _Cities) -> _Friendships:
+    people = len(cities.of_person)
+    wanted = int(FRIENDSHIPS_A_USER * people)
+    drawn = 2 * wanted  # since some pairs come up twice
+    sociability = rng.permutation(np.arange(3, people + 3) ** _SOCIABILITY_EXPONENT)
+    a = _draw(rng, sociability, drawn)
+    anyone = _draw(rng, sociability, drawn)
+    city = cities.of_person[a]
+    first = cities.first_person[city]
     # Neighbours in the numbering form circles, so that friends have friends in common.
-    nearby = first + (a - first + rng.normal(0, 25, len(a)).astype(int)) % size[home[a]]
-    b = np.where(rng.random(len(a)) < _FRIENDS_NEARBY, nearby, anyone)
-    pairs = np.unique((np.minimum(a, b) * people + np.maximum(a, b))[a != b])
-    return np.divmod(rng.permutation(pairs)[:wanted], people)
+    nearby = first + (a - first + rng.normal(0, _CIRCLE_SPREAD, drawn).astype(int)) % cities.size[city]
+    b = np.where(rng.random(drawn) < _SHARE_OF_FRIENDS_NEARBY, nearby, anyone)
+    pairs = np.column_stack([np.minimum(a, b), np.maximum(a, b)])
+    distinct = np.unique(pairs[a != b], axis=0)
+    chosen = rng.permutation(distinct)[:wanted]
+    return _Friendships(a=chosen[:, 0], b=chosen[:, 1])
 
 
-def _checkins(rng: np.random.Generator, home: Ints, size: Ints, a: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:
-    people, count = len(home), CHECKINS_A_USER * len(home)
-    person = _draw(rng, np.minimum(rng.lognormal(0, 1.4, people), 180), count)
-    together = rng.permutation(count)[: int(_WITH_A_FRIEND * count) // 2 * 2].reshape(2, -1)
-    meeting = rng.choice(np.flatnonzero(home[a] == home[b]), together.shape[1])
-    person[together] = a[meeting], b[meeting]
-    city = np.where(rng.random(count) < _AWAY, home[rng.integers(people, size=count)], home[person])
-    venues = _VENUES_A_USER * size
-    venue = (np.cumsum(venues) - venues)[city] + (venues[city] * rng.random(count) ** 3.5).astype(int)
-    day = _FIRST_DAY + (_DAYS * rng.random(count) ** 0.4).astype(int)
-    time = day * 86_400 + rng.normal(61_000, 15_000, count).astype(int)
-    venue[together[1]], time[together[1]] = venue[together[0]], time[together[0]] + rng.integers(600, size=len(meeting))
+def _checkins(rng: Generator, cities: _Cities, friendships: _Friendships) -> _Checkins:
+    home = cities.of_person
+    people = len(home)
+    count = CHECKINS_A_USER * people
+    activity = np.minimum(rng.lognormal(0, _ACTIVITY_SIGMA, people), _MOST_ACTIVITY)
+    person = _draw(rng, activity, count)
+
+    # A meeting is two rows, of two friends from one city.
+    meetings = int(_SHARE_WITH_A_FRIEND * count) // 2
+    host_rows, guest_rows = rng.permutation(count)[: 2 * meetings].reshape(2, -1)
+    friendship = rng.choice(np.flatnonzero(home[friendships.a] == home[friendships.b]), meetings)
+    person[host_rows] = friendships.a[friendship]
+    person[guest_rows] = friendships.b[friendship]
+
+    is_away = rng.random(count) < _SHARE_AWAY
+    city = np.where(is_away, home[rng.integers(people, size=count)], home[person])
+    popularity_rank = (_VENUES_A_USER * cities.size[city] * rng.random(count) ** _VENUE_SKEW).astype(int)
+    venue = _VENUES_A_USER * cities.first_person[city] + popularity_rank
+    day = _FIRST_DAY + (_DAYS * rng.random(count) ** _GROWTH).astype(int)
+    time = day * DAY + rng.normal(_USUAL_SECOND_OF_DAY, _SECOND_OF_DAY_SPREAD, count).astype(int)
+    venue[guest_rows] = venue[host_rows]
+    time[guest_rows] = time[host_rows] + rng.integers(_MEETING_SECONDS, size=meetings)
+
     order = np.lexsort((time, person))
-    return person[order], venue[order], time[order]
+    return _Checkins(person[order], venue[order], time[order])

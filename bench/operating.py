@@ -7,53 +7,38 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import shapely
 
 from bench.inputs import Inputs
 from bench.timing import COMMANDS_RUN, Report, command, python, seconds
 from hereabouts_tools.deployment.keys import as_environment
 
-_LIBRARIES = "importing SQLAlchemy and Alembic", ("-c", "import sqlalchemy, alembic.command")
+Environment = Mapping[str, str]
+
+_WAITS = "a second of it is the wait for replicas"
 
 
-def run(report: Report, inputs: Inputs, folder: Path, url: str, empty_url: str) -> None:
-    """`url` is the app's filled database."""
-    filled, empty = (as_environment("app", {"database_url": each}) for each in (url, empty_url))
-    loading = python(*_LIBRARIES[1]).seconds
+class _Timer:
+    """Times commands. One that does little is set beside importing the libraries that it needs."""
 
-    def time(name: str, *arguments: str | Path, on: Mapping[str, str] = filled) -> float:
-        return command(*name.split(), *arguments, env=on).seconds
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self._importing = python("-c", "import sqlalchemy, alembic.command").seconds
 
-    def small(name: str, *arguments: str | Path, on: Mapping[str, str] = filled, note: str = "") -> None:
-        report.time(f"`hereabouts {name}`", time(name, *arguments, on=on), _LIBRARIES[0], loading, note)
+    def small(self, name: str, *arguments: str | Path, env: Environment, note: str = "") -> None:
+        took = command(*name.split(), *arguments, env=env)
+        beside = "importing SQLAlchemy and Alembic"
+        self.report.time(f"`hereabouts {name}`", took.seconds, beside, self._importing, note)
 
-    backup, dumping = folder / "backup.sqlite", _dump(url, folder / "dump")
-    report.time("`hereabouts backup`", time("backup", "app", "--out", backup), *dumping)
-    small("migrate", "app", on=empty, note="an empty database")
-    report.time("`hereabouts restore`", time("restore", "app", backup, on=empty), *dumping)
-    report.time("`hereabouts audit`, on the database", time("audit"), *dumping)
 
-    places, count = _places(inputs, folder / "places.geojson")
-    parsing = seconds(
-        lambda: [shapely.geometry.shape(each["geometry"]) for each in json.loads(places.read_bytes())["features"]]
-    )
-    report.time(
-        "`hereabouts places load`", time("places load", places), "Shapely reads it", parsing, f"{count:,} places"
-    )
-    small("places remove", "places")
-
-    waiting = "a second of it is the wait for replicas"
-    small("keys add", "app", "metrics", note=waiting)
-    small("keys list", "app")
-    listing = subprocess.check_output([sys.executable, "-m", "hereabouts_tools", "keys", "list", "app"], env=filled)
-    small(
-        "keys revoke",
-        "app",
-        next(row.split()[0] for row in listing.decode().splitlines() if "metrics" in row),
-        note=waiting,
-    )
-    small("secrets", "--out", "-")
+def run(report: Report, inputs: Inputs, folder: Path, urls: Mapping[str, str]) -> None:
+    """`urls` has the filled databases, under `app` and `anonymizer`, and an empty one under `restored`."""
+    timer = _Timer(report)
+    app = as_environment("app", {"database_url": urls["app"]})
+    anonymizer = as_environment("anonymizer", {"database_url": urls["anonymizer"]})
+    _time_whole_database(timer, folder, urls["app"], urls["restored"])
+    _time_places(timer, inputs, app, anonymizer)
+    _time_keys(timer, app, anonymizer)
 
 
 def time_up(report: Report, folder: Path) -> None:
@@ -61,33 +46,67 @@ def time_up(report: Report, folder: Path) -> None:
     line = [sys.executable, "-m", "hereabouts_tools", "up", "--data", folder, "--app-port=0", "--anonymizer-port=0"]
     with subprocess.Popen(line, stderr=subprocess.PIPE) as up:
         assert up.stderr is not None
-        took = seconds(partial(next, (row for row in up.stderr if row.startswith(b"App server"))))
+        addresses = (row for row in up.stderr if row.startswith(b"App server"))
+        took = seconds(partial(next, addresses))
         up.terminate()
     libraries = python("-c", "import fastapi, sqlalchemy, uvicorn").seconds
     report.time("`hereabouts up`", took, "importing FastAPI, SQLAlchemy and uvicorn", libraries, "a new folder")
     COMMANDS_RUN.update(("up", "serve", "worker"))
 
 
+def _time_whole_database(timer: _Timer, folder: Path, filled_url: str, empty_url: str) -> None:
+    filled = as_environment("app", {"database_url": filled_url})
+    empty = as_environment("app", {"database_url": empty_url})
+    backup = folder / "backup.sqlite"
+    dump_tool, dump_seconds = _dump(filled_url, folder / "dump")
+
+    took = command("backup", "app", "--out", backup, env=filled)
+    timer.report.time("`hereabouts backup`", took.seconds, dump_tool, dump_seconds)
+    timer.small("migrate", "app", env=empty, note="an empty database")
+    took = command("restore", "app", backup, env=empty)
+    timer.report.time("`hereabouts restore`", took.seconds, dump_tool, dump_seconds)
+    took = command("audit", env=filled)
+    timer.report.time("`hereabouts audit`, on the database", took.seconds, dump_tool, dump_seconds)
+
+
 def _dump(url: str, out: Path) -> tuple[str, float]:
-    """The database's own way to copy itself, which also takes the ties."""
+    """The name and the time of the database's own way to copy itself, which also takes the ties."""
     if url.startswith("sqlite"):
+        tool = "VACUUM INTO"
         script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('VACUUM INTO ?', sys.argv[2:])"
-        beside = "VACUUM INTO", python("-c", script, url.removeprefix("sqlite:///"), out).seconds
+        took = python("-c", script, url.removeprefix("sqlite:///"), out).seconds
     else:
-        beside = "pg_dump", seconds(partial(subprocess.run, ["pg_dump", url, "--file", out], check=True))
+        tool = "pg_dump"
+        took = seconds(partial(subprocess.run, ["pg_dump", url, "--file", out], check=True))
     out.unlink()
-    return beside
+    return tool, took
 
 
-def _places(inputs: Inputs, path: Path) -> tuple[Path, int]:
-    """Round places of all sizes about the largest city, which overlap as real layers do."""
-    rng, count = np.random.default_rng(0), inputs.people // 20
-    spread = 0.002 * count**0.5
-    centres = shapely.points(rng.normal(inputs.centre[::-1], spread, (count, 2)))
-    shapes = shapely.buffer(centres, np.minimum(0.001 * (1 + rng.pareto(2, count)), spread))
-    features = [
-        {"type": "Feature", "properties": {"name": f"Place {number}"}, "geometry": shapely.geometry.mapping(shape)}
-        for number, shape in enumerate(shapes)
-    ]
-    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    return path, count
+def _time_places(timer: _Timer, inputs: Inputs, app: Environment, anonymizer: Environment) -> None:
+    def parse() -> list[shapely.Geometry]:
+        features = json.loads(inputs.places.read_bytes())["features"]
+        return [shapely.geometry.shape(feature["geometry"]) for feature in features]
+
+    parsing = seconds(parse)
+    note = f"{len(parse()):,} places"
+    layer = inputs.places.stem
+
+    took = command("places", "load", inputs.places, env=app)
+    timer.report.time("`hereabouts places load`", took.seconds, "Shapely reads it", parsing, note)
+    timer.small("places remove", layer, env=app)
+
+    took = command("protected-places", "load", inputs.places, env=anonymizer)
+    timer.report.time("`hereabouts protected-places load`", took.seconds, "Shapely reads it", parsing, note)
+    timer.small("protected-places list", env=anonymizer)
+    timer.small("protected-places remove", layer, env=anonymizer)
+
+
+def _time_keys(timer: _Timer, app: Environment, anonymizer: Environment) -> None:
+    timer.small("keys add", "app", "metrics", env=app, note=_WAITS)
+    timer.small("keys list", "app", env=app)
+    listing = subprocess.check_output([sys.executable, "-m", "hereabouts_tools", "keys", "list", "app"], env=app)
+    key_id = next(row.split()[0] for row in listing.decode().splitlines() if "metrics" in row)
+    timer.small("keys revoke", "app", key_id, env=app, note=_WAITS)
+    # The running anonymizer keeps its secret: the stored fingerprint matters only at a start.
+    timer.small("keys forget-secret", env=anonymizer)
+    timer.small("secrets", "--out", "-", env=app)

@@ -25,14 +25,17 @@ from hereabouts_core.wire import to_time
 from hereabouts_tools.deployment import parties
 from hereabouts_tools.files.formats import Checkins, read_checkins
 
-_FIXES_A_DAY, _PLACES_A_DAY, _AT_ONCE = 96, 6, 200
-_COLUMNS = ("arrived", "left", "lat", "lon")
+_USERS_A_PARTICIPANT = 10
+_FIXES_A_DAY = 96  # one every quarter of an hour
+_PLACES_A_DAY = 6
+_UPLOADS_AT_ONCE = 200
 
 
 class _Service:
     def __init__(self, url: str, app_url: str, data: Path, now: int) -> None:
         parties.migrate("anonymizer", url)
-        self.now, keys = now, json.loads((data / "anonymizer" / "keys.json").read_bytes())
+        self.now = now
+        keys = json.loads((data / "anonymizer" / "keys.json").read_bytes())
         self.server = Anonymizer(AnonymizerSettings(database_url=url, app_url=app_url, **keys), lambda: self.now)
 
     def enrol(self, count: int) -> list[int]:
@@ -40,11 +43,14 @@ class _Service:
             return [enrolment.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
 
     async def upload(self, tracks: dict[int, Fixes]) -> None:
-        inbox, people = fixes.FixUploads(self.server), list(tracks)
-        for first in range(0, len(people), _AT_ONCE):
-            await asyncio.gather(*(inbox.take(each, _as_sent(tracks[each])) for each in people[first:][:_AT_ONCE]))
+        inbox = fixes.FixUploads(self.server)
+        people = list(tracks)
+        for first in range(0, len(people), _UPLOADS_AT_ONCE):
+            batch = people[first : first + _UPLOADS_AT_ONCE]
+            await asyncio.gather(*(inbox.take(person, _as_sent(tracks[person])) for person in batch))
 
     def release_after(self, wait: int) -> tuple[float, str]:
+        """Move the clock on and release. Give the time that it took, and a note of what it did."""
         self.now += wait
         self.server.database.analyse()
         done = []
@@ -54,61 +60,80 @@ class _Service:
 
 def run(report: Report, inputs: Inputs, url: str, app_url: str, data: Path) -> None:
     checkins = read_checkins(inputs.checkins, Hints(), DEFAULT_K)
-    rows = np.split(np.argsort(checkins.person, kind="stable"), np.cumsum(np.bincount(checkins.person))[:-1])
-    service = _Service(url, app_url, data, int(checkins.arrived.max()) // DAY * DAY + 2 * DAY)
+    last_rows = np.cumsum(np.bincount(checkins.person))
+    rows_by_person = np.split(np.argsort(checkins.person, kind="stable"), last_rows[:-1])
+    last_midnight = int(checkins.arrived.max()) // DAY * DAY
+    service = _Service(url, app_url, data, now=last_midnight + 2 * DAY)
     with closing(service.server):
-        history = dict(zip(service.enrol(inputs.people // 10), rows, strict=False))
-        _a_day(report, service, checkins, history, "with no history")
+        people = service.enrol(inputs.people // _USERS_A_PARTICIPANT)
+        history = dict(zip(people, rows_by_person, strict=False))
+        _time_a_day(report, service, checkins, history, "with no history")
 
-        uploads = {person: _upload(checkins, person, own) for person, own in history.items()}
+        uploads = {person: _upload(checkins, person, own_rows) for person, own_rows in history.items()}
         for person, upload in uploads.items():
             intake.take_stays(service.server, person, upload)
         took, note = service.release_after(2 * DAY)
-        report.time(
-            "release of backdated check-ins", took, "cloaking them in memory", _cloaking([*uploads.values()]), note
-        )
+        in_memory = _cloaking_seconds(list(uploads.values()))
+        report.time("release of backdated check-ins", took, "cloaking them in memory", in_memory, note)
         delivering = seconds(partial(delivery.deliver, service.server))
         report.time("delivery to the app", delivering, "their release", took)
 
         service.release_after(2 * WEEK)
-        took = _a_day(report, service, checkins, history, "after all that history")
-        report.time("release with nothing due", service.release_after(1)[0], "a day's release", took)
-        report.time(
-            "hourly release of the stays with no crowd", service.release_after(HOUR)[0], "a day's release", took
-        )
+        a_day = _time_a_day(report, service, checkins, history, "after all that history")
+        took, _ = service.release_after(1)
+        report.time("release with nothing due", took, "a day's release", a_day)
+        took, _ = service.release_after(HOUR)
+        report.time("hourly release of the stays with no crowd", took, "a day's release", a_day)
         service.now += 5 * WEEK
-        report.time("retention", seconds(partial(retention.expire, service.server)), "a day's release", took)
+        report.time("retention", seconds(partial(retention.expire, service.server)), "a day's release", a_day)
 
 
 def _upload(checkins: Checkins, person: int, rows: Ints) -> ExactStays:
-    columns = (getattr(checkins, name)[rows] for name in _COLUMNS)
-    return ExactStays(np.full(len(rows), person), *columns, sensitive=np.zeros(len(rows), dtype=bool))
+    return ExactStays(
+        np.full(len(rows), person),
+        arrived=checkins.arrived[rows],
+        left=checkins.left[rows],
+        lat=checkins.lat[rows],
+        lon=checkins.lon[rows],
+        sensitive=np.zeros(len(rows), dtype=bool),
+    )
 
 
-def _a_day(report: Report, service: _Service, checkins: Checkins, history: dict[int, Ints], when: str) -> float:
+def _time_a_day(report: Report, service: _Service, checkins: Checkins, history: dict[int, Ints], when: str) -> float:
     """Everyone spends the day at a few of their own places, and sends a fix every quarter of an hour."""
-    rng, tracks = np.random.default_rng(0), {}
-    for person, own in history.items():
-        at = np.repeat(rng.choice(own, _PLACES_A_DAY), _FIXES_A_DAY // _PLACES_A_DAY)
+    rng = np.random.default_rng(0)
+    tracks = {}
+    for person, own_rows in history.items():
+        rows = np.repeat(rng.choice(own_rows, _PLACES_A_DAY), _FIXES_A_DAY // _PLACES_A_DAY)
         times = service.now - DAY + np.arange(_FIXES_A_DAY) * DAY // _FIXES_A_DAY + rng.integers(HOUR // 4)
-        tracks[person] = as_fixes(times, checkins.lat[at], checkins.lon[at])
+        tracks[person] = as_fixes(times, checkins.lat[rows], checkins.lon[rows])
     asyncio.run(service.upload(tracks))
     took, note = service.release_after(3 * DAY)
     found = []
-    finding = seconds(lambda: found.extend(ExactStays.found(each, find_stays(tracks[each])) for each in tracks))
+    finding = seconds(lambda: found.extend(ExactStays.found(person, find_stays(tracks[person])) for person in tracks))
     work = f"release of a day's fixes, {when}"
-    report.time(work, took, "finding and cloaking their stays in memory", finding + _cloaking(found), note)
+    report.time(work, took, "finding and cloaking their stays in memory", finding + _cloaking_seconds(found), note)
     return took
 
 
-def _cloaking(uploads: list[ExactStays]) -> float:
+def _cloaking_seconds(uploads: list[ExactStays]) -> float:
     stays = ExactStays.joined(uploads)
     k = np.full(len(stays.person), DEFAULT_K)
 
     def cloak() -> None:
         recognised = recognise(stays)
-        zooms = recognised.finest_zoom, recognised.home_zoom
-        climb(Stays(stays.person, stays.arrived, stays.left, recognised.tile, k, *zooms), LADDER)
+        climb(
+            Stays(
+                stays.person,
+                stays.arrived,
+                stays.left,
+                recognised.tile,
+                k,
+                recognised.finest_zoom,
+                recognised.home_zoom,
+            ),
+            LADDER,
+        )
 
     return seconds(cloak)
 

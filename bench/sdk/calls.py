@@ -9,8 +9,8 @@ import httpx
 
 import client_sdk
 from bench.sdk import device, readers, uploads
-from bench.sdk.harness import FEW_REPEATS, Bench, Ceiling
-from bench.timing import Report, python
+from bench.sdk.harness import Bench, Ceiling
+from bench.timing import FEW_REPEATS, PATIENCE_SECONDS, Report, python
 from client_sdk import Client
 from hereabouts_tools.deployment.keys import Credentials
 
@@ -19,13 +19,14 @@ def run(report: Report, credentials: Credentials, bare_url: str, data: Path) -> 
     with ExitStack() as cleanup:
         # Beside the databases, since the system's temporary folder may be in memory, where fsync is free.
         folder = Path(cleanup.enter_context(TemporaryDirectory(dir=data)))
-        http = cleanup.enter_context(httpx.Client(trust_env=False, timeout=600))
+        http = cleanup.enter_context(httpx.Client(trust_env=False, timeout=PATIENCE_SECONDS))
         bench = Bench(report, credentials, bare_url, folder, http, cleanup)
         nothing = Ceiling("python -c pass", lambda: python("-c", "pass"))
         bench.time("import client_sdk", partial(python, "-c"), ["import client_sdk"] * FEW_REPEATS, nothing)
         readers.time_all(bench)
         uploads.time_all(bench)
         device.time_all(bench)
-    calls = {f"Client.{name}" for name in vars(Client) if not name.startswith("_")}
-    if missed := (calls | {name for name in client_sdk.__all__ if name.islower()}) - bench.timed:
+    methods = {f"Client.{name}" for name in vars(Client) if not name.startswith("_")}
+    functions = {name for name in client_sdk.__all__ if name.islower()}
+    if missed := (methods | functions) - bench.timed:
         raise RuntimeError(f"not timed in the SDK: {', '.join(sorted(missed))}")

@@ -5,76 +5,129 @@ import json
 import os
 import statistics
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic_core import to_json
 
-from bench.sdk.harness import FEW_REPEATS, REPEATS, Bench, Ceiling
+from bench.sdk.harness import Bench, Ceiling
 from bench.sdk.tracks import LAT, LON
-from bench.timing import seconds
+from bench.timing import CEILING_REPEATS, FEW_REPEATS, REPEATS, seconds
 from client_sdk import AsyncClient, Client, PrivateZone, Profile, Shield
 
 _PROFILE = Profile(birth_year=1995, sex="female", activities={"hiking": "intermediate"}, home=(LAT, LON))
+_VISITS_A_USER = 100
 
 
 def time_all(bench: Bench) -> None:
-    users, clients, route = [bench.user() for _ in range(REPEATS)], list[Client](), bench.route()
-    small = bench.write(_PROFILE)
-    bench.time("Client(…)", lambda user: clients.append(bench.client(user)), users, small, "a new state file")
-    tickets = {client: bench.ticket() for client in clients}
+    users = [bench.new_user() for _ in range(REPEATS)]
+    clients: list[Client] = []
+    write = bench.bare_write(_PROFILE)
+    bench.time("Client(…)", lambda user: clients.append(bench.new_client(user)), users, write, "a new state file")
     _give_visits_and_an_invitation(bench, [user["user_id"] for user in users])
+    _time_enrolment(bench, clients, users)
+    _time_profile(bench, clients)
+    _time_visits(bench, clients)
+    _time_invitations(bench, clients)
+    _time_state(bench, clients, users[0])
 
-    def each(name: str, work: Callable[[Client], object], by: Ceiling, note: str = "") -> None:
-        bench.time(f"Client.{name}", work, clients, by, note)
-
-    each("enrol", lambda client: client.enrol(tickets[client]), route, "two requests, on new connections")
-    each("status", Client.status, route)
-    each("devices", Client.devices, route)
-    each("export_data", Client.export_data, route, "two requests")
-    codes = dict[Client, str]()
-    each("replace_recovery_code", lambda client: codes.update({client: client.replace_recovery_code()}), route)
-    second = {client: bench.client(user) for client, user in zip(clients, users, strict=True)}
-    each("join", lambda client: second[client].join(codes[client]), route, "on new connections")
-    lost = {client: next(one.id for one in client.devices() if not one.is_this_one) for client in clients}
-    each("revoke_device", lambda client: client.revoke_device(lost[client]), route, "two requests")
-    each("change_terms", lambda client: client.change_terms(k=6), route)
-    each("set_shield", lambda client: client.set_shield(Shield(zones=[PrivateZone(lat=LAT, lon=LON)])), small)
-    each("set_profile", lambda client: client.set_profile(_PROFILE), small)
-    each("update_schema", Client.update_schema, route)
-    each("send_report", Client.send_report, route, "looked for, drawn, saved and sent")
-    each("send_report", Client.send_report, route, "looked for and sent again")
-    each("visits", Client.visits, route, "100 visits")
-    now = datetime.now(UTC)
-    each("delete_visits", lambda client: client.delete_visits(now - timedelta(days=1), now), route, "two requests")
-    each("ties", Client.ties, route, "none yet")
-    each("invitations", Client.invitations, route, "one invitation")
-    invited, exported = {client: client.invitations()[0] for client in clients}, clients[0].export_state()
-    saved = bench.read(exported)
-    each("profile", Client.profile, bench.read(to_json(_PROFILE)))
-    each("disclosure", lambda client: client.disclosure(invited[client]), saved)
-    each("decline", lambda client: client.decline(invited[client]), route)
-    each("accept", lambda client: client.accept(invited[client]), route)
-    each("withdraw", lambda client: client.withdraw(invited[client]), route)
-    each("privacy_statement", Client.privacy_statement, saved)
-    each("export_state", Client.export_state, saved)
-    phones = [bench.client(users[0]) for _ in clients]
-    bench.time("Client.import_state", lambda new: new.import_state(exported), phones, bench.write(json.loads(exported)))
-    asynchronous = asyncio.run(_time_async(AsyncClient(clients[0])))
-    bench.report.time("AsyncClient.status", asynchronous, route.name, seconds(route.work, 15), "all wrap alike")
+    route = bench.bare_route()
+    took = asyncio.run(_time_async(AsyncClient(clients[0])))
+    bench.report.time("AsyncClient.status", took, route.name, seconds(route.work, CEILING_REPEATS), "all wrap alike")
     bench.time("Client.erase", Client.erase, clients[:FEW_REPEATS], route, "two requests")
-    each("close", Client.close, Ceiling("opening and closing a file", lambda: Path(os.devnull).open().close()))
+    closing = Ceiling("opening and closing a file", lambda: Path(os.devnull).open().close())
+    bench.time("Client.close", Client.close, clients, closing)
 
 
-def _give_visits_and_an_invitation(bench: Bench, ids: list[str]) -> None:
-    hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    hours = [(hour - timedelta(hours=n)).isoformat() for n in range(101)]
-    cloaks = [{"zoom": 14, "x": 14789, "y": 10053, "start": hours[n + 1], "end": hours[n]} for n in range(100)]
-    bench.backend("imports/visits", {"visits": [cloak | {"user_id": each} for each in ids for cloak in cloaks]})
-    event = {"title": "Hike", "starts_at": (hour + timedelta(weeks=1)).isoformat(), "lat": LAT, "lon": LON}
-    seats = {"organizer_id": bench.user()["user_id"], "capacity": len(ids), "min_friends": 0, "invite": ids}
-    bench.backend("events", event | seats)
+def _time_enrolment(bench: Bench, clients: list[Client], users: list[dict[str, str]]) -> None:
+    """Each person enrols, adds a second device, and shuts it out."""
+    route = bench.bare_route()
+    tickets = {client: bench.new_ticket() for client in clients}
+    note = "two requests, on new connections"
+    bench.time("Client.enrol", lambda client: client.enrol(tickets[client]), clients, route, note)
+    bench.time("Client.status", Client.status, clients, route)
+    bench.time("Client.devices", Client.devices, clients, route)
+    bench.time("Client.export_data", Client.export_data, clients, route, "two requests")
+
+    codes: dict[Client, str] = {}
+
+    def replace_code(client: Client) -> None:
+        codes[client] = client.replace_recovery_code()
+
+    bench.time("Client.replace_recovery_code", replace_code, clients, route)
+    second = {client: bench.new_client(user) for client, user in zip(clients, users, strict=True)}
+    bench.time("Client.join", lambda client: second[client].join(codes[client]), clients, route, "on new connections")
+    lost = {client: next(device.id for device in client.devices() if not device.is_this_one) for client in clients}
+    bench.time(
+        "Client.revoke_device", lambda client: client.revoke_device(lost[client]), clients, route, "two requests"
+    )
+    bench.time("Client.change_terms", lambda client: client.change_terms(k=6), clients, route)
+
+
+def _time_profile(bench: Bench, clients: list[Client]) -> None:
+    route = bench.bare_route()
+    write = bench.bare_write(_PROFILE)
+    shield = Shield(zones=[PrivateZone(lat=LAT, lon=LON)])
+    bench.time("Client.set_shield", lambda client: client.set_shield(shield), clients, write)
+    bench.time("Client.set_profile", lambda client: client.set_profile(_PROFILE), clients, write)
+    bench.time("Client.profile", Client.profile, clients, bench.bare_read(to_json(_PROFILE)))
+    bench.time("Client.update_schema", Client.update_schema, clients, route)
+    bench.time("Client.send_report", Client.send_report, clients, route, "looked for, drawn, saved and sent")
+    bench.time("Client.send_report", Client.send_report, clients, route, "looked for and sent again")
+
+
+def _time_visits(bench: Bench, clients: list[Client]) -> None:
+    route = bench.bare_route()
+    now = datetime.now(UTC)
+    yesterday = now - timedelta(days=1)
+    bench.time("Client.visits", Client.visits, clients, route, f"{_VISITS_A_USER} visits")
+    bench.time(
+        "Client.delete_visits", lambda client: client.delete_visits(yesterday, now), clients, route, "two requests"
+    )
+    bench.time("Client.ties", Client.ties, clients, route, "none yet")
+
+
+def _time_invitations(bench: Bench, clients: list[Client]) -> None:
+    route = bench.bare_route()
+    bench.time("Client.invitations", Client.invitations, clients, route, "one invitation")
+    invitation = {client: client.invitations()[0] for client in clients}
+    read = bench.bare_read(clients[0].export_state())
+    bench.time("Client.disclosure", lambda client: client.disclosure(invitation[client]), clients, read)
+    bench.time("Client.decline", lambda client: client.decline(invitation[client]), clients, route)
+    bench.time("Client.accept", lambda client: client.accept(invitation[client]), clients, route)
+    bench.time("Client.withdraw", lambda client: client.withdraw(invitation[client]), clients, route)
+
+
+def _time_state(bench: Bench, clients: list[Client], first_user: dict[str, str]) -> None:
+    exported = clients[0].export_state()
+    read = bench.bare_read(exported)
+    bench.time("Client.privacy_statement", Client.privacy_statement, clients, read)
+    bench.time("Client.export_state", Client.export_state, clients, read)
+    new_phones = [bench.new_client(first_user) for _ in clients]
+    write = bench.bare_write(json.loads(exported))
+    bench.time("Client.import_state", lambda phone: phone.import_state(exported), new_phones, write)
+
+
+def _give_visits_and_an_invitation(bench: Bench, user_ids: list[str]) -> None:
+    this_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    cloaks = []
+    for hours in range(_VISITS_A_USER):
+        end = this_hour - timedelta(hours=hours)
+        start = end - timedelta(hours=1)
+        cloaks.append({"zoom": 14, "x": 14789, "y": 10053, "start": start.isoformat(), "end": end.isoformat()})
+    visits = [cloak | {"user_id": user_id} for user_id in user_ids for cloak in cloaks]
+    bench.backend("imports/visits", {"visits": visits})
+    event = {
+        "title": "Hike",
+        "starts_at": (this_hour + timedelta(weeks=1)).isoformat(),
+        "lat": LAT,
+        "lon": LON,
+        "organizer_id": bench.new_user()["user_id"],
+        "capacity": len(user_ids),
+        "min_friends": 0,
+        "invite": user_ids,
+    }
+    bench.backend("events", event)
 
 
 async def _time_async(client: AsyncClient) -> float:

@@ -8,8 +8,9 @@ from lxml import etree
 from pydantic_core import to_json
 
 import client_sdk
-from bench.sdk.harness import FEW_REPEATS, REPEATS, Bench, Ceiling, load_json
+from bench.sdk.harness import Bench, Ceiling, load_json
 from bench.sdk.tracks import fixes_of_a_walker, write_gpx, write_records
+from bench.timing import FEW_REPEATS, REPEATS
 
 
 def time_all(bench: Bench) -> None:
@@ -19,10 +20,15 @@ def time_all(bench: Bench) -> None:
 
     for count in (1000, 50_000):
         fixes = fixes_of_a_walker(count)
-        gpx, records = write_gpx(bench.folder / "hike.gpx", fixes), write_records(bench.folder / "Records.json", fixes)
-        as_json = Ceiling("json.loads", partial(load_json, records))
-        for path, parse in ((gpx, Ceiling("lxml.etree.parse", partial(etree.parse, gpx))), (records, as_json)):
-            paths, note = [path] * FEW_REPEATS, f"{path.name}, {count:,} points"
+        gpx = write_gpx(bench.folder / "hike.gpx", fixes)
+        records = write_records(bench.folder / "Records.json", fixes)
+        parsers = {
+            gpx: Ceiling("lxml.etree.parse", partial(etree.parse, gpx)),
+            records: Ceiling("json.loads", partial(load_json, records)),
+        }
+        for path, parse in parsers.items():
+            paths = [path] * FEW_REPEATS
+            note = f"{path.name}, {count:,} points"
             bench.time("read_points", partial(read_points, count), paths, parse, note)
             bench.time("read_history", client_sdk.read_history, paths, parse, note)
         history = client_sdk.read_history(gpx, records)
