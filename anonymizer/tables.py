@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from hereabouts_infra.db.database import Id, new_metadata
-from hereabouts_infra.runtime.server import add_shared_tables
+from hereabouts_infra.runtime.tables import add_shared_tables
 
 metadata = new_metadata()
 add_shared_tables(metadata)

@@ -10,7 +10,7 @@ from app.stats import tables as stats
 from app.ties import tables as ties
 from app.users import tables as users
 from app.visits import tables as visits
-from hereabouts_infra.runtime.server import add_shared_tables
+from hereabouts_infra.runtime.tables import add_shared_tables
 
 add_shared_tables(metadata)
 

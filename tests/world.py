@@ -23,7 +23,7 @@ from app.context import App
 from app.settings import AppSettings
 from client_sdk import Client
 from hereabouts_core.limits import DAY, HOUR, WEEK
-from hereabouts_infra.runtime.process import http_server
+from hereabouts_infra.http.serving import http_server
 from hereabouts_tools.deployment import backups
 from hereabouts_tools.deployment.keys import new_keys
 

@@ -32,7 +32,7 @@ from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import DAY
 from hereabouts_infra.db.queries import fetch_columns
 from hereabouts_infra.http.pages import PageRequest
-from hereabouts_infra.runtime.jobs import jobs
+from hereabouts_infra.runtime.tables import jobs
 
 Context = dict[str, Any]
 

@@ -12,7 +12,8 @@ from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
-from hereabouts_infra.runtime.jobs import enqueue, jobs
+from hereabouts_infra.runtime.jobs import enqueue
+from hereabouts_infra.runtime.tables import jobs
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
 

@@ -18,6 +18,17 @@ Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 THREADS = 12
 """How many requests work on the database at once."""
 
+_CONNECT_SECONDS = 3
+_SQLITE_BUSY_SECONDS = 30
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",  # readers do not wait for the writer
+    "synchronous=FULL",  # what is acknowledged survives a power cut
+    "foreign_keys=ON",  # erasure relies on their cascades
+    "secure_delete=ON",  # deleted rows are zeroed
+    "temp_store=MEMORY",  # nothing spills into temporary files
+    "cache_size=-32768",  # 32 MiB
+)
+
 
 def new_metadata() -> sa.MetaData:
     """Every constraint gets a name, which a migration on SQLite needs in order to alter it."""
@@ -60,11 +71,12 @@ class Database:
         One that writes `alone` waits for all others and holds them off. It is for erasures, so that no other
         transaction has to allow for rows that vanish under it.
         """
-        begin = (
-            "BEGIN IMMEDIATE"
-            if self.is_sqlite
-            else f"BEGIN; SELECT pg_advisory_xact_lock{'' if alone else '_shared'}(0)"
-        )
+        if self.is_sqlite:
+            begin = "BEGIN IMMEDIATE"
+        elif alone:
+            begin = "BEGIN; SELECT pg_advisory_xact_lock(0)"
+        else:
+            begin = "BEGIN; SELECT pg_advisory_xact_lock_shared(0)"
         with self._one_writer, self._transaction(begin) as connection:
             yield connection
 
@@ -115,16 +127,15 @@ def _connect(address: str) -> sa.Engine:
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": THREADS, "max_overflow": THREADS}
     if url.get_backend_name() in ("postgres", "postgresql"):
         # Nothing is prepared, since behind PgBouncer the next statement may go to another connection.
-        arguments = {"connect_timeout": 3, "autocommit": True, "prepare_threshold": None}
+        arguments = {"connect_timeout": _CONNECT_SECONDS, "autocommit": True, "prepare_threshold": None}
         return sa.create_engine(url.set(drivername="postgresql+psycopg"), connect_args=arguments, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise SetupError("the database should be an SQLite file (sqlite:///path) or PostgreSQL (postgresql://...)")
-    engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
+    engine = sa.create_engine(url, connect_args={"timeout": _SQLITE_BUSY_SECONDS, "isolation_level": None}, **options)
     sa.event.listen(engine, "connect", _prepare_sqlite)
     return engine
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY"):
+    for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
-    connection.execute("PRAGMA cache_size=-32768")

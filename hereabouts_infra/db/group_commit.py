@@ -28,7 +28,8 @@ class GroupCommit(Generic[Item, Result]):
 
     async def _write_all(self) -> None:
         while self._waiting:
-            group, self._waiting = self._waiting, []
+            group = self._waiting
+            self._waiting = []
             try:
                 results = await run_sync(self._write, [item for item, _ in group])
             except Exception as error:

@@ -41,7 +41,8 @@ def create_api(
         # FastAPI's own telemetry would export URLs and rejected input, and with them positions.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    api.state.server, metrics = server, Metrics(server, gauges)
+    api.state.server = server
+    metrics = Metrics(server, gauges)
     errors.install(api)
     api.add_middleware(
         Gate, policy=policy, keys=server.keys, limiter=RateLimiter(server.database, server.clock), metrics=metrics
@@ -53,7 +54,8 @@ def create_api(
 
 
 def _health(server: Server, metrics: Metrics) -> APIRouter:
-    router, scraper = APIRouter(tags=["health"]), Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
+    router = APIRouter(tags=["health"])
+    scraper = Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
 
     @router.get("/healthz", responses=openapi.answer_example({"status": "ok"}))
     async def check_health() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Batches in which one bad item does not sink the rest."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar, cast
@@ -32,15 +33,16 @@ class Batch(Generic[Item]):
 
 
 def sift(kind: type[Item], raw: Sequence[Any]) -> Batch[Item]:
-    whole, one = _validators(cast(Hashable, kind))
-    try:
-        return Batch(whole.validate_python(raw), range(len(raw)), [])
-    except ValidationError:
-        pass
-    items, indices, malformed = [], [], []
-    for index, each in enumerate(raw):
+    """Part the well-formed items from the others. Most batches pass whole, which is quicker to check."""
+    list_validator, item_validator = _validators(cast(Hashable, kind))
+    with suppress(ValidationError):
+        return Batch(list_validator.validate_python(raw), range(len(raw)), [])
+    items = []
+    indices = []
+    malformed = []
+    for index, sent in enumerate(raw):
         try:
-            items.append(one.validate_python(each))
+            items.append(item_validator.validate_python(sent))
             indices.append(index)
         except ValidationError as error:
             malformed.append(Rejection(index=index, reason=explain(error)))

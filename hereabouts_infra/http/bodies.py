@@ -1,8 +1,8 @@
 """Reading a request's body within limits of size, time and memory."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from starlette.types import Message, Receive
 
@@ -12,63 +12,77 @@ PATIENCE_SECONDS = 60
 BYTES_IN_HAND = 32 << 20
 """The most that one process holds of all requests' bodies. Parsed, they take up to ten times that."""
 
+_ALWAYS_FITS = 64 << 10
 _BYTES_A_VALUE = 12
-_DRAINED_UP_TO = 16
+"""A body may hold one JSON value for this many bytes of its limit. Tiny values take far more memory than their text."""
+_LIMITS_DRAINED = 16
+"""A body that declares up to this many times its limit is read to its end, so that any client sees the refusal."""
 
 
-class Bodies:
+class BodyReader:
+    """One for each process, since it bounds the memory of all requests together."""
+
     def __init__(self) -> None:
-        self._in_hand = 0
+        self._bytes_in_hand = 0
 
-    @contextmanager
-    def holding(self) -> Iterator["Held"]:
-        held = Held(self)
+    @asynccontextmanager
+    async def read(self, receive: Receive, declared_length: int, limit: int) -> AsyncIterator[bytes]:
+        """The whole body, which counts as in hand until the block ends."""
+        if declared_length > limit:
+            raise _too_large(limit, hang_up=declared_length > _LIMITS_DRAINED * limit)
+        size = 0
         try:
-            yield held
+            chunks = []
+            async for chunk in _chunks(receive):
+                chunks.append(chunk)
+                size += len(chunk)
+                self._bytes_in_hand += len(chunk)
+                self._require_room(size)
+                if size > limit:
+                    raise _too_large(limit, hang_up=True)  # it may have no end
+            body = b"".join(chunks)
+            del chunks
+            _require_few_values(body, limit)
+            yield body
         finally:
-            self._in_hand -= held.size
+            self._bytes_in_hand -= size
 
-    def make_room(self, held: int, more: int) -> None:
-        """A request that is alone always has room, and so has a small one."""
-        self._in_hand += more
-        if self._in_hand > BYTES_IN_HAND and self._in_hand > held + more > 1 << 16:
+    def _require_room(self, own_size: int) -> None:
+        is_alone = self._bytes_in_hand == own_size
+        if self._bytes_in_hand > BYTES_IN_HAND and own_size > _ALWAYS_FITS and not is_alone:
             raise errors.Unavailable("the server is busy with other large requests; try again")
 
 
-class Held:
-    def __init__(self, bodies: Bodies) -> None:
-        self._bodies, self.size = bodies, 0
-
-    async def read(self, receive: Receive, declared: int, limit: int) -> bytes:
+async def _chunks(receive: Receive) -> AsyncIterator[bytes]:
+    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+    has_more = True
+    while has_more:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                body = await self._chunks(receive, limit) if declared <= limit else None
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
         except TimeoutError:
             raise errors.TimedOut(f"body: it did not arrive within {PATIENCE_SECONDS} seconds") from None
-        if body is None:
-            refusal = errors.TooLarge(f"body: should be at most {limit:,} bytes; send smaller batches")
-            # Reading a body to its end lets any client see the answer, but one with no end must be cut off.
-            refusal.headers = {} if limit < declared <= _DRAINED_UP_TO * limit else {"Connection": "close"}
-            raise refusal
-        if len(body) > (most := limit // _BYTES_A_VALUE) and sum(map(body.count, (b",", b"[", b"{"))) > most:
-            raise errors.TooLarge(f"body: should hold at most {most:,} values; send smaller batches")
-        return body
+        if message["type"] != "http.request":
+            raise errors.Invalid(("body", "the connection closed before it was complete"))
+        has_more = message.get("more_body", False)
+        yield message.get("body", b"")
 
-    async def _chunks(self, receive: Receive, limit: int) -> bytes | None:
-        chunks, more = [], True
-        while more:
-            message = await receive()
-            if message["type"] != "http.request":
-                raise errors.Invalid(("body", "the connection closed before it was complete"))
-            chunks.append(message.get("body", b""))
-            before, self.size, more = self.size, self.size + len(chunks[-1]), message.get("more_body", False)
-            self._bodies.make_room(before, self.size - before)
-            if self.size > limit:
-                return None
-        return b"".join(chunks)
+
+def _too_large(limit: int, *, hang_up: bool) -> errors.TooLarge:
+    refusal = errors.TooLarge(f"body: should be at most {limit:,} bytes; send smaller batches")
+    if hang_up:
+        refusal.headers = {"Connection": "close"}
+    return refusal
+
+
+def _require_few_values(body: bytes, limit: int) -> None:
+    most = limit // _BYTES_A_VALUE
+    if len(body) > most and sum(body.count(mark) for mark in (b",", b"[", b"{")) > most:
+        raise errors.TooLarge(f"body: should hold at most {most:,} values; send smaller batches")
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that gives the body once more, and then whatever comes next."""
     pending = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

@@ -13,10 +13,12 @@ class Bearer(SecurityBase):
     """A credential as the explorer's Authorize button lists it."""
 
     def __init__(self, name: str, description: str, scheme: str = "bearer") -> None:
-        self.scheme_name, self.model = name, HTTPBase(scheme=scheme, description=description)
+        self.scheme_name = name
+        self.model = HTTPBase(scheme=scheme, description=description)
 
     def token(self, request: Request) -> str:
-        if not (token := bearer_token(request.headers.get("authorization", ""))):
+        token = bearer_token(request.headers.get("authorization", ""))
+        if not token:
             raise errors.Unauthorized(f"send the header `Authorization: Bearer ...` with {self.model.description}")
         return token
 
@@ -31,10 +33,13 @@ def bearer_token(authorization: str) -> str:
 
 def basic_password(authorization: str) -> str:
     scheme, _, encoded = authorization.partition(" ")
+    if scheme.lower() != "basic":
+        return ""
     try:
-        return base64.b64decode(encoded).decode().rpartition(":")[2] if scheme.lower() == "basic" else ""
+        _user, _, password = base64.b64decode(encoded).decode().rpartition(":")
     except ValueError:
         return ""
+    return password
 
 
 class Key(Bearer):

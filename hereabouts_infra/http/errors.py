@@ -123,7 +123,7 @@ def install(api: FastAPI) -> None:
         return error.response()
 
     @api.exception_handler(HTTPException)
-    async def unrouted(_: Request, error: HTTPException) -> Response:
+    async def refused_by_the_router(_: Request, error: HTTPException) -> Response:
         details = {400: "body: should be JSON in UTF-8, and not deeply nested", 404: "no such route; see /docs"}
         return problem(error.status_code, details.get(error.status_code, error.detail), error.headers)
 
@@ -133,6 +133,7 @@ def install(api: FastAPI) -> None:
 
 
 def _fault(error: ErrorDetails) -> tuple[str, str]:
+    """The field and the reason. A location starts with `body` or `query`, which is left out if anything follows."""
     if error["type"] == "json_invalid":
         return "body", f"not valid JSON at character {error['loc'][-1]}"
     return field_of({**error, "loc": error["loc"][1:] or error["loc"]}), error["msg"]

@@ -1,52 +1,69 @@
 """Prometheus metrics. Every label comes from the code, never from a request, so none can hold a position or a token."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
 
-from hereabouts_infra.runtime.jobs import jobs
 from hereabouts_infra.runtime.server import Server
+from hereabouts_infra.runtime.tables import jobs
 
 Gauges = Callable[[sa.Connection, int], Mapping[str, tuple[str, float]]]
 """Given a connection and the time, each gauge's meaning and value by its name."""
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2, 10)
+
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+"""If it is set when a process starts, Prometheus's client keeps its figures in that folder, to be added up."""
 
 
 class Metrics:
     """Request figures are this replica's own. The gauges come from the database, and are the same on every replica."""
 
     def __init__(self, server: Server, gauges: Gauges) -> None:
-        self._server, self._gauges, self._registry = server, gauges, CollectorRegistry()
-        labels, buckets = ("method", "route", "status"), (0.001, 0.005, 0.025, 0.1, 0.5, 2, 10)
+        self._server = server
+        self._gauges = gauges
+        self._registry = CollectorRegistry()
+        labels = ("method", "route", "status")
         self._requests = Histogram(
-            "hereabouts_request_seconds", "Time to answer.", labels, registry=self._registry, buckets=buckets
+            "hereabouts_request_seconds", "Time to answer.", labels, registry=None, buckets=_BUCKET_SECONDS
         )
         self._series: dict[tuple[str, str, int], Histogram] = {}
-        ProcessCollector(registry=self._registry)
+        if SHARED_FOLDER_VARIABLE in os.environ:
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        else:
+            self._registry.register(self._requests)
+            ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
     def observe(self, method: str, route: str | None, status: int, seconds: float) -> None:
-        if (key := (method if method in _METHODS else "other", route or "none", status)) not in self._series:
-            self._series[key] = self._requests.labels(*key)
-        self._series[key].observe(seconds)
+        labels = (method if method in _METHODS else "other", route or "none", status)
+        if labels not in self._series:
+            self._series[labels] = self._requests.labels(*labels)
+        self._series[labels].observe(seconds)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = self._server.clock()
+        with self._server.database.read() as connection:
+            scheduled = connection.execute(sa.select(jobs).where(jobs.c.id == jobs.c.kind)).all()
+            gauges = self._gauges(connection, now)
         late = GaugeMetricFamily(
             "hereabouts_job_late_seconds", "How long a scheduled job has been due.", labels=["kind"]
         )
         failing = GaugeMetricFamily(
             "hereabouts_job_failing", "1 if a scheduled job's last run failed.", labels=["kind"]
         )
-        with self._server.database.read() as connection:
-            for job in connection.execute(sa.select(jobs).where(jobs.c.id == jobs.c.kind)):
-                late.add_metric([job.kind], max(now - job.run_at, 0))
-                failing.add_metric([job.kind], job.error is not None)
-            own = self._gauges(connection, now)
-        yield from (late, failing, *(GaugeMetricFamily(f"hereabouts_{name}", *each) for name, each in own.items()))
+        for job in scheduled:
+            late.add_metric([job.kind], max(now - job.run_at, 0))
+            failing.add_metric([job.kind], 0 if job.error is None else 1)
+        yield late
+        yield failing
+        for name, (meaning, value) in gauges.items():
+            yield GaugeMetricFamily(f"hereabouts_{name}", meaning, value)

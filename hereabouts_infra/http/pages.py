@@ -15,17 +15,21 @@ from hereabouts_infra.http.errors import Invalid
 Row = TypeVar("Row")
 
 DEFAULT_LIMIT = 100
-_BEFORE_ALL = 2**62
+MOST_ITEMS = 1000
+_ABOVE_EVERY_KEY = 2**62
+_CURSOR = r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$"
+"""One to four integers, with dots between them."""
 
 
 class Listing:
-    """A query that is paged newest first, by its leading columns, and built only once."""
+    """A query that is paged newest first, by its leading columns. It is built once, for a list that is read often."""
 
     def __init__(self, query: SqlQuery, key_length: int) -> None:
-        order, self.cursor = query.selected_columns[:key_length], [f"after{at}" for at in range(key_length)]
-        last = sa.tuple_(*(sa.bindparam(name, _BEFORE_ALL, sa.BigInteger) for name in self.cursor))
-        ordered = query.where(sa.tuple_(*order) < last).order_by(*(column.desc() for column in order))
-        self.query = ordered.limit(sa.bindparam("rows", type_=sa.BigInteger))
+        key_columns = query.selected_columns[:key_length]
+        self.cursor_parameters = [f"after{index}" for index in range(key_length)]
+        cursor = sa.tuple_(*(sa.bindparam(name, _ABOVE_EVERY_KEY, sa.BigInteger) for name in self.cursor_parameters))
+        query = query.where(sa.tuple_(*key_columns) < cursor).order_by(*(column.desc() for column in key_columns))
+        self.query = query.limit(sa.bindparam("row_limit", type_=sa.BigInteger))
 
 
 def as_json(content: object) -> Response:
@@ -39,6 +43,7 @@ class PageRequest:
     after: tuple[int, ...] | None
 
     def key(self, length: int) -> tuple[int, ...] | None:
+        """The cursor, which must have as many parts as the list's sort key."""
         if self.after is not None and len(self.after) != length:
             raise Invalid(("after", "should be the `next` of an earlier page of this list"))
         return self.after
@@ -51,16 +56,22 @@ class PageRequest:
         newest: bool = False,
     ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
         """Return a page of `query` in the order of the given columns, which it must select, and the next cursor."""
-        if after := self.key(len(order)):
-            last = sa.tuple_(*(sa.literal(part, sa.BigInteger) for part in after))
-            query = query.where(sa.tuple_(*order) < last if newest else sa.tuple_(*order) > last)
-        query = query.order_by(*(column.desc() if newest else column for column in order)).limit(self.limit + 1)
-        return self.cut(connection.execute(query).all(), lambda row: [row._mapping[column] for column in order])
+        after = self.key(len(order))
+        if after:
+            cursor = sa.tuple_(*(sa.literal(part, sa.BigInteger) for part in after))
+            query = query.where(sa.tuple_(*order) < cursor if newest else sa.tuple_(*order) > cursor)
+        query = query.order_by(*(column.desc() if newest else column for column in order))
+        rows = connection.execute(query.limit(self.limit + 1)).all()  # one more shows that there is a next page
+        return self.cut(rows, lambda row: [row._mapping[column] for column in order])
 
     def fetch_listing(self, database: Database, listing: Listing, **values: Any) -> tuple[Sequence[Any], str | None]:
-        length = len(listing.cursor)
-        values.update(zip(listing.cursor, self.key(length) or (), strict=False), rows=self.limit + 1)
-        return self.cut(database.rows(listing.query, **values), lambda row: row[:length])
+        """The same for a `Listing`, whose own parameters are the `values`."""
+        key_length = len(listing.cursor_parameters)
+        after = self.key(key_length)
+        if after:
+            values.update(zip(listing.cursor_parameters, after, strict=True))
+        rows = database.rows(listing.query, row_limit=self.limit + 1, **values)
+        return self.cut(rows, lambda row: row[:key_length])
 
     def cut(self, rows: Sequence[Row], key: Callable[[Row], Sequence[int]]) -> tuple[Sequence[Row], str | None]:
         """Cut the rows that follow the cursor down to one page."""
@@ -70,11 +81,9 @@ class PageRequest:
 
 
 async def _page_request(
-    limit: Annotated[int, Query(ge=1, le=1000, description="Items in a page.")] = DEFAULT_LIMIT,
-    after: Annotated[
-        str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$", description="The `next` of the page before.")
-    ] = None,
-    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$", include_in_schema=False)] = None,
+    limit: Annotated[int, Query(ge=1, le=MOST_ITEMS, description="Items in a page.")] = DEFAULT_LIMIT,
+    after: Annotated[str | None, Query(pattern=_CURSOR, description="The `next` of the page before.")] = None,
+    cursor: Annotated[str | None, Query(pattern=_CURSOR, include_in_schema=False)] = None,
 ) -> PageRequest:
     text = after or cursor
     return PageRequest(limit, tuple(map(int, text.split("."))) if text else None)

@@ -1,41 +1,30 @@
 """Jobs leased from a table, so that any number of workers share them and a crash loses none."""
 
+import signal
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
-from hereabouts_infra.db.database import Database, new_metadata
+from hereabouts_core.limits import DAY
+from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert
+from hereabouts_infra.db.queries import Row
 from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.logs import kind_of, log, note
+from hereabouts_infra.runtime.tables import jobs
 
 LEASE_SECONDS = 15
 MOST_ATTEMPTS = 3
-_KEPT_SECONDS = 7 * 86_400
+_RENEWALS_A_LEASE = 4
 _POLL_SECONDS = 0.25
-
-jobs = sa.Table(
-    "jobs",
-    new_metadata(),
-    sa.Column("id", sa.Text, primary_key=True),  # a scheduled job has one lasting row, named after its kind
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("status", sa.Text, nullable=False),  # queued, running, done or failed
-    sa.Column("arguments", sa.JSON, nullable=False),
-    sa.Column("run_at", sa.BigInteger),  # when it can next be claimed; while it runs, the end of its lease
-    sa.Column("lease", sa.Text),
-    sa.Column("attempts", sa.Integer, nullable=False),
-    sa.Column("finished_at", sa.BigInteger),
-    sa.Column("result", sa.JSON),
-    sa.Column("error", sa.Text),
-    sa.Index(None, "kind", "run_at"),
-)
-
-Record = sa.Row[*tuple[Any, ...]]
+_PAUSE_WITHOUT_A_DATABASE = 2
+_PAUSE_AFTER_FAILED_ATTEMPTS = 10
+"""A scheduled job that has failed all its attempts starts over after this many seconds, at the latest."""
+_FINISHED_JOBS_KEPT = 7 * DAY
 
 
 @dataclass(frozen=True)
@@ -47,7 +36,7 @@ class Task:
 
 
 def enqueue(connection: sa.Connection, kind: str, run_at: int, job_id: str | None = None, **arguments: object) -> str:
-    """Queue a job as part of the caller's transaction."""
+    """Queue a job as part of the caller's transaction. If a job with that id exists, nothing is added."""
     job_id = job_id or uuid.uuid4().hex
     row = {"id": job_id, "kind": kind, "status": "queued", "arguments": arguments, "run_at": run_at, "attempts": 0}
     connection.execute(insert(connection, jobs).values(row).on_conflict_do_nothing())
@@ -56,11 +45,21 @@ def enqueue(connection: sa.Connection, kind: str, run_at: int, job_id: str | Non
 
 class Worker:
     def __init__(self, database: Database, clock: Clock, tasks: Mapping[str, Task]) -> None:
-        self.database, self.clock, self.tasks = database, clock, tasks
+        self.database = database
+        self.clock = clock
+        self.tasks = tasks
         with database.write() as connection:
             for kind, task in tasks.items():
                 if task.every:
                     enqueue(connection, kind, clock(), job_id=kind)
+
+    def run_until_signalled(self) -> None:
+        """Run jobs until SIGINT or SIGTERM, then finish those in hand."""
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        note("working", jobs=list(self.tasks))
+        self.run_until(stop)
 
     def run_until(self, stop: threading.Event) -> None:
         """Give each kind of job a thread, so that a long one does not hold up the others."""
@@ -76,7 +75,9 @@ class Worker:
                 pass
 
     def run_one(self, kind: str) -> bool:
-        if not (job := self._claim(kind)):
+        """Run a job of this kind if one is due, and return whether one was."""
+        job = self._claim(kind)
+        if job is None:
             return False
         if job.attempts > MOST_ATTEMPTS:
             self._finish(job, None, "its worker stopped each time before finishing")
@@ -100,9 +101,9 @@ class Worker:
                     stop.wait(_POLL_SECONDS)
             except sa.exc.SQLAlchemyError as error:
                 log.error("cannot reach the jobs table", exc_info=error)
-                stop.wait(2)
+                stop.wait(_PAUSE_WITHOUT_A_DATABASE)
 
-    def _claim(self, kind: str) -> Record | None:
+    def _claim(self, kind: str) -> Row | None:
         now = self.clock()
         due = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.run_at <= now).order_by(jobs.c.run_at).limit(1)
         with self.database.read() as connection:
@@ -114,11 +115,11 @@ class Worker:
             return connection.execute(claim.values(**values, lease=uuid.uuid4().hex).returning(jobs)).first()
 
     @contextmanager
-    def _renewing(self, job: Record) -> Iterator[None]:
+    def _renewing(self, job: Row) -> Iterator[None]:
         done = threading.Event()
 
         def renew() -> None:
-            while not done.wait(LEASE_SECONDS / 4):
+            while not done.wait(LEASE_SECONDS / _RENEWALS_A_LEASE):
                 try:
                     self._update(job, run_at=self.clock() + LEASE_SECONDS)
                 except sa.exc.SQLAlchemyError as error:
@@ -132,21 +133,26 @@ class Worker:
             done.set()
             thread.join()
 
-    def _finish(self, job: Record, result: Mapping[str, object] | None, error: str | None) -> None:
+    def _finish(self, job: Row, result: Mapping[str, object] | None, error: str | None) -> None:
         now = self.clock()
         outcome = {"result": result, "error": error, "finished_at": now, "lease": None}
+        every = self.tasks[job.kind].every
+        is_scheduled = job.id == job.kind
         if error and job.attempts < MOST_ATTEMPTS:
             self._update(job, **outcome, status="queued", run_at=now + 2**job.attempts)
-        elif job.id == job.kind and (every := self.tasks[job.kind].every):
-            self._update(job, **outcome, status="queued", run_at=now + (min(every, 10) if error else every), attempts=0)
+        elif is_scheduled and every:
+            pause = min(every, _PAUSE_AFTER_FAILED_ATTEMPTS) if error else every
+            self._update(job, **outcome, status="queued", run_at=now + pause, attempts=0)
         else:
             self._update(job, **outcome, status="failed" if error else "done", run_at=None)
-            with self.database.write() as connection:
-                connection.execute(
-                    jobs.delete().where(jobs.c.run_at.is_(None), jobs.c.finished_at < now - _KEPT_SECONDS)
-                )
+            self._delete_old_jobs(now)
 
-    def _update(self, job: Record, **values: object) -> None:
+    def _delete_old_jobs(self, now: int) -> None:
+        is_old = jobs.c.run_at.is_(None) & (jobs.c.finished_at < now - _FINISHED_JOBS_KEPT)
+        with self.database.write() as connection:
+            connection.execute(jobs.delete().where(is_old))
+
+    def _update(self, job: Row, **values: object) -> None:
         """A worker whose lease has passed to another changes nothing."""
         with self.database.write() as connection:
             connection.execute(jobs.update().where(jobs.c.id == job.id, jobs.c.lease == job.lease).values(values))

@@ -16,24 +16,12 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 
-from hereabouts_infra.db.database import new_metadata, sqlite_file
+from hereabouts_infra.db.database import sqlite_file
 from hereabouts_infra.db.inserts import insert_columns, upsert
 from hereabouts_infra.runtime.folders import state_folder
-from hereabouts_infra.runtime.keys import keys
+from hereabouts_infra.runtime.tables import journal_entries, journal_files, keys
 from hereabouts_infra.runtime.tokens import digest
 from hereabouts_infra.setup_error import SetupError
-
-journal_entries = sa.Table(
-    "journal_entries", new_metadata(), sa.Column("id", sa.Text, primary_key=True), sqlite_with_rowid=False
-)
-
-# Every file that a process has opened, so that a restore can tell when one is missing.
-journal_files = sa.Table(
-    "journal_files",
-    new_metadata(),
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("folder", sa.Text, nullable=False),
-)
 
 _ID_BYTES = 12
 _NAME_DIGITS = 12
@@ -110,22 +98,12 @@ class Journal:
         folders = {self._folder, *more_folders, *(Path(row.folder) for row in expected)}
         prefixes = self._prefixes(backup)
         files = sorted({file for folder in folders for prefix in prefixes for file in folder.glob(f"{prefix}*.jsonl")})
+        entries, damaged_lines = _read_entries(files)
         applied = set(backup.scalars(sa.select(journal_entries.c.id)))
-        entries: dict[str, Entry] = {}
-        damaged_lines = 0
-        for file in files:
-            with file.open("rb") as lines:
-                for line in filter(bytes.strip, lines):
-                    try:
-                        entry = Entry.model_validate_json(line)
-                    except ValidationError:
-                        damaged_lines += 1
-                        continue
-                    if entry.id not in applied:
-                        entries[entry.id] = entry
+        later = sorted((entry for entry in entries if entry.id not in applied), key=lambda entry: entry.at)
         found = {file.name for file in files}
         missing = [str(Path(row.folder, row.name)) for row in expected if row.name not in found]
-        return Reading(sorted(entries.values(), key=lambda entry: entry.at), missing, damaged_lines)
+        return Reading(later, missing, damaged_lines)
 
     def _prefixes(self, connection: sa.Connection) -> list[str]:
         """How this deployment's files may be named, the usual way first.
@@ -139,6 +117,21 @@ class Journal:
 
 def mark_applied(connection: sa.Connection, entries: Sequence[Entry]) -> None:
     insert_columns(connection, journal_entries, {"id": [entry.id for entry in entries]})
+
+
+def _read_entries(files: Iterable[Path]) -> tuple[list[Entry], int]:
+    """Each entry once, though a file may have been copied, and the number of lines that hold none."""
+    by_id = {}
+    damaged_lines = 0
+    for file in files:
+        with file.open("rb") as lines:
+            for line in filter(bytes.strip, lines):
+                try:
+                    entry = Entry.model_validate_json(line)
+                    by_id[entry.id] = entry
+                except ValidationError:
+                    damaged_lines += 1
+    return list(by_id.values()), damaged_lines
 
 
 def _sync_folder(folder: Path) -> None:

@@ -2,38 +2,32 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
-from hereabouts_infra.db.database import Database, new_metadata
+from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert
+from hereabouts_infra.db.queries import Row
+from hereabouts_infra.runtime.tables import keys
 from hereabouts_infra.runtime.tokens import digest, new_token
 from hereabouts_infra.setup_error import SetupError
 
 NOTICED_WITHIN = 1.0
 """Seconds until every replica knows of a new or revoked key."""
 
+KEY_ID_DIGITS = 12
+
 REVOKED = "key_revoked"
 """The kind of a journal entry."""
-
-keys = sa.Table(
-    "keys",
-    new_metadata(),
-    sa.Column("hash", sa.Text, primary_key=True),
-    sa.Column("role", sa.Text, nullable=False),
-    sa.Column("created_at", sa.BigInteger, nullable=False),
-    # A revoked key keeps its row, so that a replica whose settings still name it cannot bring it back.
-    sa.Column("revoked_at", sa.BigInteger),
-)
 
 _LIVE = sa.select(keys.c.hash, keys.c.role).where(keys.c.revoked_at.is_(None))
 
 
 class KeyRing:
     def __init__(self, database: Database) -> None:
-        self._database, self._read_at = database, -NOTICED_WITHIN
+        self._database = database
+        self._read_at = -NOTICED_WITHIN
         self._roles: dict[str, str] = {}
 
     def adopt(self, roles: Mapping[str, str], now: int) -> None:
@@ -69,19 +63,21 @@ class KeyRing:
 
 
 def key_id(key_hash: str) -> str:
-    return key_hash[:12]
+    return key_hash[:KEY_ID_DIGITS]
 
 
-def listed(connection: sa.Connection) -> Sequence[Any]:
+def listed(connection: sa.Connection) -> Sequence[Row]:
     return connection.execute(sa.select(keys).order_by(keys.c.role, keys.c.created_at)).all()
 
 
 def add(connection: sa.Connection, role: str, now: int) -> str:
-    connection.execute(keys.insert().values(hash=digest(key := new_token(role)), role=role, created_at=now))
+    key = new_token(role)
+    connection.execute(keys.insert().values(hash=digest(key), role=role, created_at=now))
     return key
 
 
-def revoke(connection: sa.Connection, wanted: str, now: int) -> bool:
-    found = [row.hash for row in listed(connection) if key_id(row.hash) == wanted]
+def revoke(connection: sa.Connection, wanted_id: str, now: int) -> bool:
+    """Return whether there is such a key."""
+    found = [row.hash for row in listed(connection) if key_id(row.hash) == wanted_id]
     connection.execute(keys.update().where(keys.c.hash.in_(found), keys.c.revoked_at.is_(None)).values(revoked_at=now))
     return bool(found)

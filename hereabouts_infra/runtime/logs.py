@@ -22,14 +22,20 @@ class JsonLines(logging.Formatter):
             "message": record.getMessage(),
             **getattr(record, "facts", {}),
         }
-        if record.exc_info and (error := record.exc_info[1]):
-            frames = traceback.extract_tb(error.__traceback__)
+        error = record.exc_info[1] if record.exc_info else None
+        if error:
             line["error"] = kind_of(error)
-            line["trace"] = [f"{'/'.join(Path(each.filename).parts[-2:])}:{each.lineno}" for each in frames]
+            line["trace"] = [_place_of(frame) for frame in traceback.extract_tb(error.__traceback__)]
         return to_json(line).decode()
 
 
+def _place_of(frame: traceback.FrameSummary) -> str:
+    file = Path(frame.filename)
+    return f"{file.parent.name}/{file.name}:{frame.lineno}"
+
+
 def kind_of(error: BaseException) -> str:
+    """What may be said of an error: its type, and the database's code for it."""
     if isinstance(error, Reportable):
         return f"{type(error).__name__} ({error})"
     cause = error.__cause__

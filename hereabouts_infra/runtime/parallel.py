@@ -15,6 +15,11 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _OWNER = "hereabouts-party"
+"""The name under which a scheduler notes the party that it works for."""
+_MOST_THREADS = 8
+_CONNECT_SECONDS = 10
+_BLOCKS_A_CLUSTER_THREAD = 2
+"""One to work on, and one on its way."""
 
 
 class Runner(Protocol):
@@ -23,7 +28,8 @@ class Runner(Protocol):
 
 def on_cores(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
     """Threads are enough, since NumPy and SciPy let go of the interpreter's lock."""
-    with ThreadPoolExecutor(threads := min(os.cpu_count() or 1, 8)) as pool:
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
         yield from _in_order(lambda block: pool.submit(work, block), blocks, threads)
 
 
@@ -41,11 +47,12 @@ def runner(cluster: str | None, party: str) -> Iterator[Runner]:
     except ImportError:
         raise SetupError("a cluster needs Dask; install hereabouts with the `cluster` extra") from None
     try:
-        client = distributed.Client(cluster, timeout=10, set_as_default=False)
+        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise SetupError(f"no Dask scheduler answers at {cluster}") from None
     with client:
-        if (owner := client.run_on_scheduler(_claim, party)) != party:
+        owner = client.run_on_scheduler(_claim, party)
+        if owner != party:
             raise SetupError(f"the cluster at {cluster} works for the {owner}; the {party} needs one of its own")
         if not client.nthreads():
             raise SetupError(f"the cluster at {cluster} has no workers")
@@ -63,7 +70,8 @@ def _on_cluster(client: Any, work: Callable[[Block], Result], blocks: Iterable[B
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
         submit = partial(client.submit, _apply, shared, pure=False)
-        yield from _in_order(lambda block: submit(pickle.dumps(block)), blocks, 2 * sum(client.nthreads().values()))
+        ahead = _BLOCKS_A_CLUSTER_THREAD * sum(client.nthreads().values())
+        yield from _in_order(lambda block: submit(pickle.dumps(block)), blocks, ahead)
 
 
 def _apply(work: Callable[[Any], Result], block: bytes) -> Result:

@@ -4,17 +4,13 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
-import sqlalchemy as sa
-
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.http.rate_limits import rate_counts
 from hereabouts_infra.runtime.clock import Clock
-from hereabouts_infra.runtime.jobs import jobs
-from hereabouts_infra.runtime.journal import Journal, journal_entries, journal_files
-from hereabouts_infra.runtime.keys import KeyRing, keys
+from hereabouts_infra.runtime.journal import Journal
+from hereabouts_infra.runtime.keys import KeyRing
 from hereabouts_infra.runtime.settings import ServerSettings
 
-Kept = TypeVar("Kept")
+Instance = TypeVar("Instance")
 
 
 class Server:
@@ -24,22 +20,17 @@ class Server:
         self.database = Database(database_url)
         self.journal = Journal(party, database_url, settings.journal_folder)
         self.keys = KeyRing(self.database)
-        self._kept: dict[object, Any] = {}
+        self._instances: dict[object, Any] = {}
         self._making = threading.RLock()
 
-    def kept(self, kind: Callable[[Self], Kept]) -> Kept:
-        """This process's one instance of a feature's state, made on first use."""
-        if kind not in self._kept:
+    def kept(self, kind: Callable[[Self], Instance]) -> Instance:
+        """This process's one instance of a feature's state, such as a cache. It is made on first use."""
+        if kind not in self._instances:
             with self._making:
-                if kind not in self._kept:
-                    self._kept[kind] = kind(self)
-        made: Kept = self._kept[kind]
-        return made
+                if kind not in self._instances:
+                    self._instances[kind] = kind(self)
+        instance: Instance = self._instances[kind]
+        return instance
 
     def close(self) -> None:
         self.database.close()
-
-
-def add_shared_tables(metadata: sa.MetaData) -> None:
-    for table in (jobs, keys, rate_counts, journal_entries, journal_files):
-        table.to_metadata(metadata)

@@ -33,5 +33,8 @@ def from_environment(kind: type[Settings]) -> Settings:
         return kind()
     except ValidationError as error:
         prefix = kind.model_config["env_prefix"]
-        faults = (f"{prefix}{'_'.join(map(str, each['loc']))}".upper() + f": {each['msg']}" for each in error.errors())
+        faults = []
+        for fault in error.errors():
+            variable = prefix + "_".join(map(str, fault["loc"]))
+            faults.append(f"{variable.upper()}: {fault['msg']}")
         raise SetupError("; ".join(faults)) from None

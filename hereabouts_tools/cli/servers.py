@@ -55,11 +55,15 @@ def demo(
 
 
 @commands.command()
-def serve(party: Party, supervised: Supervised = False) -> None:
+def serve(
+    party: Party,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that share the port; one for each core.")] = 1,
+    supervised: Supervised = False,
+) -> None:
     """Run one replica of a server's API."""
     from hereabouts_tools.deployment import parties
 
-    parties.serve(party, supervised)
+    parties.serve(party, supervised, workers)
 
 
 @commands.command()

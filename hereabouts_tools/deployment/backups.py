@@ -16,7 +16,8 @@ from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.db.queries import fetch_columns
 from hereabouts_infra.runtime import keys
-from hereabouts_infra.runtime.journal import Entry, Journal, Reading, journal_files, mark_applied
+from hereabouts_infra.runtime.journal import Entry, Journal, Reading, mark_applied
+from hereabouts_infra.runtime.tables import journal_files
 from hereabouts_tools.files.atomic import replacing
 from hereabouts_tools.terminal import Failure
 

@@ -1,5 +1,6 @@
 """Start one server, or its worker, from the environment. A process loads the code of its own party only."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -7,6 +8,8 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -31,20 +34,35 @@ class _Party:
     worker: Callable[[], Worker]
 
 
-def serve(name: str, supervised: bool) -> None:
-    from hereabouts_infra.runtime import process
+def serve(name: str, supervised: bool, workers: int = 1) -> None:
+    from hereabouts_infra.http import serving
 
     party = _start(name, supervised)
+    host = party.settings.host
+    port = party.settings.port
     with closing(party.database):
-        process.serve(party.api(), party.settings.host, party.settings.port)
+        api = party.api()  # with several workers too, so that a fault in the setup is reported once, by this process
+        if workers == 1:
+            serving.serve(api, host, port)
+            return
+    serving.serve_in_processes(partial(_start_api, name), host, port, workers)
+
+
+def _start_api(name: str) -> "FastAPI":
+    """In one of several worker processes, which ends with their parent."""
+    threading.Thread(target=_stop_after, args=(multiprocessing.parent_process(),), daemon=True).start()
+    return _start(name, supervised=False).api()
+
+
+def _stop_after(parent: BaseProcess) -> None:
+    parent.join()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def work(name: str, supervised: bool) -> None:
-    from hereabouts_infra.runtime import process
-
     party = _start(name, supervised)
     with closing(party.database):
-        process.work(party.worker())
+        party.worker().run_until_signalled()
 
 
 def migrate(name: str, url: str) -> None:

@@ -5,7 +5,8 @@ import pytest
 import sqlalchemy as sa
 
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.runtime.jobs import LEASE_SECONDS, MOST_ATTEMPTS, Task, Worker, enqueue, jobs
+from hereabouts_infra.runtime.jobs import LEASE_SECONDS, MOST_ATTEMPTS, Task, Worker, enqueue
+from hereabouts_infra.runtime.tables import jobs
 
 
 @pytest.fixture
