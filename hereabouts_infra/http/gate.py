@@ -18,7 +18,7 @@ from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.metrics import Metrics
 from hereabouts_infra.http.rate_limits import RateLimiter
 from hereabouts_infra.runtime.keys import KeyRing
-from hereabouts_infra.runtime.logs import log, note
+from hereabouts_infra.runtime.logs import log, log_event
 
 Header = tuple[bytes, bytes]
 
@@ -133,7 +133,7 @@ class Gate:
         if route in _UNLOGGED_ROUTES:
             return
         self._metrics.observe(scope["method"], route, answer.status, seconds)
-        note(
+        log_event(
             "request",
             request_id=answer.request_id,
             method=scope["method"],

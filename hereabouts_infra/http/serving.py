@@ -12,7 +12,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from hereabouts_infra.http.metrics import SHARED_FOLDER_VARIABLE
-from hereabouts_infra.runtime.logs import note
+from hereabouts_infra.runtime.logs import log_event
 
 LONGEST_HEAD = 64 << 10
 """The bytes of a request's line and headers."""
@@ -49,13 +49,13 @@ def http_server(api: FastAPI, host: str, port: int) -> uvicorn.Server:
 
 
 def serve(api: FastAPI, host: str, port: int) -> None:
-    note("serving", host=host, port=port)
+    log_event("serving", host=host, port=port)
     http_server(_with_rarer_collections(api), host, port).run()
 
 
 def serve_in_processes(start_api: Callable[[], FastAPI], host: str, port: int, workers: int) -> None:
     """Each process calls `start_api`, which must survive pickling. One that dies is replaced."""
-    note("serving", host=host, port=port, workers=workers)
+    log_event("serving", host=host, port=port, workers=workers)
     configuration = _configuration(_Factory(start_api), host, port, factory=True, workers=workers)
     with TemporaryDirectory(prefix="hereabouts-metrics-") as folder, configuration.bind_socket() as listener:
         os.environ[SHARED_FOLDER_VARIABLE] = folder

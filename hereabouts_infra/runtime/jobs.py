@@ -14,7 +14,7 @@ from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.db.queries import Row
 from hereabouts_infra.runtime.clock import Clock
-from hereabouts_infra.runtime.logs import kind_of, log, note
+from hereabouts_infra.runtime.logs import kind_of, log, log_event
 from hereabouts_infra.runtime.tables import jobs
 
 LEASE_SECONDS = 15
@@ -58,7 +58,7 @@ class Worker:
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
-        note("working", jobs=list(self.tasks))
+        log_event("working", jobs=list(self.tasks))
         self.run_until(stop)
 
     def run_until(self, stop: threading.Event) -> None:
@@ -91,7 +91,7 @@ class Worker:
         else:
             self._finish(job, result, None)
             if result and any(result.values()):
-                note(kind, **result)
+                log_event(kind, **result)
         return True
 
     def _poll(self, kind: str, stop: threading.Event) -> None:

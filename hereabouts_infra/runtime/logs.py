@@ -43,7 +43,7 @@ def kind_of(error: BaseException) -> str:
     return type(error).__name__ + (f" ({code})" if code else "")
 
 
-def note(message: str, **facts: object) -> None:
+def log_event(message: str, **facts: object) -> None:
     log.info(message, extra={"facts": facts})
 
 
