@@ -1,21 +1,28 @@
-"""The crowd rule, and the climb up the ladder. Plain functions over arrays, for the service and the file command."""
+"""The climb up the ladder: each stay is released on the first rung where its cloak has a crowd.
 
+These are plain functions over arrays, for the service and the file command alike.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
+from anonymizer.crowd_rule import in_crowd
+from anonymizer.packing import order_by
 from hereabouts_core import grid, tiles
-from hereabouts_core.arrays import Bools, Ints, rank_in_run, run_starts
-from hereabouts_core.ladder import Ladder
-from hereabouts_core.limits import FINEST_ZOOM, HOUR, MAX_K, MIN_K, SENSITIVE_ZOOM
+from hereabouts_core.arrays import Bools, Ints, run_starts
+from hereabouts_core.ladder import Ladder, Rung
+from hereabouts_core.limits import HOUR, MIN_K, SENSITIVE_ZOOM
 
+_NO_CROWD = 0
+"""In place of the zoom at which a stay is released."""
+
+# The trade on the top rung. docs/algorithms.md describes it.
+_ZOOMS_THAT_MAY_MOVE_UP = 2
 _WORTH_OF_A_RELEASE = 4
-_MERGED_RUNGS = 2
-
-_TILE_BITS = 2 * FINEST_ZOOM
-_K_BITS = MAX_K.bit_length()
+"""Releasing one more stay is worth this many zoom levels, lost by others."""
 
 
 @dataclass(frozen=True)
@@ -45,22 +52,18 @@ class Cloaks:
     end: Ints
 
 
-def in_crowd(cloak: Ints, person: Ints, k: Ints) -> Bools:
-    """The crowd rule: mark the stays that may be released under their cloak.
+@dataclass(frozen=True, repr=False)
+class _Candidates:
+    """Stays that try the rungs of one step, sorted by window and tile. At any zoom, those of a cloak are neighbours."""
 
-    A cloak's crowd is its largest set of j distinct people who each ask for at most j. A stay is released if its own k
-    is at most j, so at least k people are released under that very cloak. `cloak` numbers the cloaks from zero.
-    """
-    people = int(person.max(initial=0)) + 1
-    by_member = np.sort((cloak * people + person) << _K_BITS | k)
-    members = by_member[run_starts(by_member >> _K_BITS)]
-    by_k = np.sort(((members >> _K_BITS) // people) << _K_BITS | members & (1 << _K_BITS) - 1)
-    their_cloak, their_k = by_k >> _K_BITS, by_k & (1 << _K_BITS) - 1
-    so_far = rank_in_run(run_starts(their_cloak)) + 1
-    content = their_k <= so_far
-    crowd = np.zeros(int(cloak.max(initial=0)) + 1, dtype=np.int64)
-    np.maximum.at(crowd, their_cloak[content], so_far[content])
-    return k <= crowd[cloak]
+    stay: Ints
+    window: Ints
+    """A number that is equal for equal windows."""
+    tile: Ints
+
+    def cloak_numbers(self, zoom: int) -> Ints:
+        """Number their cloaks at this zoom from zero."""
+        return np.cumsum(run_starts(self.window, tiles.ancestor_of_finest(self.tile, zoom))) - 1
 
 
 def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
@@ -69,80 +72,98 @@ def climb(stays: Stays, ladder: Ladder, ended_by: int | None = None) -> Cloaks:
     Windows nest, and a stay that failed on a rung fails there again unless new stays have come. So running this again
     and again as windows fall due gives the same cloaks as running it once at the end.
     """
-    origins, longest = grid.origin(stays.tile), 0
-    zoom, step = np.zeros((2, len(origins)), dtype=np.int64)
-    for this_step, same_step in groupby(ladder, key=lambda rung: rung.step):
+    origins = grid.origin(stays.tile)
+    zoom = np.full(len(origins), _NO_CROWD)
+    step = np.zeros(len(origins), dtype=np.int64)
+    longest_step = 0
+    for this_step, rungs in groupby(ladder, key=lambda rung: rung.step):
+        climbing = np.flatnonzero(zoom == _NO_CROWD)
         # Rungs run in order, so one with a short window also waits for any longer window before it.
-        rows, longest = np.flatnonzero(zoom == 0), max(longest, this_step)
+        longest_step = max(longest_step, this_step)
         if ended_by is not None:
-            rows = rows[grid.window(origins[rows], stays.arrived[rows], stays.left[rows], longest)[1] <= ended_by]
-        rows, key = _by_cloak(stays, origins, rows, this_step)
-        found = np.zeros(len(rows), dtype=np.int64)
-        for rung in same_step:
-            at = np.flatnonzero(found == 0)
-            at = at[_not_alone(key[at], rung.zoom)]
-            found[at[_release(stays, rows[at], _cloak_numbers(key[at], rung.zoom), rung.zoom)]] = rung.zoom
-            if rung == ladder[-1]:
-                _take_in_the_stranded(stays, rows, key, found, rung.zoom)
-        zoom[rows], step[rows] = found, this_step
-    done = np.flatnonzero(zoom)
-    start, end = grid.window(origins[done], stays.arrived[done], stays.left[done], step[done])
-    return Cloaks(done, tiles.ancestor(stays.tile[done], zoom[done]), start, end)
+            _, end = grid.window(origins[climbing], stays.arrived[climbing], stays.left[climbing], longest_step)
+            climbing = climbing[end <= ended_by]
+        candidates = _sorted_by_cloak(stays, origins, climbing, this_step)
+        zoom[candidates.stay] = _first_zoom_with_a_crowd(stays, candidates, list(rungs), top_rung=ladder[-1])
+        step[candidates.stay] = this_step
+
+    released = np.flatnonzero(zoom != _NO_CROWD)
+    start, end = grid.window(origins[released], stays.arrived[released], stays.left[released], step[released])
+    return Cloaks(stay=released, tile=tiles.ancestor(stays.tile[released], zoom[released]), start=start, end=end)
 
 
-def _by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> tuple[Ints, NDArray[np.uint64]]:
-    """Sort by window, then tile. The stays of one cloak are then neighbours at every zoom."""
+def _sorted_by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> _Candidates:
     start, end = grid.window(origins[rows], stays.arrived[rows], stays.left[rows], step)
-    window = (start // HOUR << 10 | (end - start) // HOUR).astype(np.uint64)
-    key = window << _TILE_BITS | (stays.tile[rows] - (1 << _TILE_BITS)).astype(np.uint64)
-    order = np.argsort(key)
-    return rows[order], key[order]
+    tile = stays.tile[rows]
+    # In hours, and by length in place of the end, because small numbers sort quicker.
+    order = order_by(start // HOUR, (end - start) // HOUR, tile)
+    window = np.cumsum(run_starts(start[order], end[order]))
+    return _Candidates(stay=rows[order], window=window, tile=tile[order])
 
 
-def _not_alone(key: NDArray[np.uint64], zoom: int) -> Ints:
-    """The stays whose cloak holds enough stays for the smallest crowd. On a fine rung those are few."""
-    cloak, enough = key >> 2 * (FINEST_ZOOM - zoom), np.zeros(len(key), dtype=bool)
-    spanned = cloak[MIN_K - 1 :] == cloak[: 1 - MIN_K]
-    for offset in range(MIN_K):
-        enough[offset : offset + len(spanned)] |= spanned
-    return np.flatnonzero(enough)
+def _first_zoom_with_a_crowd(stays: Stays, candidates: _Candidates, rungs: Sequence[Rung], top_rung: Rung) -> Ints:
+    """Try rungs that share a step, in order, and return the zoom at which each candidate is released."""
+    zoom = np.full(len(candidates.stay), _NO_CROWD)
+    for rung in rungs:
+        cloak = candidates.cloak_numbers(rung.zoom)
+        # Only for speed: on a fine rung, most cloaks hold too few stays for even the smallest crowd.
+        is_worth_trying = np.bincount(cloak)[cloak] >= MIN_K
+        rows = np.flatnonzero((zoom == _NO_CROWD) & is_worth_trying)
+        is_released = _has_a_crowd(stays, candidates.stay[rows], cloak[rows], rung.zoom)
+        zoom[rows[is_released]] = rung.zoom
+        if rung == top_rung:
+            for finest in range(rung.zoom + 1, rung.zoom + 1 + _ZOOMS_THAT_MAY_MOVE_UP):
+                zoom[_joined_on_the_top_rung(stays, candidates.stay, cloak, zoom, rung.zoom, finest)] = rung.zoom
+    return zoom
 
 
-def _cloak_numbers(key: NDArray[np.uint64], zoom: int) -> Ints:
-    return np.cumsum(run_starts(key >> 2 * (FINEST_ZOOM - zoom))) - 1
-
-
-def _take_in_the_stranded(stays: Stays, rows: Ints, key: NDArray[np.uint64], found: Ints, zoom: int) -> None:
-    """Move whole crowds up to the top rung from just below it, where stranded stays gain more than those lose.
-
-    A move costs one for each stay and zoom level, and a stranded stay that it gives a crowd is worth four of those.
-    Everyone who moves gives up the finer cloak, so the app knows no more of them than of the stay that they hide.
-    """
-    for finest in range(zoom + 1, zoom + 1 + _MERGED_RUNGS):
-        at = np.flatnonzero(found <= finest)
-        cloak, is_stranded = _cloak_numbers(key[at], zoom), found[at] == 0
-        mixed = (np.bincount(cloak, is_stranded) * np.bincount(cloak, found[at] > zoom) > 0)[cloak]
-        at, cloak = at[mixed], cloak[mixed]
-        pooled = _release(stays, rows[at], cloak, zoom)
-        at, cloak = at[pooled], cloak[pooled]
-        worth = np.bincount(cloak, np.where(found[at] == 0, _WORTH_OF_A_RELEASE, zoom - found[at]))
-        found[at[worth[cloak] > 0]] = zoom
-
-
-def _release(stays: Stays, rows: Ints, cloak: Ints, zoom: int) -> Bools:
-    is_allowed = zoom <= stays.finest_zoom[rows]
+def _has_a_crowd(stays: Stays, rows: Ints, cloak: Ints, zoom: int) -> Bools:
+    """Apply the crowd rule among those of the rows that allow a tile at this zoom."""
+    allows_zoom = zoom <= stays.finest_zoom[rows]
     if zoom > SENSITIVE_ZOOM:
-        is_allowed &= zoom > stays.home_zoom[rows]
-    hopeful = np.flatnonzero(is_allowed)
-    released = np.zeros(len(rows), dtype=bool)
-    released[hopeful] = in_crowd(cloak[hopeful], stays.person[rows[hopeful]], stays.k[rows[hopeful]])
-    return released
+        allows_zoom &= zoom > stays.home_zoom[rows]
+    allowing = rows[allows_zoom]
+    has_a_crowd = np.zeros(len(rows), dtype=bool)
+    has_a_crowd[allows_zoom] = in_crowd(cloak[allows_zoom], stays.person[allowing], stays.k[allowing])
+    return has_a_crowd
+
+
+def _joined_on_the_top_rung(stays: Stays, stay: Ints, cloak: Ints, zoom: Ints, top_zoom: int, finest: int) -> Ints:
+    """The candidates to release on the top rung, where moving crowds up to it gives stranded stays a crowd.
+
+    `cloak` is each candidate's cloak on that rung, and `zoom` where it is released so far. Crowds no finer than
+    `finest` may move, if the stranded stays gain more than those lose. Everyone who moves gives up the finer cloak,
+    so the app knows no more of them than of the stay that they hide.
+    """
+    is_stranded = zoom == _NO_CROWD
+    may_move = (top_zoom < zoom) & (zoom <= finest)
+    has_both = _any_in_cloak(is_stranded, cloak) & _any_in_cloak(may_move, cloak)
+    rows = np.flatnonzero(has_both & (is_stranded | may_move | (zoom == top_zoom)))
+    has_a_crowd = _has_a_crowd(stays, stay[rows], cloak[rows], top_zoom)
+
+    # A crowd moves whole or not at all. A member cannot follow if the larger tile is still small and holds their home.
+    splits_a_crowd = _any_in_cloak(may_move[rows] & ~has_a_crowd, cloak[rows])
+    rows = rows[has_a_crowd & ~splits_a_crowd]
+
+    levels_lost = zoom[rows] - top_zoom
+    gain = np.where(is_stranded[rows], _WORTH_OF_A_RELEASE, -levels_lost)
+    gain_by_cloak = np.bincount(cloak[rows], weights=gain)
+    return rows[gain_by_cloak[cloak[rows]] > 0]
+
+
+def _any_in_cloak(holds: Bools, cloak: Ints) -> Bools:
+    """For each stay, whether the condition holds for any stay in its cloak."""
+    by_cloak = np.zeros(cloak.max(initial=0) + 1, dtype=bool)
+    by_cloak[cloak[holds]] = True
+    return by_cloak[cloak]
 
 
 def next_window_end(tile: Ints, arrived: Ints, left: Ints, ladder: Ladder, after: int) -> Ints:
     """The end of each stay's first window that ends after `after`, or 0 where it has none left."""
-    origins, ends = grid.origin(tile), np.zeros(len(tile), dtype=np.int64)
-    for step in sorted(set(accumulate((rung.step for rung in ladder), max)), reverse=True):
-        end = grid.window(origins, arrived, left, step)[1]
-        ends = np.where(end > after, end, ends)
-    return ends
+    origins = grid.origin(tile)
+    steps_waited_for = set(accumulate((rung.step for rung in ladder), max))
+    next_end = np.zeros(len(tile), dtype=np.int64)
+    for step in sorted(steps_waited_for, reverse=True):
+        _, end = grid.window(origins, arrived, left, step)
+        next_end = np.where(end > after, end, next_end)
+    return next_end

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anonymizer.admission import Verdict, judge_together
-from anonymizer.cloaking import Stays, climb, in_crowd
+from anonymizer.cloaking import Stays, climb
+from anonymizer.crowd_rule import in_crowd
 from hereabouts_core import tiles
-from hereabouts_core.ladder import LADDER
+from hereabouts_core.ladder import LADDER, Rung, check, rungs
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.world import CAFE, NOON
 
@@ -52,18 +53,35 @@ def test_every_cloak_holds_its_stay_and_at_least_k_people(seed):
         assert zoom <= (14 if stays.left[stay] - stays.arrived[stay] >= 6 * HOUR else 17)
 
 
+@pytest.mark.parametrize(
+    "ladder",
+    [rungs(WEEK, 17, 15), [Rung(13, WEEK), Rung(10, WEEK), Rung(12, WEEK)]],
+    ids=["top rung that may hold a home", "top rung finer than an earlier one"],
+)
+def test_the_top_rung_splits_no_crowd_on_an_operators_own_ladder(ladder):
+    for seed in range(30):
+        stays = random_stays(seed, count=600)
+        stays.home_zoom[::5] = 15
+        members = defaultdict(set)
+        cloaks = by_stay(climb(stays, check(ladder)))
+        for stay, cloak in cloaks.items():
+            members[cloak].add(stays.person[stay])
+        assert cloaks
+        assert all(len(members[cloak]) >= stays.k[stay] for stay, cloak in cloaks.items())
+
+
 def test_releasing_as_windows_fall_due_equals_releasing_once():
     stays, released = random_stays(9), {}
     for now in range(NOON, NOON + 5 * WEEK, 7 * HOUR):
         rows = np.setdiff1d(np.arange(len(stays.k)), list(released))
-        released |= by_stay(climb(Stays(*(column[rows] for column in vars(stays).values())), LADDER, now), rows)
+        released |= by_stay(climb(stays.take(rows), LADDER, now), rows)
     assert released == by_stay(climb(stays, LADDER))
 
 
-def judge(*stays, held=0):
+def judge(*stays, earlier=0):
     arrived, left, place = np.array(stays).T
     return judge_together(
-        np.zeros_like(place), NOON + arrived, NOON + left, place, np.arange(len(stays)) < held
+        np.zeros_like(place), NOON + arrived, NOON + left, place, np.arange(len(stays)) < earlier
     ).tolist()
 
 
@@ -72,9 +90,9 @@ def test_one_person_cannot_be_in_two_places():
     assert judge((0, 10, 1), (10, 20, 2), (20, 20, 3)) == [ok, ok, ok]
     assert judge((0, 10, 1), (5, 100, 2), (50, 60, 3)) == [ok, overlaps, ok]
     assert judge((0, 0, 1), (0, 0, 1), (0, 0, 2), (0, 0, 2)) == [ok, repeated, overlaps, overlaps]
-    assert judge((5, 6, 1), (0, 10, 2), (5, 6, 1), held=1) == [ok, overlaps, repeated]
+    assert judge((5, 6, 1), (0, 10, 2), (5, 6, 1), earlier=1) == [ok, overlaps, repeated]
 
 
 def test_the_daily_limit_counts_earlier_uploads_first():
-    verdicts = judge(*((1000 + n, 1000 + n, 1) for n in range(199)), (0, 0, 1), (1, 1, 1), (DAY, DAY, 1), held=199)
+    verdicts = judge(*((1000 + n, 1000 + n, 1) for n in range(199)), (0, 0, 1), (1, 1, 1), (DAY, DAY, 1), earlier=199)
     assert verdicts[199:] == [Verdict.ADMITTED, Verdict.TOO_MANY_THAT_DAY, Verdict.ADMITTED]
