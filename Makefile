@@ -6,17 +6,23 @@ BIN := $(VENV)/bin
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: pyproject.toml requirements-dev.txt
+# What the `hereabouts` command needs, and no more.
+$(VENV)/.runtime-installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hereabouts needs Python 3.11 or later; try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
-demo: install
+# On top of that: the extras, the test tools and the linters.
+$(VENV)/.installed: $(VENV)/.runtime-installed requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+demo: $(VENV)/.runtime-installed
 	$(BIN)/hereabouts demo
 
-up: install
+up: $(VENV)/.runtime-installed
 	$(BIN)/hereabouts up --data data
 
 test: install
@@ -38,6 +44,10 @@ lint: install
 	PYTHONHASHSEED=0 $(BIN)/mypy # the type that mypy infers for a mix of arrays can vary with the seed
 	$(BIN)/lint-imports
 
+# A pin changes only if pyproject.toml rules it out. requirements.txt is a subset of requirements-dev.txt.
+COMPILE := $(BIN)/uv pip compile pyproject.toml --group editable-install --universal --python-version 3.11 \
+	--no-header --no-annotate --quiet
+
 pins: install
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
-		--quiet --output-file requirements-dev.txt
+	$(COMPILE) --extra dev --output-file requirements-dev.txt
+	$(COMPILE) --constraint requirements-dev.txt --output-file requirements.txt
