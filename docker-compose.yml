@@ -1,9 +1,9 @@
 # Run `hereabouts secrets` first. docs/operations.md has the rest.
 name: hereabouts
 
-x-image: &image
-  build: .
-  image: hereabouts
+# A party's migration service builds its image. Its API and its worker wait for that service, and use the same image.
+x-server: &server
+  pull_policy: never  # no registry holds these images
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -67,7 +67,9 @@ services:
     networks: [app-data]
 
   app-migrate:
-    <<: *image
+    <<: *server
+    image: hereabouts
+    build: {context: ., target: app}
     restart: "no"
     command: [migrate, app]
     environment: *app-storage
@@ -76,7 +78,8 @@ services:
     networks: [app-data]
 
   app:
-    <<: *image
+    <<: *server
+    image: hereabouts
     command: [serve, app]
     environment: *app-settings
     volumes: ["app-journal:/journal"]
@@ -85,7 +88,8 @@ services:
     networks: [app-data, app-front, deliveries]
 
   app-worker:
-    <<: *image
+    <<: *server
+    image: hereabouts
     command: [worker, app]
     environment: *app-settings
     volumes: ["app-journal:/journal"]
@@ -111,7 +115,9 @@ services:
     networks: [anonymizer-data]
 
   anonymizer-migrate:
-    <<: *image
+    <<: *server
+    image: hereabouts-anonymizer
+    build: {context: ., target: anonymizer}
     restart: "no"
     command: [migrate, anonymizer]
     environment: *anonymizer-storage
@@ -120,7 +126,8 @@ services:
     networks: [anonymizer-data]
 
   anonymizer:
-    <<: *image
+    <<: *server
+    image: hereabouts-anonymizer
     command: [serve, anonymizer]
     environment: *anonymizer-settings
     volumes: ["anonymizer-journal:/journal"]
@@ -129,7 +136,8 @@ services:
     networks: [anonymizer-data, anonymizer-front, deliveries]
 
   anonymizer-worker:
-    <<: *image
+    <<: *server
+    image: hereabouts-anonymizer
     command: [worker, anonymizer]
     environment: *anonymizer-settings
     volumes: ["anonymizer-journal:/journal"]

@@ -14,7 +14,7 @@ from bench import bare, experiments, files, operating, releases, routes, service
 from bench.inputs import Inputs, generate
 from bench.sdk import calls as sdk
 from bench.timing import COMMANDS_RUN, Report
-from hereabouts_tools.cli import cli
+from hereabouts_tools.cli import all_commands
 from hereabouts_tools.deployment.stack import Stack
 
 _POSTGRES = "HEREABOUTS_TEST_POSTGRES_URL"
@@ -77,7 +77,7 @@ def _on_servers(
 
 
 def _require_all_commands_timed() -> None:
-    if missed := set(_command_names(cli)) - COMMANDS_RUN:
+    if missed := set(_command_names(all_commands())) - COMMANDS_RUN:
         raise RuntimeError(f"commands not timed: {', '.join(sorted(missed))}")
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 import anyio.to_thread
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 
+from hereabouts_core.version import __version__
 from hereabouts_infra.db.database import THREADS
 from hereabouts_infra.http import errors, openapi
 from hereabouts_infra.http.credentials import Key
@@ -31,7 +31,7 @@ def create_api(
     api = FastAPIOffline(
         title=title,
         description=description,
-        version=version("hereabouts"),
+        version=__version__,
         redoc_url=None,
         lifespan=_limit_threads,
         responses=openapi.problems(400, 413, 422, 429, 503),

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +16,18 @@ class PartyName(StrEnum):
     ANONYMIZER = "anonymizer"
 
 
-Party = Annotated[PartyName, typer.Argument(help="Its settings come from HEREABOUTS_APP_* or HEREABOUTS_ANONYMIZER_*.")]
+def _require_installed(party: str) -> str:
+    if find_spec(party) is None:  # packaging/anonymizer has no app
+        raise typer.BadParameter(f"the {party} is not part of this installation")
+    return party
+
+
+Party = Annotated[
+    PartyName,
+    typer.Argument(
+        help="Its settings come from HEREABOUTS_APP_* or HEREABOUTS_ANONYMIZER_*.", callback=_require_installed
+    ),
+]
 Out = Annotated[Path, typer.Option(metavar="FILE", help="Where to write the result; gzipped if it ends in .gz.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write the summary to standard output, as JSON.")]
 Friends = Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user_a,user_b.")]

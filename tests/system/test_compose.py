@@ -55,6 +55,19 @@ def test_neither_party_shares_a_network_with_the_others_database_or_gets_its_sec
     assert "USER 10001" in (ROOT / "Dockerfile").read_text()
 
 
+def test_each_party_has_an_image_of_its_own_that_one_service_builds_and_none_pulls(services):
+    builders = {name for name, service in services.items() if "build" in service}
+    assert builders == {"app-migrate", "anonymizer-migrate"}
+    assert services["app"]["image"] != services["anonymizer"]["image"]
+    for party in ("app", "anonymizer"):
+        builder = services[f"{party}-migrate"]
+        assert (builder["build"]["target"], builder["pull_policy"]) == (party, "never")
+        assert f"FROM runtime AS {party}\n" in (ROOT / "Dockerfile").read_text()
+        for name in (party, f"{party}-worker"):
+            assert (services[name]["image"], services[name]["pull_policy"]) == (builder["image"], "never")
+            assert f"{party}-migrate" in services[name]["depends_on"]
+
+
 def test_every_process_of_a_party_keeps_its_journal_on_one_volume_of_its_own(services):
     for party in ("app", "anonymizer"):
         for name in (party, f"{party}-worker", f"{party}-migrate"):
