@@ -1,13 +1,10 @@
-"""The app's table metadata, and named counters whose values follow the order of commits."""
-
-from collections.abc import Iterable
+"""Named counters, whose values follow the order of commits."""
 
 import sqlalchemy as sa
 
-from hereabouts_infra.db.database import Database, new_metadata
-from hereabouts_infra.db.inserts import insert, insert_columns, updating
-
-metadata = new_metadata()
+from app.metadata import metadata
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.inserts import insert, upsert
 
 counters = sa.Table(
     "counters",
@@ -16,13 +13,15 @@ counters = sa.Table(
     sa.Column("value", sa.BigInteger, nullable=False),
 )
 
-# Lets each process bring its copy of the friend graph and the reports up to date by reading only what changed.
-touched = sa.Table(
-    "touched",
-    metadata,
-    sa.Column("member", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("revision", sa.BigInteger, nullable=False, index=True),
-)
+# Only `app.consequences` writes these. The strings are stored.
+REVISION = "revision"
+"""Numbers the change feed, and tells a process whether its caches are current."""
+ERASURES = "erasures"
+VISIT_REMOVALS = "visit_deletions"
+"""Moves when visits are deleted or expire."""
+PLACES_VERSION = "places"
+CROWDS_RECEIVED = "crowds_received"
+LAST_DELIVERY_AT = "last_delivery_at"
 
 _VALUE = sa.select(counters.c.value).where(counters.c.name == sa.bindparam("name"))
 
@@ -38,23 +37,16 @@ def advance(connection: sa.Connection, name: str, by: int = 1) -> int:
     return int(connection.execute(added.returning(counters.c.value)).scalar_one())
 
 
+def set_value(connection: sa.Connection, name: str, new_value: int) -> None:
+    upsert(connection, counters, name=name, value=new_value)
+
+
 def value(connection: sa.Connection, name: str) -> int:
+    """0 for a counter that has never been written."""
     return connection.scalar(_VALUE, {"name": name}) or 0
 
 
 def latest(database: Database, name: str) -> int:
-    return sum(each for (each,) in database.rows(_VALUE, name=name))
-
-
-def touch(connection: sa.Connection, members: Iterable[int]) -> None:
-    """Note that these members' friendships, reports or standing have changed. Call it last in a transaction."""
-    if unique := sorted(set(members)):
-        columns = {"member": unique, "revision": advance(connection, "revision")}
-        insert_columns(connection, touched, columns, updating("revision"))
-
-
-def note_erasure(connection: sa.Connection, member: int) -> None:
-    """Tell the copies that somebody has gone, without keeping even the number of who."""
-    connection.execute(touched.delete().where(touched.c.member == member))
-    advance(connection, "revision")
-    advance(connection, "erasures")
+    """The committed value, for a caller that has no connection."""
+    with database.read() as connection:
+        return value(connection, name)

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app import counters
-from app.profiles.tables import reports
+from app import consequences
+from app.blocks import blocking
+from app.data_rights import erasure
+from app.friends import store as friends
+from app.profiles import store as profiles
 from app.stats import activity_map
 from app.stats.schemas import ActivityMap
-from app.users import blocking, erasure, friends
 from app.users import store as user_store
-from app.users.tables import user_tokens, users
+from app.users.schemas import UserChange
+from app.users.tables import users
 from app.visits import links
 from app.visits import store as visits
 from hereabouts_infra.http.time_ranges import TimeRange
@@ -18,35 +21,40 @@ from hereabouts_infra.runtime.journal import Entry
 
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:
-    facts = entry.facts
-    member = _member(connection, facts.get("user"))
-    other = _member(connection, facts.get("other"))
-    if ("user" in facts and not member) or ("other" in facts and not other):
+    """Make the entry's change with the code that first made it. The journal has it already, so is not written."""
+    with consequences.acting_on_facts(connection, lambda: entry.at, journal=None):
+        _make_change(connection, entry)
+
+
+def _make_change(connection: sa.Connection, entry: Entry) -> None:
+    details = entry.facts
+    member = _member(connection, details.get("user"))
+    other = _member(connection, details.get("other"))
+    if ("user" in details and not member) or ("other" in details and not other):
         return  # they joined after the backup, or an earlier entry has erased them
     match entry.kind:
         case "user_erased":
             erasure.remove_user(connection, member, entry.at)
         case "visits_deleted":
-            visits.delete(connection, member, TimeRange(facts["since"], facts["until"]), entry.at)
+            visits.delete(connection, member, TimeRange(details["since"], details["until"]), entry.at)
         case "token_revoked":
-            connection.execute(user_tokens.delete().where(user_tokens.c.hash == facts["hash"]))
+            user_store.revoke_token_by_hash(connection, details["hash"])
         case "pseudonym_retired":
-            links.bury(connection, [facts["hash"]], is_pending=True)
+            links.retire(connection, details["hash"])
         case "pseudonyms_erased":
-            links.bury(connection, facts["hashes"])
+            links.note_erased(connection, details["hashes"])
         case "opted_out":
-            user_store.update(connection, member, discoverable=False)
+            user_store.change(connection, member, UserChange(discoverable=False))
         case "field_withheld":  # the device sends the rest of its report again, at no cost
-            connection.execute(reports.delete().where(reports.c.member == member))
-            counters.touch(connection, [member])
+            profiles.delete(connection, member)
         case "friendship_ended":
-            friends.part(connection, member, other)
+            friends.unfriend(connection, member, other)
         case "dismissed":
-            friends.avoid(connection, member, other, "dismissal")
+            friends.add_dismissal(connection, member, other)
         case "blocked":
             blocking.block(connection, member, other, entry.at)
         case "map_drawn":
-            activity_map.save(connection, ActivityMap.model_validate(facts["map"]))
+            activity_map.save(connection, ActivityMap.model_validate(details["map"]))
         case _:
             raise entry.unknown()
 

@@ -2,13 +2,12 @@
 
 import sqlalchemy as sa
 
+from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session
 from app.context import App
-from app.ties import forgetting
-from app.users import blocking
 from app.users.tables import users
-from app.visits.tables import unclaimed_visits, visits
+from app.visits import store as visits
 from hereabouts_core.limits import DAY
 
 _MEMBERS_A_TRANSACTION = 5000
@@ -21,14 +20,11 @@ def expire(server: App) -> dict[str, int]:
     with server.database.write() as connection:
         session.forget_expired(connection, now)
         changes.forget_old(connection, now)
-        expired = connection.execute(unclaimed_visits.delete().where(unclaimed_visits.c.received_day < oldest)).rowcount
+        expired = visits.expire_unclaimed(connection, oldest)
         last = connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
     for first in range(0, last + 1, _MEMBERS_A_TRANSACTION):
-        these = visits.c.member.between(first, first + _MEMBERS_A_TRANSACTION - 1)
         with server.database.write() as connection:
-            if count := connection.execute(visits.delete().where(these, visits.c.received_day < oldest)).rowcount:
-                forgetting.after_expired_visits(connection, server.clock())
-            expired += count
+            expired += visits.expire(connection, range(first, first + _MEMBERS_A_TRANSACTION), oldest)
     server.database.scrub()
     blocking.finish_blocks(server.database, now)
     return {"visits_expired": expired}

@@ -6,14 +6,17 @@ import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from starlette.types import Scope
 
-from app import retention
+from app import consequences, retention
+from app.blocks import routes as blocks
 from app.changes import routes as changes
 from app.console import routes as console
 from app.context import App
+from app.data_rights import routes as data_rights
 from app.events import invitation_routes as invitations
 from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
+from app.friends import routes as friends
 from app.imports import routes as imports
 from app.places import routes as places
 from app.profiles import routes as profiles
@@ -23,7 +26,6 @@ from app.stats import snapshots
 from app.ties import routes as ties
 from app.ties import store as tie_store
 from app.ties.rebuild import rebuild
-from app.users import friend_routes as friends
 from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import DAY, HOUR
@@ -65,12 +67,15 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
 
 
 def build_api(server: App) -> FastAPI:
+    consequences.attach(server.database, server.clock, server.journal)
     server.kept(Schemas).register()
     routers = [
         feature.router
         for feature in (
             users,
+            data_rights,
             friends,
+            blocks,
             visits,
             places,
             ties,
@@ -100,6 +105,7 @@ def build_api(server: App) -> FastAPI:
 
 
 def build_worker(server: App) -> Worker:
+    consequences.attach(server.database, server.clock, server.journal)
     tasks = {
         "retention": Task(lambda: retention.expire(server), every=DAY),
         "ties": Task(

@@ -1,9 +1,11 @@
 """Every table of the app's database, gathered for the migrations."""
 
+from app import counters, revisions
 from app.changes import tables as changes
 from app.console import tables as console
-from app.counters import metadata
 from app.events import tables as events
+from app.friends import tables as friends
+from app.metadata import metadata
 from app.places import tables as places
 from app.profiles import tables as profiles
 from app.stats import tables as stats
@@ -14,4 +16,18 @@ from hereabouts_infra.runtime.tables import add_shared_tables
 
 add_shared_tables(metadata)
 
-__all__ = ["changes", "console", "events", "metadata", "places", "profiles", "stats", "ties", "users", "visits"]
+__all__ = [
+    "changes",
+    "console",
+    "counters",
+    "events",
+    "friends",
+    "metadata",
+    "places",
+    "profiles",
+    "revisions",
+    "stats",
+    "ties",
+    "users",
+    "visits",
+]

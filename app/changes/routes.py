@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.auth import Backend
 from app.changes import store
 from app.changes.schemas import Change
+from app.users.auth import Backend
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.openapi import problems
 

@@ -3,22 +3,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from app.facts import EventChange, InvitationChange
 from hereabouts_core.wire import Answer
 
-Kind = Literal[
-    "invitation.created",
-    "invitation.accepted",
-    "invitation.waitlisted",
-    "invitation.promoted",
-    "invitation.declined",
-    "invitation.withdrawn",
-    "invitation.cancelled",
-    "event.created",
-    "event.changed",
-    "event.cancelled",
-    "friend.requested",
-    "friend.added",
-]
+Kind = Literal[InvitationChange, EventChange, "friend.requested", "friend.added"]
 
 
 class Change(Answer):

@@ -11,27 +11,30 @@ from app.changes.tables import changes
 from app.users.tables import users
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import Page, to_time
-from hereabouts_infra.db.inserts import insert_columns, upsert
+from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.http.errors import Gone
 
 KEPT = 30 * DAY
 
 
-class Happening(NamedTuple):
+class NewChange(NamedTuple):
     kind: Kind
     member: int
     event_id: str | None = None
     invitation_id: str | None = None
 
 
-def record(connection: sa.Connection, now: int, happenings: Sequence[Happening]) -> None:
-    """Call it last in a transaction: other writers wait from here to its commit."""
-    if happenings:
-        last = counters.advance(connection, "revision", len(happenings))
-        columns = {name: [getattr(each, name) for each in happenings] for name in Happening._fields}
-        insert_columns(
-            connection, changes, {"id": list(range(last - len(happenings) + 1, last + 1)), "at": now, **columns}
-        )
+def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, now: int) -> None:
+    """Add to the feed, under consecutive ids. Only `app.consequences` calls it, which draws the ids."""
+    columns = {
+        "id": list(range(last_id - len(new) + 1, last_id + 1)),
+        "at": now,
+        "kind": [change.kind for change in new],
+        "member": [change.member for change in new],
+        "event_id": [change.event_id for change in new],
+        "invitation_id": [change.invitation_id for change in new],
+    }
+    insert_columns(connection, changes, columns)
 
 
 def since(connection: sa.Connection, after: int | None, limit: int) -> Page[Change]:
@@ -44,10 +47,10 @@ def since(connection: sa.Connection, after: int | None, limit: int) -> Page[Chan
 
 
 def from_now(connection: sa.Connection) -> Page[Change]:
-    return Page(items=[], next=str(counters.value(connection, "revision")))
+    return Page(items=[], next=str(counters.value(connection, counters.REVISION)))
 
 
 def forget_old(connection: sa.Connection, now: int) -> None:
     if last := connection.scalar(sa.select(sa.func.max(changes.c.id)).where(changes.c.at < now - KEPT)):
         connection.execute(changes.delete().where(changes.c.id <= last))
-        upsert(connection, counters.counters, name="changes_forgotten", value=last)
+        counters.set_value(connection, "changes_forgotten", last)

@@ -11,13 +11,13 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 
-from app.auth import Anyone
 from app.console import drawing, session, views
 from app.console.drawing import Bar, Viewport
 from app.context import App
 from app.profiles.store import Schemas
 from app.stats.reading import SnapshotReader
 from app.stats.snapshots import SnapshotCache
+from app.users.auth import Anyone
 from hereabouts_core.profiles import AREA, SchemaError
 from hereabouts_core.wire import Label
 from hereabouts_infra.http.errors import NotFound

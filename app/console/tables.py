@@ -1,6 +1,6 @@
 import sqlalchemy as sa
 
-from app.counters import metadata
+from app.metadata import metadata
 
 console_sessions = sa.Table(
     "console_sessions",

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from app import counters
+from app import audit, counters
 from app.console import drawing
 from app.console.drawing import Bar, Node, Viewport
 from app.context import App
 from app.events import store as event_store
 from app.events.roster import LIKELY_TIE
 from app.events.tables import events, invitations
+from app.friends.store import friendships_among
+from app.friends.tables import friendships
 from app.places.store import PlaceCache
 from app.places.tree import PlaceTree
 from app.profiles.tables import reports
@@ -22,9 +24,7 @@ from app.ties import store as ties
 from app.ties import suggestions
 from app.ties.loading import load_evidence
 from app.users import store as user_store
-from app.users.friends import within
-from app.users.tables import friendships, users
-from app.visits import audit
+from app.users.tables import users
 from app.visits import store as visit_store
 from app.visits.tables import tombstones, unclaimed_visits, visits
 from hereabouts_core import tiles
@@ -49,9 +49,9 @@ def overview(server: App, connection: sa.Connection) -> Context:
     order = (jobs.c.id != jobs.c.kind), jobs.c.finished_at.desc().nulls_first()
     return {
         "totals": totals | {"Noised profiles": count(reports), "Events": count(events)},
-        "last_delivery": counters.value(connection, "last_delivery_at"),
+        "last_delivery": counters.value(connection, counters.LAST_DELIVERY_AT),
         "deliveries": {
-            "Crowds received, repeats too": counters.value(connection, "crowds_received"),
+            "Crowds received, repeats too": counters.value(connection, counters.CROWDS_RECEIVED),
             "Accounts linked to a pseudonym": count(users, users.c.pseudonym.is_not(None)),
             "Visits with no account yet": count(unclaimed_visits),
             "Erasures still to reach the anonymizer": count(tombstones, tombstones.c.is_pending),
@@ -152,7 +152,7 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
 
 
 def _friendships(connection: sa.Connection, members: Collection[int]) -> list[tuple[int, int, str]]:
-    return [(a, b, "friend") for a, b in within(connection, members) if a < b]
+    return [(a, b, "friend") for a, b in friendships_among(connection, members) if a < b]
 
 
 def event_list(server: App, connection: sa.Connection) -> Context:

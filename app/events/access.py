@@ -6,12 +6,12 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Path
 
-from app.auth import Call
 from app.events import store
 from app.events.store import Stored
 from app.events.tables import invitations
+from app.friends.tables import friendships
 from app.users import store as users
-from app.users.tables import friendships
+from app.users.auth import Call
 from hereabouts_core.wire import Label
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Forbidden, Invalid, NotFound

@@ -3,13 +3,12 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Path
 
-from app.auth import Call, Caller, UserInPath
-from app.changes import store as changes
 from app.events import access, inviting, seats, store
 from app.events.access import EventId
 from app.events.schemas import InvitationDetail, Invitees
 from app.events.tables import invitations
-from app.users import block_rule
+from app.friends import block_rule
+from app.users.auth import Call, Caller, UserInPath
 from app.users.schemas import Other
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
@@ -44,7 +43,7 @@ def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, ex
     with server.database.write() as connection:
         if (event := store.hold(connection, event.number)).status(server.clock()) != "open":
             raise Conflict("event_id: it is no longer open")
-        changes.record(connection, server.clock(), inviting.send(server, connection, event, invitees, event.waves))
+        inviting.send(server, connection, event, invitees, event.waves)
 
 
 @router.get("/events/{event_id}/attendees")
@@ -93,7 +92,6 @@ def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
         invitation = connection.execute(query).first()
         if not invitation or not call.may_act_for(invitation.member):
             raise NotFound("invitation_id: no such invitation")
-        happenings = seats.answer(connection, store.hold(connection, invitation.event), invitation.number, reply, now)
+        seats.answer(connection, store.hold(connection, invitation.event), invitation.number, reply, now)
         (view,) = store.invitation_views(connection, connection.execute(query).all(), now)
-        changes.record(connection, now, happenings)
     return view

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from app.changes import store as changes
-from app.changes.store import Happening
+from app import facts
 from app.context import App
 from app.events import choosing, fit, standings, store
 from app.events.roster import Roster
@@ -18,7 +17,7 @@ from app.events.schemas import Reason
 from app.events.store import Stored
 from app.events.tables import events, invitations
 from app.events.waves import MOST_WAVES
-from app.users import block_rule
+from app.friends import block_rule
 from app.users.tables import users
 from hereabouts_core.limits import DAY, MINUTE
 from hereabouts_infra.db.inserts import insert_columns
@@ -100,10 +99,8 @@ def _invitations(connection: sa.Connection, event: Stored) -> Sequence[Any]:
     ).all()
 
 
-def send(
-    server: App, connection: sa.Connection, event: Stored, invitees: Sequence[Invitee], wave: int
-) -> list[Happening]:
-    """Invite those who may be: not twice, not past their weekly cap, and not across a block.
+def send(server: App, connection: sa.Connection, event: Stored, invitees: Sequence[Invitee], wave: int) -> int:
+    """Invite those who may be: not twice, not past their weekly cap, and not across a block. Return how many.
 
     The caller holds the event, or has made it after `lock_to_rely_on_blocks`.
     """
@@ -131,7 +128,9 @@ def send(
         "fit": [by_member[m].fit for m in members],
     }
     insert_columns(connection, invitations, {**columns, "event": event.number, "wave": wave, "status": "pending"})
-    return [Happening("invitation.created", member, event.id, each) for member, each in zip(members, ids, strict=True)]
+    for member, invitation_id in zip(members, ids, strict=True):
+        facts.state(connection, facts.InvitationChanged("invitation.created", member, event.id, invitation_id))
+    return len(members)
 
 
 def _waves_left(event: Stored, now: int) -> int:
@@ -156,9 +155,7 @@ def send_next_wave(server: App, event: Stored) -> int:
         store.update(
             connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_after_a_wave(event, now)
         )
-        sent = send(server, connection, event, wave.invitees, event.waves + 1)
-        changes.record(connection, now, sent)
-    return len(sent)
+        return send(server, connection, event, wave.invitees, event.waves + 1)
 
 
 def follow_up(server: App) -> dict[str, int]:

@@ -7,16 +7,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.changes import store as changes
-from app.changes.schemas import Kind
-from app.changes.store import Happening
+from app import facts
 from app.context import App
 from app.events import inviting, seats, store
 from app.events.schemas import EventChange, NewEvent
 from app.events.store import Stored
 from app.events.tables import events, invitations
+from app.friends import block_rule
 from app.profiles.store import Schemas
-from app.users import block_rule
 from app.users import store as users
 from hereabouts_core.limits import HOUR
 from hereabouts_core.matching import requirements_in_bands
@@ -100,12 +98,12 @@ def create(server: App, event: Stored, named: Sequence[int], key: str | None, re
     del row["number"]
     with server.database.write() as connection:
         block_rule.lock_to_rely_on_blocks(connection)
-        users.hold(connection, event.organizer, "organizer_id")
+        users.get(connection, event.organizer, "organizer_id")
         number = connection.scalar(insert(connection, events).on_conflict_do_nothing().returning(events.c.number), row)
         if number is None:
             return store.view(connection, _made_earlier(connection, event.organizer, identity), now)
-        sent = inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
-        changes.record(connection, now, [Happening("event.created", event.organizer, event.id), *sent])
+        facts.state(connection, facts.EventChanged("event.created", event.id, event.organizer))
+        inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
         return store.view(connection, number, now)
 
 
@@ -119,14 +117,14 @@ def _made_earlier(connection: sa.Connection, organizer: int, identity: Mapping[s
     return int(number)
 
 
-def edit(connection: sa.Connection, before: Stored, change: EventChange, now: int) -> list[Happening]:
+def edit(connection: sa.Connection, before: Stored, change: EventChange, now: int) -> None:
     if before.is_cancelled or before.starts_at <= now:
         raise Conflict("event_id: it has been cancelled or has started")
     check(event := changed(before, change), now, is_new=False)
     if event.capacity < before.seats_taken:
         raise Conflict(f"capacity: {before.seats_taken} seats are taken")
     if event == before:
-        return []
+        return
     if event.respond_by > now or before.due_at is not None:
         # More room or more time calls for another wave; otherwise the next one comes when it would have.
         is_roomier = event.strategy == "waves" and (
@@ -136,29 +134,28 @@ def edit(connection: sa.Connection, before: Stored, change: EventChange, now: in
         due_at = before.due_at if waits and before.due_at else now if is_roomier else event.respond_by
         event = replace(event, due_at=min(due_at, inviting.due_after_a_wave(event, now)))
     store.update(connection, event, **asdict(replace(event, version=event.version + 1)))
-    return [*_tell_everyone(connection, event, "event.changed"), *seats.settle(connection, event, now)]
+    _tell_everyone(connection, event, "event.changed")
+    seats.settle(connection, event, now)
 
 
-def cancel(connection: sa.Connection, event: Stored) -> list[Happening]:
+def cancel(connection: sa.Connection, event: Stored) -> None:
     if event.is_cancelled:
-        return []
+        return
     store.update(connection, event, is_cancelled=True, version=event.version + 1, due_at=None)
-    return _tell_everyone(connection, event, "event.cancelled")
+    _tell_everyone(connection, event, "event.cancelled")
 
 
-def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> list[Happening]:
+def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
     numbers = connection.scalars(
         sa.select(events.c.number).where(events.c.organizer == organizer, events.c.starts_at > now)
     )
-    return [each for number in numbers.all() for each in cancel(connection, store.hold(connection, number))]
+    for number in numbers.all():
+        cancel(connection, store.hold(connection, number))
 
 
-def _tell_everyone(connection: sa.Connection, event: Stored, kind: Kind) -> list[Happening]:
+def _tell_everyone(connection: sa.Connection, event: Stored, kind: facts.EventChange) -> None:
     concerned = store.INVITATIONS.where(
         invitations.c.event == event.number, invitations.c.status.in_(seats.LIVE), store.NOT_ACROSS_A_BLOCK
     )
-    rows = connection.execute(concerned)
-    return [
-        Happening(kind, event.organizer, event.id),
-        *(Happening(kind, row.member, event.id, row.id) for row in rows),
-    ]
+    guests = [facts.Guest(row.member, row.id) for row in connection.execute(concerned)]
+    facts.state(connection, facts.EventChanged(kind, event.id, event.organizer, guests))

@@ -8,15 +8,16 @@ import numpy as np
 import sqlalchemy as sa
 from scipy import sparse
 
-from app import counters, graphs
+from app import counters, graphs, revisions
 from app.context import App
 from app.events.tables import standings
+from app.friends.tables import friendships
 from app.graphs import Matrix
 from app.profiles import store as profiles
 from app.profiles.reports import Reports
 from app.stats.estimation import Population, StandIns
 from app.ties import store as ties
-from app.users.tables import friendships, users
+from app.users.tables import users
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.queries import among, fetch_columns
 
@@ -59,10 +60,14 @@ class Roster:
             yield self
 
     def _catch_up(self, connection: sa.Connection) -> None:
-        revision, generation, graph = counters.value(connection, "revision"), ties.current(connection), self.friends
+        revision, generation, graph = (
+            counters.value(connection, counters.REVISION),
+            ties.current(connection),
+            self.friends,
+        )
         if revision != self._revision:
-            query = sa.select(counters.touched.c.member).where(counters.touched.c.revision > self._revision)
-            if len(changed := np.append(fetch_columns(connection, query)[0], self._erased(connection))):
+            changed = np.append(revisions.members_changed_after(connection, self._revision), self._erased(connection))
+            if len(changed):
                 self._reload(connection, changed)
             query = sa.select(*standings.c["member", *_STANDING]).where(standings.c.revision > self._revision)
             member, *columns = fetch_columns(connection, query)
@@ -76,7 +81,7 @@ class Roster:
             self.acquaintances = Matrix(self.friends.maximum(graphs.resized(self._likely, len(self.exists))))
 
     def _erased(self, connection: sa.Connection) -> Ints:
-        before, self._erasures = self._erasures, counters.value(connection, "erasures")
+        before, self._erasures = self._erasures, counters.value(connection, counters.ERASURES)
         if before == self._erasures:
             return np.zeros(0, dtype=np.int64)
         return np.setdiff1d(np.flatnonzero(self.exists), fetch_columns(connection, sa.select(users.c.member))[0])

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 
-from app.auth import Backend, Call, Caller
-from app.changes import store as changes
 from app.events import access, inviting, lifecycle, store
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
@@ -17,6 +15,7 @@ from app.events.tables import events
 from app.profiles.store import Schemas
 from app.stats.estimation import TooFew
 from app.stats.snapshots import SnapshotCache
+from app.users.auth import Backend, Call, Caller
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
@@ -104,7 +103,7 @@ def get_event(call: Caller, event_id: EventId) -> Event:
 def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
-        changes.record(connection, now, lifecycle.edit(connection, store.hold(connection, number), body, now))
+        lifecycle.edit(connection, store.hold(connection, number), body, now)
         return _shown(call, store.view(connection, number, now))
 
 
@@ -160,5 +159,5 @@ def get_calendar_file(call: Caller, event_id: EventId) -> Response:
 def cancel_event(call: Caller, event_id: EventId) -> Event:
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
-        changes.record(connection, now, lifecycle.cancel(connection, store.hold(connection, number)))
+        lifecycle.cancel(connection, store.hold(connection, number))
         return _shown(call, store.view(connection, number, now))

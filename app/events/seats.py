@@ -1,16 +1,16 @@
-"""Who has a seat. Every change happens under the event's lock and ends in `settle`, which alone gives seats out."""
+"""Who has a seat. Every change happens under the event's lock and ends in `_fill_seats`, which gives seats out."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 
-from app.changes.store import Happening
+from app import facts
 from app.events import store
 from app.events.store import Stored
 from app.events.tables import events, invitations
-from app.users import block_rule
-from hereabouts_infra.db.queries import among
+from app.friends import block_rule
+from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import Conflict
 
 Answer = Literal["accept", "decline", "withdraw"]
@@ -19,14 +19,14 @@ _COMING = ("accepted", "waitlisted")
 LIVE = ("pending", *_COMING)
 
 
-def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer, now: int) -> list[Happening]:
+def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer, now: int) -> None:
     """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist."""
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
     if event.is_cancelled or invitation.status == "cancelled":
         raise Conflict("invitation_id: it has been cancelled")
     is_coming = invitation.status in _COMING
     if (reply == "accept" and is_coming) or (reply != "accept" and invitation.status in ("declined", "withdrawn")):
-        return []
+        return
     if now >= (event.respond_by if reply == "accept" else event.ends_at):
         raise Conflict("invitation_id: the time to respond is over")
     if reply == "accept":
@@ -34,21 +34,34 @@ def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer,
             invitations.c.event == event.number
         )
         _set(connection, [number], status="waitlisted", turn=connection.execute(last).scalar_one() + 1)
-        promoted = settle(connection, event, now)
-        others = [each for each in promoted if each.invitation_id != invitation.id]
-        kind: Any = "invitation.accepted" if len(others) < len(promoted) else "invitation.waitlisted"
-        return [*others, Happening(kind, invitation.member, event.id, invitation.id)]
-    kind = "invitation.withdrawn" if is_coming else "invitation.declined"
-    _set(connection, [number], status=kind.partition(".")[2])
-    return [Happening(kind, invitation.member, event.id, invitation.id), *settle(connection, event, now)]
+        promoted = _fill_seats(connection, event, now)
+        others = [row for row in promoted if row.id != invitation.id]
+        _state_changed(connection, "invitation.promoted", event, others)
+        if len(others) < len(promoted):
+            _state_changed(connection, "invitation.accepted", event, [invitation])
+        else:
+            _state_changed(connection, "invitation.waitlisted", event, [invitation])
+        return
+    if is_coming:
+        _set(connection, [number], status="withdrawn")
+        _state_changed(connection, "invitation.withdrawn", event, [invitation])
+    else:
+        _set(connection, [number], status="declined")
+        _state_changed(connection, "invitation.declined", event, [invitation])
+    settle(connection, event, now)
 
 
-def settle(connection: sa.Connection, event: Stored, now: int) -> list[Happening]:
+def settle(connection: sa.Connection, event: Stored, now: int) -> None:
     """Give free seats to those who have waited longest, passing over anyone with a block among those seated.
 
     Anyone who has a block with the organizer first loses their invitation.
     """
-    cancelled = _cancel_across_blocks(connection, event, now)
+    _state_changed(connection, "invitation.promoted", event, _fill_seats(connection, event, now))
+
+
+def _fill_seats(connection: sa.Connection, event: Stored, now: int) -> Sequence[Row]:
+    """The work of `settle`. Return the invitations that got a seat, for the caller to state."""
+    _cancel_across_blocks(connection, event, now)
     coming = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(_COMING))
     rows = connection.execute(coming.order_by(invitations.c.turn)).all()
     seated, promoted = {row.member for row in rows if row.status == "accepted"}, []
@@ -70,19 +83,24 @@ def settle(connection: sa.Connection, event: Stored, now: int) -> list[Happening
     store.update(
         connection, event, seats_taken=len(seated), due_at=min(now, event.respond_by) if reopens else event.due_at
     )
-    return [*cancelled, *(Happening("invitation.promoted", row.member, event.id, row.id) for row in promoted)]
+    return promoted
 
 
-def _cancel_across_blocks(connection: sa.Connection, event: Stored, now: int) -> list[Happening]:
+def _state_changed(connection: sa.Connection, kind: facts.InvitationChange, event: Stored, rows: Sequence[Row]) -> None:
+    for row in rows:
+        facts.state(connection, facts.InvitationChanged(kind, row.member, event.id, row.id))
+
+
+def _cancel_across_blocks(connection: sa.Connection, event: Stored, now: int) -> None:
     barred = block_rule.kept_apart_from(connection, [event.organizer])
     if not barred:
-        return []
+        return
     theirs = store.INVITATIONS.where(
         invitations.c.event == event.number, among(connection, invitations.c.member, barred)
     )
     rows = connection.execute(theirs.where(_is_live(now))).all()
     _set(connection, [row.number for row in rows], status="cancelled")
-    return [Happening("invitation.cancelled", row.member, event.id, row.id) for row in rows]
+    _state_changed(connection, "invitation.cancelled", event, rows)
 
 
 def _is_live(now: int) -> sa.ColumnElement[bool]:
@@ -98,34 +116,31 @@ def live_between(one: block_rule.Member, other: block_rule.Member, now: int) -> 
     return invitations.c.member.in_([one, other]) & (one_invites | other_invites) & _is_live(now)
 
 
-def keep_apart(connection: sa.Connection, one: int, other: int, now: int) -> list[Happening]:
+def keep_apart(connection: sa.Connection, one: int, other: int, now: int) -> None:
     """After a block is stored, cancel each one's invitations to the other's coming events."""
-    return _settle_events_with(connection, live_between(one, other, now), now)
+    _settle_events_with(connection, live_between(one, other, now), now)
 
 
-def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> list[Happening]:
+def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> None:
     """After a block is lifted, someone who was passed over may have a seat."""
     waits = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
-    return _settle_events_with(connection, waits, now)
+    _settle_events_with(connection, waits, now)
 
 
-def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> list[Happening]:
+def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> None:
     """The caller has taken `lock_to_change_blocks`, which stands in for the locks of all events."""
     query = sa.select(events.c.number).join_from(invitations, events).where(which).distinct().order_by(events.c.number)
-    happenings = []
     for number in connection.scalars(query).all():
-        happenings += settle(connection, store.by_number(connection, number), now)
-    return happenings
+        settle(connection, store.by_number(connection, number), now)
 
 
-def give_up_all(connection: sa.Connection, member: int, now: int) -> list[Happening]:
+def give_up_all(connection: sa.Connection, member: int, now: int) -> None:
     query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now))
-    happenings = []
     for row in connection.execute(query.order_by(invitations.c.event)).all():
         event = store.hold(connection, row.event)
         _set(connection, [row.number], status="cancelled")
-        happenings += [Happening("invitation.cancelled", row.member, event.id, row.id), *settle(connection, event, now)]
-    return happenings
+        _state_changed(connection, "invitation.cancelled", event, [row])
+        settle(connection, event, now)
 
 
 def _set(connection: sa.Connection, numbers: Sequence[int], **values: object) -> None:

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app import counters
+from app import facts
 from app.events.tables import invitations, standings
 from hereabouts_core.limits import DAY, WEEK
 from hereabouts_infra.db.inserts import Insert, insert_columns, updating
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
 
-_ADD_UP = updating("revision", added=("accepted", "thousandths_shown"))
+_LOCK = "invitation_stats"
+"""Every writer of the table takes it, so two events cannot both use someone's last invitation of the week."""
+
+_ADD_UP = updating(added=("accepted", "thousandths_shown"))
 
 
 def _count_in_the_week(statement: Insert) -> Insert:
@@ -18,7 +22,7 @@ def _count_in_the_week(statement: Insert) -> Insert:
     new = statement.excluded
     added = standings.c.invited_that_week + new.invited_that_week
     count = sa.case((standings.c.week == new.week, added), else_=new.invited_that_week)
-    values = {"revision": new.revision, "week": new.week, "invited_that_week": count}
+    values = {"week": new.week, "invited_that_week": count}
     return statement.on_conflict_do_update(index_elements=[standings.c.member], set_=values)
 
 
@@ -29,13 +33,14 @@ def week_of(now: int) -> int:
 
 def take_turns(connection: sa.Connection, members: Sequence[int], now: int, cap: int) -> list[int]:
     """Count an invitation for each of the members who is under the weekly cap, and return those."""
-    # The counter's lock comes first, so two events cannot both take someone's last turn.
-    revision, week = counters.advance(connection, "revision"), week_of(now)
+    lock(connection, _LOCK)
+    week = week_of(now)
     full = sa.select(standings.c.member).where(standings.c.week == week, standings.c.invited_that_week >= cap)
     capped = set(connection.scalars(full.where(among(connection, standings.c.member, members))))
     allowed = [each for each in members if each not in capped]
-    first = {"revision": revision, "week": week, "invited_that_week": 1, "thousandths_shown": 0, "accepted": 0}
+    first = {"revision": 0, "week": week, "invited_that_week": 1, "thousandths_shown": 0, "accepted": 0}
     insert_columns(connection, standings, {"member": allowed, **first}, _count_in_the_week)
+    facts.state(connection, facts.InvitationStatsChanged(allowed))
     return allowed
 
 
@@ -50,5 +55,7 @@ def learn_from(connection: sa.Connection, event: int) -> None:
         "thousandths_shown": [round(1000 * row.fit) for row in rows],
         "accepted": [int(row.status in ("accepted", "waitlisted")) for row in rows],
     }
-    fixed = {"revision": counters.advance(connection, "revision"), "week": 0, "invited_that_week": 0}
+    lock(connection, _LOCK)
+    fixed = {"revision": 0, "week": 0, "invited_that_week": 0}
     insert_columns(connection, standings, columns | fixed, _ADD_UP)
+    facts.state(connection, facts.InvitationStatsChanged([row.member for row in rows]))

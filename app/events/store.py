@@ -10,9 +10,10 @@ import sqlalchemy as sa
 
 from app.events.schemas import InvitationDetail
 from app.events.tables import events, invitations
-from app.users import block_rule
+from app.friends import block_rule
+from app.friends.tables import friendships
 from app.users.store import User
-from app.users.tables import friendships, users
+from app.users.tables import users
 from hereabouts_core.matching import free_time_of
 from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time

@@ -7,8 +7,8 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import APIRouter
 
-from app import counters
-from app.auth import Backend
+from app.friends import block_rule
+from app.friends import store as friends
 from app.imports.schemas import (
     Friendships,
     Pair,
@@ -21,8 +21,8 @@ from app.imports.schemas import (
     Visits,
 )
 from app.profiles import store as profiles
-from app.users import block_rule, friends
 from app.users import store as users
+from app.users.auth import Backend
 from app.users.schemas import NewUser
 from app.visits import store as visits
 from hereabouts_core.arrays import Ints
@@ -45,7 +45,7 @@ def import_users(
     """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/tokens`."""
     batch = sift_or_refuse(NewUser, body.users, "users")
     with server.database.write() as connection:
-        counters.touch(connection, users.create_missing(connection, batch.items, server.clock()))
+        users.create_missing(connection, batch.items, server.clock())
     return batch.receipt()
 
 
@@ -60,7 +60,7 @@ def import_friendships(
         known, blocked = (a > 0) & (b > 0), set(block_rule.blocks_of(connection, np.unique(a).tolist()))
         for position in (at for at in range(len(a) if blocked else 0) if (a[at], b[at]) in blocked):
             known[position], refused[position] = False, "user_b: a block stands between these users"
-        friends.befriend(connection, a[known], b[known])
+        friends.import_friendships(connection, a[known], b[known])
     return batch.receipt(refused.items())
 
 

@@ -3,10 +3,10 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Query
 
-from app.auth import Caller
 from app.places.schemas import Place
 from app.places.store import PlaceCache, PlaceIndex
 from app.places.tree import NOWHERE
+from app.users.auth import Caller
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import problems

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 import sqlalchemy as sa
 
-from app import counters
+from app import counters, facts
 from app.context import App
 from app.places.tables import places
 from app.places.tree import NOWHERE, PlaceTree, nest
@@ -28,7 +28,7 @@ _TILES_REMEMBERED = 200_000
 def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
     """Put layers in place of any with the same names, work out the whole tree again, and return its size."""
     with database.read() as connection:
-        version, others = counters.value(connection, "places"), sa.select(places).order_by(places.c.id)
+        version, others = counters.value(connection, counters.PLACES_VERSION), sa.select(places).order_by(places.c.id)
         kept = connection.execute(others.where(~among(connection, places.c.layer, layers))).all()
     new = [(layer, name, shape) for layer, members in layers.items() for name, shape in members]
     shapes = [*(shapely.from_wkb(row.shape) for row in kept), *(shape for _, _, shape in new)]
@@ -36,7 +36,7 @@ def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
     parent = nest(np.array(shapes, dtype=object))
     with database.write() as connection:
         lock(connection, "places")
-        if counters.value(connection, "places") == version:
+        if counters.value(connection, counters.PLACES_VERSION) == version:
             first = counters.advance(connection, "place_ids", len(new)) - len(new) + 1
             ids = [*(row.id for row in kept), *range(first, first + len(new))]
             connection.execute(places.delete())
@@ -48,7 +48,7 @@ def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
                 "shape": [shapely.to_wkb(shape) for shape in shapes],
             }
             insert_columns(connection, places, columns)
-            counters.advance(connection, "places")
+            facts.state(connection, facts.PlacesReplaced())
             return len(ids)
     return replace_layers(database, layers)
 
@@ -75,7 +75,7 @@ class PlaceIndex:
 
 
 def load(connection: sa.Connection) -> PlaceIndex:
-    version = counters.value(connection, "places")
+    version = counters.value(connection, counters.PLACES_VERSION)
     rows = connection.execute(sa.select(places).order_by(places.c.id)).all()
     ids = np.array([row.id for row in rows], dtype=np.int64)
     parent = np.array(
@@ -91,7 +91,8 @@ class PlaceCache:
         self._index: PlaceIndex | None = None
 
     def current(self) -> PlaceIndex:
-        version = counters.latest(self._database, "places")  # first, since another request may load it meanwhile
+        # First, since another request may load it meanwhile.
+        version = counters.latest(self._database, counters.PLACES_VERSION)
         if self._index is None or self._index.version < version:
             with self._database.snapshot() as connection:
                 self._index = load(connection)

@@ -2,10 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.auth import Anyone, Caller, UserInPath
+from app import facts
 from app.profiles import store
 from app.profiles.store import Schemas
 from app.users import store as users
+from app.users.auth import Anyone, Caller, UserInPath
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import Label
@@ -34,11 +35,11 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
     """Store a report that was noised on the device, in place of any earlier one. Never send true values."""
     member, stored = call.acting_for(user_id).member, call.server.kept(Schemas).checked(body)
     with call.server.database.write() as connection:
-        user = users.hold(connection, member)
+        users.get(connection, member)
         earlier = store.find(connection, call.server.kept(Schemas), member)
         store.save(connection, {member: stored})
         if earlier and earlier.fields.keys() - body.fields.keys():
-            call.server.journal.record(connection, call.server.clock(), "field_withheld", user=user.journal_name)
+            facts.state(connection, facts.FieldWithheld(member))
     return body.model_copy(update={"schema_id": stored.schema_id})
 
 

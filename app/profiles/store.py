@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import ValidationError
 
-from app import counters
+from app import facts
 from app.context import App
 from app.profiles.reports import Reports, Source, decode, encode
 from app.profiles.tables import reports, schemas
@@ -71,7 +71,12 @@ def _chosen_schema(path: Path | None) -> ProfileSchema:
 
 def save(connection: sa.Connection, by_member: dict[int, ReportRow]) -> None:
     _insert(connection, by_member, _REPLACE)
-    counters.touch(connection, by_member)
+    facts.state(connection, facts.ReportsChanged(list(by_member)))
+
+
+def delete(connection: sa.Connection, member: int) -> None:
+    connection.execute(reports.delete().where(reports.c.member == member))
+    facts.state(connection, facts.ReportsChanged([member]))
 
 
 def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -> dict[int, ReportRow]:
@@ -80,7 +85,8 @@ def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -
     query = sa.select(reports.c.member, *reports.c[ReportRow._fields])
     rows = connection.execute(query.where(among(connection, reports.c.member, by_member)))
     stored = {row[0]: ReportRow(*row[1:]) for row in rows}
-    counters.touch(connection, (member for member, report in by_member.items() if stored[member] == report))
+    saved = [member for member, report in by_member.items() if stored[member] == report]
+    facts.state(connection, facts.ReportsChanged(saved))
     return stored
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.context import App
+from app.facts import MapDrawn, state
 from app.stats import central
 from app.stats.schemas import ActivityMap, MapTile, Polygon, TileCount
 from app.stats.tables import maps
@@ -81,7 +82,6 @@ class MapPublisher:
                 facts = {"drawn_at": to_time(now), "epsilon": settings.map_epsilon, "delta": DELTA}
                 drawn = ActivityMap(features=_features(noised, scale), budget_left=settings.map_budget - spent, **facts)
                 save(connection, drawn)
-                self._server.journal.record(connection, now, "map_drawn", map=drawn.model_dump(mode="json"))
             return connection.execute(_LATEST).first()
 
 
@@ -91,6 +91,7 @@ def save(connection: sa.Connection, drawn: ActivityMap) -> None:
     connection.execute(maps.update().values(content=b""))
     content = drawn.model_dump_json().encode()
     upsert(connection, maps, drawn_at=to_seconds(drawn.drawn_at), epsilon=drawn.epsilon, delta=DELTA, content=content)
+    state(connection, MapDrawn(drawn.model_dump(mode="json")))
 
 
 def _spent(connection: sa.Connection) -> float:

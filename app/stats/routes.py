@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
 
-from app.auth import Anyone, Backend
 from app.profiles.store import Schemas
 from app.stats import queries, snapshots
 from app.stats.activity_map import MapPublisher
@@ -13,6 +12,7 @@ from app.stats.estimation import Population
 from app.stats.reading import SnapshotReader
 from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
 from app.stats.snapshots import SnapshotCache
+from app.users.auth import Anyone, Backend
 from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import Invalid

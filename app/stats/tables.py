@@ -1,6 +1,6 @@
 import sqlalchemy as sa
 
-from app.counters import metadata
+from app.metadata import metadata
 from hereabouts_infra.db.database import Id
 
 snapshots = sa.Table(

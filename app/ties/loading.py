@@ -6,8 +6,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import graphs
+from app.friends.tables import friendships
 from app.ties.scoring.evidence import Evidence
-from app.users.tables import friendships, users
+from app.users.tables import users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.queries import among, fetch_columns

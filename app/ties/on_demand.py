@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
+from app.friends.store import friendships_among
 from app.ties import store
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import packing
 from app.ties.scoring.features import Comparer
 from app.ties.scoring.scorer import score_pairs
 from app.ties.suggestions import evidence_names
-from app.users.friends import within
 from app.users.tables import users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.queries import among
@@ -20,7 +20,7 @@ from hereabouts_infra.db.queries import among
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
     named = among(connection, users.c.id, {each for pair in pairs for each in (pair.user_id, pair.other_id)})
     members = dict(connection.execute(sa.select(users.c.id, users.c.member).where(named, users.c.discoverable)).all())
-    friends = set(within(connection, members.values()))
+    friends = set(friendships_among(connection, members.values()))
     generation = store.current(connection)
     keys = [(members.get(p.user_id, 0), members.get(p.other_id, 0)) for p in pairs]
     scored = _scored(connection, generation, keys) if generation else {}

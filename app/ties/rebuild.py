@@ -3,10 +3,10 @@
 import numpy as np
 import sqlalchemy as sa
 
-from app import counters
+from app import counters, facts
 from app.context import App
 from app.places import store as places
-from app.ties import backlog, forgetting, refresh, store
+from app.ties import backlog, refresh, store
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import packing
 from app.ties.scoring.evidence import Evidence
@@ -57,7 +57,7 @@ def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
 
 def _basis(connection: sa.Connection) -> int:
     """Grows with each change that must reach everyone's lists."""
-    return sum(counters.value(connection, name) for name in (forgetting.VISITS_REMOVED, "places"))
+    return sum(counters.value(connection, name) for name in (counters.VISIT_REMOVALS, counters.PLACES_VERSION))
 
 
 def _will_do(connection: sa.Connection, generation: store.Generation, method: Method, changed: int, now: int) -> bool:
@@ -107,4 +107,4 @@ def _note_usual_tiles(server: App, evidence: Evidence, members: Ints) -> None:
             new = as_table(connection, member=moved[batch], tile=usual[moved[batch]])
             update = users.update().where(users.c.member == new.c.member)
             connection.execute(update.values(usual_tile=sa.func.nullif(new.c.tile, 0)))
-            counters.touch(connection, moved[batch].tolist())
+            facts.state(connection, facts.UsualTilesChanged(moved[batch].tolist()))

@@ -10,13 +10,13 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import graphs
+from app.friends.tables import friendships
 from app.places.tree import PlaceTree
 from app.ties import store
 from app.ties.loading import discoverable, load_evidence
 from app.ties.scoring import packing
 from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.scorer import Earlier, Pairs, Scorer
-from app.users.tables import friendships
 from app.visits.tables import visits
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.limits import MIN_K

@@ -3,9 +3,9 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import APIRouter, Path, Response
 
-from app.auth import Backend, Call, Caller, OtherInPath, UserInPath
 from app.ties import on_demand, suggestions
 from app.ties.schemas import NewRebuild, Pair, PairList, PairScores, Rebuild
+from app.users.auth import Backend, Call, Caller, OtherInPath, UserInPath
 from app.users.store import User
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time

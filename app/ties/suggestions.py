@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from app.friends.tables import avoidances, friendships
 from app.ties.scoring.features import Sign
-from app.ties.store import ENTRY, NEWEST, PUBLISHED
+from app.ties.store import ENTRY, PUBLISHED
 from app.ties.tables import generations, tie_lists
-from app.users.tables import avoidances, friendships, users
+from app.users.tables import users
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.queries import among_parameter
 
@@ -91,10 +92,3 @@ def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]
         for rank, (other, score, signs, has_met) in enumerate(entries.tolist())
         if other in ids
     ], computed_at
-
-
-def note_parting(connection: sa.Connection, members: Iterable[int]) -> None:
-    """These have lost a friend, so their listed ties may have lost the mutual friend that allowed them."""
-    update = users.update().where(users.c.member == sa.bindparam("who")).values(parted_in=NEWEST)
-    if rows := [{"who": each} for each in sorted(members)]:
-        connection.execute(update, rows)

@@ -1,1 +1,1 @@
-"""Accounts and friendships."""
+"""Accounts, their tokens, and who may act for whom."""

@@ -2,11 +2,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app import counters
-from app.auth import Backend, Caller, UserInPath
-from app.ties import backlog
-from app.users import erasure, store
-from app.users.export import Export, export
+from app.users import store
+from app.users.auth import Backend, Caller, UserInPath
 from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict
@@ -21,9 +18,7 @@ _NEW_USERS = examples({name: {"id": name, "discoverable": True, "community": "au
 def create_user(server: Backend, body: Annotated[NewUser, _NEW_USERS]) -> UserToken:
     with server.database.write() as connection:
         member = store.create(connection, body, server.clock())
-        issued = store.issue_token(connection, member, body.id, server.clock())
-        counters.touch(connection, [member])
-    return issued
+        return store.issue_token(connection, member, body.id, server.clock())
 
 
 @router.get("/{user_id}")
@@ -38,23 +33,8 @@ def change_user(
     """Only the fields that are sent change."""
     user = call.acting_for(user_id)
     with call.server.database.write() as connection:
-        changed = store.update(connection, user.member, **body.model_dump(exclude_unset=True))
-        backlog.add(connection, [user.member] if "discoverable" in body.model_fields_set else [])
-        if user.discoverable and not changed.discoverable:
-            call.server.journal.record(connection, call.server.clock(), "opted_out", user=user.journal_name)
+        changed = store.change(connection, user.member, body)
     return changed.view()
-
-
-@router.delete("/{user_id}", status_code=204)
-def erase_user(call: Caller, user_id: UserInPath) -> None:
-    """Erase the account and all that the app holds about it. The anonymizer erases its pseudonym too."""
-    erasure.erase(call.server, call.acting_for(user_id).member)
-
-
-@router.get("/{user_id}/export")
-def export_user(call: Caller, user_id: UserInPath) -> Export:
-    """All that the app server holds about the user."""
-    return export(call.server, call.acting_for(user_id).member)
 
 
 @router.post("/{user_id}/tokens", status_code=201, responses=problems(409))
@@ -62,7 +42,7 @@ def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
     """Issue a further token. To replace one with no gap, switch to the new one and then revoke the old."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        if len(store.tokens_of(connection, store.hold(connection, member).member)) >= store.MOST_TOKENS:
+        if len(store.tokens_of(connection, store.get(connection, member).member)) >= store.MOST_TOKENS:
             raise Conflict(f"user_id: a user can have {store.MOST_TOKENS} tokens; revoke one first")
         return store.issue_token(connection, member, user_id, call.server.clock())
 
@@ -80,5 +60,4 @@ def revoke_user_token(
 ) -> None:
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        token_hash = store.revoke_token(connection, member, token_id)
-        call.server.journal.record(connection, call.server.clock(), "token_revoked", hash=token_hash)
+        store.revoke_token(connection, member, token_id)

@@ -1,5 +1,4 @@
 from datetime import datetime
-from typing import Literal
 
 from pydantic import Field, StrictBool
 
@@ -39,11 +38,6 @@ class UserView(Answer):
     linked: bool
     """Whether the account is tied to a pseudonym, and so receives visits."""
     created_at: datetime
-
-
-class Friendship(Answer):
-    user_id: str = Field(examples=["ben"])
-    status: Literal["friends", "requested"]
 
 
 class Other(Answer):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from app.users.schemas import NewUser, TokenView, UserToken, UserView
+from app import facts
+from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
 from app.users.tables import user_tokens, users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.database import Database
@@ -26,11 +27,6 @@ class User(NamedTuple):
     pseudonym: str | None
     created_at: int
 
-    @property
-    def journal_name(self) -> tuple[int, int]:
-        """How the journal names a user without their id. After a restore a number alone could be someone else's."""
-        return self.member, self.created_at
-
     def view(self) -> UserView:
         return UserView(
             id=self.id,
@@ -46,8 +42,8 @@ _BY_ID = _USERS.where(users.c.id == sa.bindparam("id"))
 _BY_TOKEN = _USERS.join_from(user_tokens, users).where(user_tokens.c.hash == sa.bindparam("hash"))
 
 
-def hold(connection: sa.Connection, member: int, field: str = "user_id") -> User:
-    """Load a user afresh. Inside a write, nobody is erased until it ends."""
+def get(connection: sa.Connection, member: int, field: str = "user_id") -> User:
+    """Read a user afresh. Inside a write, nobody is erased until it ends."""
     row = connection.execute(_USERS.where(users.c.member == member)).first()
     if not row:
         raise no_such_user(field)
@@ -79,16 +75,18 @@ def create(connection: sa.Connection, new: NewUser, now: int) -> int:
     statement = insert(connection, users).on_conflict_do_nothing().returning(users.c.member)
     if (member := connection.scalar(statement, {**new.model_dump(), "created_at": now})) is None:
         raise Conflict("id: a user with this id exists")
+    facts.state(connection, facts.UsersCreated([member]))
     return int(member)
 
 
-def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> list[int]:
-    """Create those of the users who do not exist, with no token, and return their member numbers."""
+def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> None:
+    """Create those of the users who do not exist, with no token."""
     existing = members_by_id(connection, (each.id for each in new))
     missing = sorted((each for each in new if each.id not in existing), key=lambda each: each.id)
     columns = {name: [getattr(each, name) for each in missing] for name in NewUser.model_fields}
     insert_columns(connection, users, {**columns, "created_at": now}, keep_existing)
-    return list(members_by_id(connection, columns["id"]).values())
+    created = members_by_id(connection, columns["id"])
+    facts.state(connection, facts.UsersCreated(list(created.values())))
 
 
 def issue_token(connection: sa.Connection, member: int, user_id: str, now: int) -> UserToken:
@@ -102,16 +100,26 @@ def tokens_of(connection: sa.Connection, member: int) -> list[TokenView]:
     return [TokenView(token_id=key_id(row.hash), created_at=to_time(row.created_at)) for row in rows]
 
 
-def revoke_token(connection: sa.Connection, member: int, token_id: str) -> str:
-    """Return the token's hash."""
+def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
     named = sa.func.substr(user_tokens.c.hash, 1, len(key_id(digest("")))) == token_id
-    removal = user_tokens.delete().where(user_tokens.c.member == member, named)
-    if not (token_hash := connection.scalar(removal.returning(user_tokens.c.hash))):
+    token_hash = connection.scalar(sa.select(user_tokens.c.hash).where(user_tokens.c.member == member, named))
+    if token_hash is None:
         raise NotFound("token_id: this user has no such token")
-    return str(token_hash)
+    revoke_token_by_hash(connection, token_hash)
 
 
-def update(connection: sa.Connection, member: int, **values: object) -> User:
+def revoke_token_by_hash(connection: sa.Connection, token_hash: str) -> None:
+    connection.execute(user_tokens.delete().where(user_tokens.c.hash == token_hash))
+    facts.state(connection, facts.TokenRevoked(token_hash))
+
+
+def change(connection: sa.Connection, member: int, wanted: UserChange) -> User:
+    """Only the fields that were set change."""
+    before = get(connection, member)
+    values = wanted.model_dump(exclude_unset=True)
     if values:
         connection.execute(users.update().where(users.c.member == member).values(values))
-    return hold(connection, member)
+    if "discoverable" in values:
+        has_opted_out = before.discoverable and not wanted.discoverable
+        facts.state(connection, facts.DiscoverableSet(member, has_opted_out))
+    return get(connection, member)

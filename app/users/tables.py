@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.counters import metadata
+from app.metadata import metadata
 from hereabouts_infra.db.database import Id
 
 users = sa.Table(
@@ -36,29 +36,4 @@ user_tokens = sa.Table(
     member_column(index=True),
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sqlite_with_rowid=False,
-)
-
-# Each friendship is stored in both directions, so the one foreign key covers both friends.
-friendships = sa.Table(
-    "friendships",
-    metadata,
-    member_column(primary_key=True),
-    sa.Column("friend", sa.BigInteger, primary_key=True),
-    sqlite_with_rowid=False,
-)
-
-friend_requests = sa.Table(
-    "friend_requests",
-    metadata,
-    member_column(primary_key=True),
-    member_column("other", primary_key=True, index=True),
-)
-
-# A block or a dismissal keeps two people from being suggested to one another. A block keeps them apart everywhere.
-avoidances = sa.Table(
-    "avoidances",
-    metadata,
-    member_column(primary_key=True),
-    member_column("other", primary_key=True, index=True),
-    sa.Column("kind", sa.Text, primary_key=True),
 )

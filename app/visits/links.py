@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from app import facts
 from app.context import App
-from app.ties import backlog
 from app.users import store as users_store
 from app.users.store import User
 from app.users.tables import users
@@ -29,7 +29,7 @@ def link(server: App, member: int, link_code: str) -> User:
         raise Invalid(("link_code", "expired; get a fresh one from the anonymizer"))
     with server.database.write() as connection:
         lock(connection, LINKS)
-        user, pseudonym = users_store.hold(connection, member), digest(code.pseudonym)
+        user, pseudonym = users_store.get(connection, member), digest(code.pseudonym)
         connection.execute(used_link_codes.delete().where(used_link_codes.c.expires_at <= now))
         use = insert(connection, used_link_codes).values(nonce=code.nonce, expires_at=code.expires_at)
         unused = connection.scalar(use.on_conflict_do_nothing().returning(used_link_codes.c.nonce))
@@ -38,24 +38,33 @@ def link(server: App, member: int, link_code: str) -> User:
         if not unused:
             raise Conflict("link_code: already used")
         _require_free(connection, user, pseudonym)
-        linked = users_store.update(connection, member, pseudonym=pseudonym)
+        connection.execute(users.update().where(users.c.member == member).values(pseudonym=pseudonym))
         _claim_visits(connection, member, pseudonym)
-        return linked
+        return users_store.get(connection, member)
 
 
-def unlink(connection: sa.Connection, member: int) -> str | None:
-    """Retire a user's pseudonym for good, and have the anonymizer erase it. Return its hash."""
+def unlink(connection: sa.Connection, member: int) -> None:
+    """Retire a user's pseudonym, if they have one."""
     lock(connection, LINKS)
-    if pseudonym := users_store.hold(connection, member).pseudonym:
-        bury(connection, [pseudonym], is_pending=True)
-    return pseudonym
+    pseudonym_hash = users_store.get(connection, member).pseudonym
+    if pseudonym_hash:
+        retire(connection, pseudonym_hash)
 
 
-def bury(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool = False) -> None:
-    """Take note of erased pseudonyms. An account keeps its visits, and can be linked anew.
+def retire(connection: sa.Connection, pseudonym_hash: str) -> None:
+    """Give a pseudonym up for good, and have the anonymizer erase it."""
+    _mark_erased(connection, [pseudonym_hash], is_pending=True)
+    facts.state(connection, facts.PseudonymRetired(pseudonym_hash))
 
-    One that `is_pending` has yet to be erased at the anonymizer.
-    """
+
+def note_erased(connection: sa.Connection, hashes: Sequence[str]) -> None:
+    """Take note of pseudonyms that the anonymizer has erased."""
+    _mark_erased(connection, hashes, is_pending=False)
+    facts.state(connection, facts.PseudonymsErased(hashes))
+
+
+def _mark_erased(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool) -> None:
+    """An account keeps its visits, and can be linked anew."""
     lock(connection, LINKS)
     settled = updating("is_pending")
     insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
@@ -91,4 +100,4 @@ def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> Non
     rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs, ~was_deleted)
     connection.execute(insert(connection, visits).from_select(list(visits.c), rows).on_conflict_do_nothing())
     connection.execute(unclaimed_visits.delete().where(theirs))
-    backlog.add(connection, [member])
+    facts.state(connection, facts.VisitsAdded([member]))

@@ -2,16 +2,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Response
 
-from app import counters
-from app.auth import Anyone, Caller, UserInPath, delivery_key
 from app.users import store as users
+from app.users.auth import Anyone, Caller, UserInPath, delivery_key
 from app.users.schemas import UserView
 from app.visits import links, store
 from app.visits.schemas import Link
 from hereabouts_core.deliveries import Delivery, DeliveryReceipt
 from hereabouts_core.social import Visit
 from hereabouts_core.wire import Deleted, Page
-from hereabouts_infra.db.inserts import upsert
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
 from hereabouts_infra.http.time_ranges import AskedRange
@@ -28,11 +26,8 @@ def take_delivery(server: Anyone, body: Annotated[Delivery, example(_A_DELIVERY)
         if body.resend_erasures:
             links.ask_for_all_erasures_again(connection)
         if body.erased_hashes:
-            links.bury(connection, body.erased_hashes)
-            server.journal.record(connection, server.clock(), "pseudonyms_erased", hashes=body.erased_hashes)
+            links.note_erased(connection, body.erased_hashes)
         erased = store.take_delivery(connection, body.crowds, server.clock())
-        counters.advance(connection, "crowds_received", len(body.crowds))
-        upsert(connection, counters.counters, name="last_delivery_at", value=server.clock())
         return DeliveryReceipt(erased=erased, to_erase=links.to_be_erased(connection))
 
 
@@ -49,8 +44,7 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
     """Retire the pseudonym for good, as when both phone and recovery code are lost. The account keeps its visits."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        if pseudonym := links.unlink(connection, member):
-            call.server.journal.record(connection, call.server.clock(), "pseudonym_retired", hash=pseudonym)
+        links.unlink(connection, member)
 
 
 @router.get("/users/{user_id}/visits", response_model=Page[Visit])
@@ -69,8 +63,7 @@ def delete_visits(call: Caller, user_id: UserInPath, asked: AskedRange) -> Delet
     user = call.acting_for(user_id)
     now = server.clock()
     with server.database.write() as connection:
-        users.hold(connection, user.member)
+        users.get(connection, user.member)
         deleted = store.delete(connection, user.member, asked, now)
-        server.journal.record(connection, now, "visits_deleted", user=user.journal_name, **asked._asdict())
     server.database.scrub()
     return Deleted(deleted=deleted)

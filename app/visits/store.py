@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from app import facts
 from app.context import App
 from app.places.store import PlaceCache
-from app.ties import backlog, forgetting
 from app.users.tables import users
 from app.visits.links import LINKS
 from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, visits
@@ -55,6 +55,7 @@ def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) 
     insert_columns(
         connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, keep_existing
     )
+    facts.state(connection, facts.DeliveryReceived(len(crowds)))
     return sorted(name for name, its_hash in hashes.items() if its_hash in erased)
 
 
@@ -65,7 +66,7 @@ def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: I
     order = order[~_were_deleted(connection, member[order], start[order], end[order])]
     columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
     insert_columns(connection, visits, {**columns, "received_day": now // DAY}, keep_existing)
-    backlog.add(connection, member[order].tolist())
+    facts.state(connection, facts.VisitsAdded(np.unique(member[order]).tolist()))
 
 
 def _were_deleted(connection: sa.Connection, member: Ints, start: Ints, end: Ints) -> Bools:
@@ -90,9 +91,24 @@ def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -
     deleted = connection.execute(visits.delete().where(visits.c.member == member, *reaching_in)).rowcount
     if past := asked.so_far(now):
         _remember_range(connection, member, past.since, past.until)
-    if deleted:
-        forgetting.after_deleted_visits(connection, member, now)
+    facts.state(connection, facts.VisitsDeleted(member, asked.since, asked.until, deleted))
     return deleted
+
+
+def expire(connection: sa.Connection, members: range, oldest_day_kept: int) -> int:
+    """Delete these members' visits that arrived before a day, and return how many there were."""
+    in_range = visits.c.member.between(members[0], members[-1])
+    expired = connection.execute(visits.delete().where(in_range, visits.c.received_day < oldest_day_kept)).rowcount
+    if expired:
+        facts.state(connection, facts.VisitsExpired())
+    return expired
+
+
+def expire_unclaimed(connection: sa.Connection, oldest_day_kept: int) -> int:
+    """The same for visits with no account, from which nothing is derived."""
+    return connection.execute(
+        unclaimed_visits.delete().where(unclaimed_visits.c.received_day < oldest_day_kept)
+    ).rowcount
 
 
 def _remember_range(connection: sa.Connection, member: int, since: int, until: int) -> None:

@@ -1,6 +1,6 @@
 import sqlalchemy as sa
 
-from app.counters import metadata
+from app.metadata import metadata
 from app.users.tables import member_column
 
 

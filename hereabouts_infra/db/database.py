@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,8 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         # SQLite's own waiting is a sleep and a retry, so writers of one process queue here instead.
         self._one_writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self.around_writes: Callable[[sa.Connection], AbstractContextManager[object]] = nullcontext
+        """Entered at the start of each write transaction, and left just before its commit."""
 
     def read(self) -> sa.Connection:
         """A connection on which each statement sees what is committed."""
@@ -77,7 +79,7 @@ class Database:
             begin = "BEGIN; SELECT pg_advisory_xact_lock(0)"
         else:
             begin = "BEGIN; SELECT pg_advisory_xact_lock_shared(0)"
-        with self._one_writer, self._transaction(begin) as connection:
+        with self._one_writer, self._transaction(begin) as connection, self.around_writes(connection):
             yield connection
 
     @contextmanager

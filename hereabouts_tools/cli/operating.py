@@ -84,7 +84,7 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Measure what the visits give away: crowds, tiles, windows, who is singled out, and whose home shows."""
-    from app.visits.audit import audit as measure
+    from app.audit import audit as measure
     from hereabouts_core.limits import DEFAULT_K
     from hereabouts_tools.files import audit_report, home_audit
     from hereabouts_tools.files.formats import read_checkins

@@ -49,9 +49,12 @@ def remove(
 
 
 def _replace(data: Path | None, layers: Mapping[str, "Layer"]) -> None:
+    from app import consequences
     from app.places.store import replace_layers
+    from hereabouts_infra.runtime.clock import system_clock
     from hereabouts_tools.deployment import parties
 
     with step("Nesting the places"), closing(parties.open_database("app", data)) as database:
+        consequences.attach(database, system_clock, journal=None)  # places are not journalled
         size = replace_layers(database, layers)
     say(f"The tree has {size:,} places.")

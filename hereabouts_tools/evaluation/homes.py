@@ -10,10 +10,10 @@ import polars as pl
 
 from anonymizer.cloaking import climb
 from app import graphs
+from app.audit import audit
 from app.places.tree import PlaceTree
 from app.ties.scoring import model
 from app.ties.scoring.evidence import Evidence
-from app.visits.audit import audit
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST_ACCURACY_M

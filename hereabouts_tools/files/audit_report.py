@@ -5,10 +5,10 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from app.audit import KNOWN_CLOAKS, Audit
 from app.ties.loading import load_evidence
 from app.ties.scoring.evidence import Evidence
 from app.users.tables import users
-from app.visits.audit import KNOWN_CLOAKS, Audit
 from client_sdk.tables import Hints
 from hereabouts_tools.deployment import parties
 from hereabouts_tools.files.formats import read_friends, read_visits

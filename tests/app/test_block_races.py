@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from app.users.blocking import block
+from app.blocks.blocking import block
 from hereabouts_core.limits import WEEK
 from tests.app.test_blocks import named_only
 from tests.app.test_events import Held, club, hike, token_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.users.tables import avoidances
+from app.friends.tables import avoidances
 from hereabouts_core.limits import WEEK
 from tests.app.test_events import Held, club, hike, token_of
 from tests.world import NOON, rfc3339

@@ -1,12 +1,12 @@
-"""Making and lifting a block, with all that follows for friendships, seats and the feed of changes."""
+"""Making and lifting a block, with all that follows for friendships and seats."""
 
 import sqlalchemy as sa
 
-from app.changes import store as changes
 from app.events import seats
 from app.events.tables import events, invitations
-from app.users import block_rule, friends
-from app.users.tables import avoidances, friendships
+from app.friends import block_rule
+from app.friends import store as friends
+from app.friends.tables import avoidances, friendships
 from hereabouts_infra.db.database import Database
 
 
@@ -16,17 +16,20 @@ def block(connection: sa.Connection, member: int, other: int, now: int) -> None:
     Both must exist. It can be repeated, and any number of calls in one transaction take one lock between them.
     """
     block_rule.lock_to_change_blocks(connection)
-    friends.avoid(connection, member, other, "block")
-    happenings = seats.keep_apart(connection, member, other, now)
-    friends.end_friendship(connection, member, other)
-    changes.record(connection, now, happenings)
+    friends.add_block(connection, member, other)
+    _separate(connection, member, other, now)
+
+
+def _separate(connection: sa.Connection, member: int, other: int, now: int) -> None:
+    seats.keep_apart(connection, member, other, now)
+    friends.unfriend_locked(connection, member, other)
 
 
 def unblock(connection: sa.Connection, member: int, other: int, now: int) -> None:
     """What the block ended stays ended, but someone whom it kept on a waitlist may get a seat."""
     block_rule.lock_to_change_blocks(connection)
-    friends.stop_avoiding(connection, member, other, "block")
-    changes.record(connection, now, seats.reconsider(connection, [member, other], now))
+    friends.remove_block(connection, member, other)
+    seats.reconsider(connection, [member, other], now)
 
 
 def finish_blocks(database: Database, now: int) -> None:
@@ -42,7 +45,7 @@ def finish_blocks(database: Database, now: int) -> None:
             block_rule.lock_to_change_blocks(connection)
             # It may have been lifted meanwhile, or one of the two erased.
             if connection.scalar(sa.select(block_rule.has_blocked(member, other))):
-                block(connection, member, other, now)
+                _separate(connection, member, other, now)
 
 
 def _unfinished_blocks(now: int) -> sa.Select[int, int]:

@@ -3,12 +3,8 @@
 A block counts both ways, whoever made it.
 
 On PostgreSQL one lock covers all blocks, so a wave takes one lock however many people it invites. Whatever invites,
-seats or befriends people shares it, and making or lifting a block holds it alone. Locks are taken in this order:
-
-1. `blocks`, before the transaction's first write;
-2. `event`, by rising number, or `friendship`;
-3. the rows of `users`, then those of the tie backlog, each by rising member number;
-4. the revision counter.
+seats or befriends people shares it, and making or lifting a block holds it alone. It comes first in the lock order,
+which `app.consequences` states.
 
 A transaction that shares the lock must not go on to change a block: two that did would wait for each other.
 """
@@ -17,7 +13,7 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from app.users.tables import avoidances
+from app.friends.tables import avoidances
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
 

@@ -13,9 +13,11 @@ from app.context import App
 from app.events import store as events
 from app.events.tables import events as events_table
 from app.events.tables import invitations, standings
+from app.friends import block_rule
+from app.friends import store as friends
 from app.profiles import store as profiles
 from app.ties import suggestions
-from app.users import block_rule, friends, store
+from app.users import store
 from app.users.schemas import TokenView, UserView
 from app.users.tables import users
 from app.visits import store as visits
@@ -67,7 +69,7 @@ def export(server: App, member: int) -> Export:
     now = server.clock()
     suggested = suggestions.read(server.database, member)[0]
     with server.database.snapshot() as connection:
-        user = store.hold(connection, member)
+        user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
         standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
@@ -86,7 +88,11 @@ def export(server: App, member: int) -> Export:
             invitations=list(received.items),
             invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},
             changes=_changes(connection, member),
-            **_people(connection, member),
+            friends=_user_ids(connection, friends.friends_of(member)),
+            friend_requests_sent=_user_ids(connection, friends.requests_sent_by(member)),
+            friend_requests_received=_user_ids(connection, friends.requests_received_by(member)),
+            blocks=_user_ids(connection, friends.blocked_by(member)),
+            dismissals=_user_ids(connection, friends.dismissed_by(member)),
         )
 
 
@@ -101,8 +107,5 @@ def _changes(connection: sa.Connection, member: int) -> list[dict[str, Any]]:
     return [{**row, "at": to_time(row["at"])} for row in rows]
 
 
-def _people(connection: sa.Connection, member: int) -> dict[str, Any]:
-    return {
-        name: connection.scalars(sa.select(users.c.id).where(users.c.member.in_(each))).all()
-        for name, each in friends.relations(member).items()
-    }
+def _user_ids(connection: sa.Connection, members: sa.Select[int]) -> list[str]:
+    return list(connection.scalars(sa.select(users.c.id).where(users.c.member.in_(members))))

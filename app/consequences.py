@@ -1,0 +1,207 @@
+"""The one owner of derived state: all that follows from the facts that a write has stated.
+
+`_plan` says what each fact leads to, and `_carry_out` does it just before the commit. A transaction takes its locks
+in this order, so that no two can wait for each other on PostgreSQL:
+
+1. `blocks` (see `app.friends.block_rule`), before the first write;
+2. `event` by rising number, `friendship`, `links`, `places` or `maps`; then `invitation_stats`;
+3. the rows that the writer itself changes;
+4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
+5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
+6. here: the journal.
+
+An erasure and a restore write `alone`, and so need no order.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import assert_never
+
+import sqlalchemy as sa
+
+from app import counters, facts, revisions
+from app.changes import store as changes
+from app.changes.store import NewChange
+from app.events.tables import standings
+from app.ties import backlog, invalidation
+from app.users import store as users
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.queries import among
+from hereabouts_infra.runtime.clock import Clock
+from hereabouts_infra.runtime.journal import Journal
+
+
+def attach(database: Database, clock: Clock, journal: Journal | None) -> None:
+    """Make every write to this database act on its facts."""
+    database.around_writes = lambda connection: acting_on_facts(connection, clock, journal)
+
+
+@contextmanager
+def acting_on_facts(connection: sa.Connection, clock: Clock, journal: Journal | None) -> Iterator[None]:
+    """Act on the facts that the block states, unless it raises. A restore, which replays the journal, passes none."""
+    with facts.collect(connection) as stated:
+        yield
+    if not stated:
+        return
+    now = clock()
+    plan = _Plan()
+    for fact in stated:
+        _plan(plan, fact)
+    _carry_out(connection, plan, now)
+    if journal is not None:
+        # Last, because a line in its file cannot be rolled back.
+        for kind, details in _journal_entries(connection, stated):
+            journal.record(connection, now, kind, **details)
+
+
+@dataclass
+class _Plan:
+    """Sets hold member numbers."""
+
+    lost_a_friend: set[int] = field(default_factory=set)
+    deleted_visits: set[int] = field(default_factory=set)
+    erased: set[int] = field(default_factory=set)
+    stale_ties: set[int] = field(default_factory=set)
+    """Their ties are worked out again by the next refresh."""
+    stale_in_caches: set[int] = field(default_factory=set)
+    """Each process reads their account, friends and report again."""
+    stale_invitation_stats: set[int] = field(default_factory=set)
+    feed: list[NewChange] = field(default_factory=list)
+    delivered_crowd_counts: list[int] = field(default_factory=list)
+    have_visits_expired: bool = False
+    have_places_changed: bool = False
+
+    def friends_changed(self, members: Sequence[int]) -> None:
+        self.stale_ties.update(members)
+        self.stale_in_caches.update(members)
+
+
+def _plan(plan: _Plan, fact: facts.Fact) -> None:
+    match fact:
+        case facts.UsersCreated() | facts.ReportsChanged() | facts.UsualTilesChanged():
+            plan.stale_in_caches.update(fact.members)
+        case facts.UserErased():
+            plan.erased.add(fact.member)
+            plan.lost_a_friend.update(fact.former_friends)
+            plan.friends_changed(list(fact.former_friends))
+        case facts.DiscoverableSet():
+            plan.stale_ties.add(fact.member)
+        case facts.FriendshipRequested():
+            plan.feed.append(NewChange("friend.requested", fact.recipient))
+        case facts.FriendshipBegan():
+            plan.friends_changed([fact.member, fact.other])
+            plan.feed.append(NewChange("friend.added", fact.member))
+            plan.feed.append(NewChange("friend.added", fact.other))
+        case facts.FriendshipsImported():
+            plan.friends_changed(list(fact.members))
+        case facts.FriendshipEnded():
+            plan.lost_a_friend.update([fact.member, fact.other])
+            plan.friends_changed([fact.member, fact.other])
+        case facts.DeliveryReceived():
+            plan.delivered_crowd_counts.append(fact.crowd_count)
+        case facts.VisitsAdded():
+            plan.stale_ties.update(fact.members)
+        case facts.VisitsDeleted():
+            if fact.count > 0:
+                plan.deleted_visits.add(fact.member)
+                plan.stale_in_caches.add(fact.member)  # their usual tile goes
+        case facts.VisitsExpired():
+            plan.have_visits_expired = True
+        case facts.PlacesReplaced():
+            plan.have_places_changed = True
+        case facts.EventChanged():
+            plan.feed.append(NewChange(fact.kind, fact.organizer, fact.event_id))
+            for guest in fact.guests:
+                plan.feed.append(NewChange(fact.kind, guest.member, fact.event_id, guest.invitation_id))
+        case facts.InvitationChanged():
+            plan.feed.append(NewChange(fact.kind, fact.member, fact.event_id, fact.invitation_id))
+        case facts.InvitationStatsChanged():
+            plan.stale_invitation_stats.update(fact.members)
+        case (
+            facts.Blocked()
+            | facts.Dismissed()
+            | facts.TokenRevoked()
+            | facts.PseudonymRetired()
+            | facts.PseudonymsErased()
+            | facts.FieldWithheld()
+            | facts.MapDrawn()
+        ):
+            pass  # nothing is derived from these; they go to the journal
+        case _:
+            assert_never(fact)
+
+
+def _carry_out(connection: sa.Connection, plan: _Plan, now: int) -> None:
+    """The order of these steps is the lock order."""
+    invalidation.note_lost_friends(connection, plan.lost_a_friend)
+    invalidation.note_deleted_visits(connection, plan.deleted_visits)
+    backlog.add(connection, plan.stale_ties - plan.erased)
+
+    if plan.deleted_visits or plan.erased:
+        invalidation.rebuild_within_the_hour(connection, now)
+    if plan.have_visits_expired:
+        invalidation.rebuild_at_once(connection, now)
+
+    for crowd_count in plan.delivered_crowd_counts:
+        counters.advance(connection, counters.CROWDS_RECEIVED, crowd_count)
+        counters.set_value(connection, counters.LAST_DELIVERY_AT, now)
+    if plan.deleted_visits or plan.have_visits_expired:
+        counters.advance(connection, counters.VISIT_REMOVALS)
+    if plan.have_places_changed:
+        counters.advance(connection, counters.PLACES_VERSION)
+    if plan.erased:
+        counters.advance(connection, counters.ERASURES, len(plan.erased))
+    _publish_revision(connection, plan, now)
+
+
+def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
+    """Tell the feed's readers and each process's caches. One counter numbers both, in the order of commits."""
+    feed = [change for change in plan.feed if change.member not in plan.erased]
+    if not (feed or plan.stale_in_caches or plan.stale_invitation_stats or plan.erased):
+        return
+    revision = counters.advance(connection, counters.REVISION, max(len(feed), 1))
+    changes.append(connection, feed, last_id=revision, now=now)
+    revisions.stamp(connection, plan.stale_in_caches - plan.erased, revision)
+    revisions.remove(connection, plan.erased)
+    if plan.stale_invitation_stats:
+        is_stale = among(connection, standings.c.member, plan.stale_invitation_stats)
+        connection.execute(standings.update().where(is_stale).values(revision=revision))
+
+
+def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) -> list[tuple[str, dict[str, object]]]:
+    """What a restore must not undo, each as its kind and its details. `app.restoring` reads them back."""
+
+    def name(member: int) -> tuple[int, int]:
+        """A user, without their id. After a restore a number alone could be someone else's."""
+        return member, users.get(connection, member).created_at
+
+    entries: list[tuple[str, dict[str, object]]] = []
+    for fact in stated:
+        match fact:
+            case facts.UserErased():
+                entries.append(("user_erased", {"user": (fact.member, fact.created_at)}))
+            case facts.DiscoverableSet(has_opted_out=True):
+                entries.append(("opted_out", {"user": name(fact.member)}))
+            case facts.TokenRevoked():
+                entries.append(("token_revoked", {"hash": fact.token_hash}))
+            # Replaying a block ends the friendship too.
+            case facts.FriendshipEnded() if facts.Blocked(fact.member, fact.other) not in stated:
+                entries.append(("friendship_ended", {"user": name(fact.member), "other": name(fact.other)}))
+            case facts.Blocked():
+                entries.append(("blocked", {"user": name(fact.member), "other": name(fact.other)}))
+            case facts.Dismissed():
+                entries.append(("dismissed", {"user": name(fact.member), "other": name(fact.other)}))
+            case facts.VisitsDeleted():
+                entries.append(
+                    ("visits_deleted", {"user": name(fact.member), "since": fact.since, "until": fact.until})
+                )
+            case facts.PseudonymRetired():
+                entries.append(("pseudonym_retired", {"hash": fact.pseudonym_hash}))
+            case facts.PseudonymsErased():
+                entries.append(("pseudonyms_erased", {"hashes": fact.pseudonym_hashes}))
+            case facts.FieldWithheld():
+                entries.append(("field_withheld", {"user": name(fact.member)}))
+            case facts.MapDrawn():
+                entries.append(("map_drawn", {"map": fact.map_json}))
+    return entries

@@ -1,0 +1,1 @@
+"""Exporting and erasing all that the app holds about one person."""

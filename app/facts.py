@@ -1,0 +1,227 @@
+"""What a write can say has happened.
+
+A function that changes stored data calls `state` with the facts of its change, and does nothing else about them. Just
+before the commit, `app.consequences` does all that follows: for ties, caches, the change feed and the restore journal.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+InvitationChange = Literal[
+    "invitation.created",
+    "invitation.accepted",
+    "invitation.waitlisted",
+    "invitation.promoted",
+    "invitation.declined",
+    "invitation.withdrawn",
+    "invitation.cancelled",
+]
+EventChange = Literal["event.created", "event.changed", "event.cancelled"]
+
+
+@dataclass(frozen=True)
+class UsersCreated:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class UserErased:
+    member: int
+    created_at: int
+    former_friends: Collection[int]
+
+
+@dataclass(frozen=True)
+class DiscoverableSet:
+    member: int
+    has_opted_out: bool
+    """They were discoverable, and are not any more."""
+
+
+@dataclass(frozen=True)
+class TokenRevoked:
+    token_hash: str
+
+
+@dataclass(frozen=True)
+class FriendshipRequested:
+    recipient: int
+
+
+@dataclass(frozen=True)
+class FriendshipBegan:
+    member: int
+    other: int
+
+
+@dataclass(frozen=True)
+class FriendshipsImported:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class FriendshipEnded:
+    member: int
+    other: int
+
+
+@dataclass(frozen=True)
+class Blocked:
+    member: int
+    other: int
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    member: int
+    other: int
+
+
+@dataclass(frozen=True)
+class DeliveryReceived:
+    crowd_count: int
+
+
+@dataclass(frozen=True)
+class VisitsAdded:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class VisitsDeleted:
+    member: int
+    since: int
+    until: int
+    count: int
+    """It may be 0: the range still turns away visits that arrive later."""
+
+
+@dataclass(frozen=True)
+class VisitsExpired:
+    pass
+
+
+@dataclass(frozen=True)
+class UsualTilesChanged:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class PseudonymRetired:
+    """The app gave a pseudonym up, and the anonymizer has yet to erase it."""
+
+    pseudonym_hash: str
+
+
+@dataclass(frozen=True)
+class PseudonymsErased:
+    """The anonymizer has erased them."""
+
+    pseudonym_hashes: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ReportsChanged:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class FieldWithheld:
+    """The member's new report leaves out a field that the one before had."""
+
+    member: int
+
+
+@dataclass(frozen=True)
+class MapDrawn:
+    map_json: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PlacesReplaced:
+    pass
+
+
+class Guest(NamedTuple):
+    member: int
+    invitation_id: str
+
+
+@dataclass(frozen=True)
+class EventChanged:
+    kind: EventChange
+    event_id: str
+    organizer: int
+    guests: Sequence[Guest] = ()
+    """Those whom it concerns, besides the organizer."""
+
+
+@dataclass(frozen=True)
+class InvitationChanged:
+    kind: InvitationChange
+    member: int
+    event_id: str
+    invitation_id: str
+
+
+@dataclass(frozen=True)
+class InvitationStatsChanged:
+    members: Collection[int]
+
+
+Fact = (
+    UsersCreated
+    | UserErased
+    | DiscoverableSet
+    | TokenRevoked
+    | FriendshipRequested
+    | FriendshipBegan
+    | FriendshipsImported
+    | FriendshipEnded
+    | Blocked
+    | Dismissed
+    | DeliveryReceived
+    | VisitsAdded
+    | VisitsDeleted
+    | VisitsExpired
+    | UsualTilesChanged
+    | PseudonymRetired
+    | PseudonymsErased
+    | ReportsChanged
+    | FieldWithheld
+    | MapDrawn
+    | PlacesReplaced
+    | EventChanged
+    | InvitationChanged
+    | InvitationStatsChanged
+)
+
+_KEY = "app.facts"  # in `connection.info`
+
+
+def state(connection: sa.Connection, fact: Fact) -> None:
+    """Say what this transaction has done. The change feed lists facts in the order in which they are stated."""
+    stated: list[Fact] | None = connection.info.get(_KEY)
+    if stated is None:
+        raise RuntimeError(
+            f"nothing would act on {type(fact).__name__}: state it inside `database.write()`, "
+            "on a database that was given to `app.consequences.attach`"
+        )
+    stated.append(fact)
+
+
+@contextmanager
+def collect(connection: sa.Connection) -> Iterator[list[Fact]]:
+    """Gather the facts that are stated on a connection. Where two such blocks are nested, the inner one gets them."""
+    info = connection.info  # it cannot be asked for once the connection is lost
+    outer = info.get(_KEY)
+    stated: list[Fact] = []
+    info[_KEY] = stated
+    try:
+        yield stated
+    finally:
+        info[_KEY] = outer
