@@ -23,7 +23,7 @@ import sqlalchemy as sa
 from app import counters, facts, revisions
 from app.changes import store as changes
 from app.changes.store import NewChange
-from app.events.tables import standings
+from app.events.tables import invitation_stats
 from app.ties import backlog, invalidation
 from app.users import store as users
 from hereabouts_infra.db.database import Database
@@ -165,8 +165,8 @@ def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
     revisions.stamp(connection, plan.stale_in_caches - plan.erased, revision)
     revisions.remove(connection, plan.erased)
     if plan.stale_invitation_stats:
-        is_stale = among(connection, standings.c.member, plan.stale_invitation_stats)
-        connection.execute(standings.update().where(is_stale).values(revision=revision))
+        is_stale = among(connection, invitation_stats.c.member, plan.stale_invitation_stats)
+        connection.execute(invitation_stats.update().where(is_stale).values(revision=revision))
 
 
 def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) -> list[tuple[str, dict[str, object]]]:

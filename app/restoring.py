@@ -61,8 +61,10 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
 
 def finish(connection: sa.Connection) -> None:
     """A backup holds no ties, so their generations count from one again."""
-    has_marks = (users.c.parted_in > 0) | (users.c.visits_deleted_in > 0)
-    connection.execute(users.update().where(has_marks).values(parted_in=0, visits_deleted_in=0))
+    has_marks = (users.c.friend_lost_in_generation > 0) | (users.c.visits_deleted_in_generation > 0)
+    connection.execute(
+        users.update().where(has_marks).values(friend_lost_in_generation=0, visits_deleted_in_generation=0)
+    )
 
 
 def _member(connection: sa.Connection, journal_name: Sequence[int] | None) -> int:

@@ -13,7 +13,7 @@ from hereabouts_infra.db.inserts import insert_columns, updating
 from hereabouts_infra.db.queries import among, fetch_columns
 
 member_revisions = sa.Table(
-    "touched",
+    "member_revisions",
     metadata,
     sa.Column("member", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("revision", sa.BigInteger, nullable=False, index=True),

@@ -6,7 +6,7 @@ from app.events import seats
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from app.friends import store as friends
-from app.friends.tables import avoidances, friendships
+from app.friends.tables import blocks_and_dismissals, friendships
 from hereabouts_infra.db.database import Database
 
 
@@ -49,8 +49,8 @@ def finish_blocks(database: Database, now: int) -> None:
 
 
 def _unfinished_blocks(now: int) -> sa.Select[int, int]:
-    member = avoidances.c.member
-    other = avoidances.c.other
+    member = blocks_and_dismissals.c.member
+    other = blocks_and_dismissals.c.other
     are_friends = sa.exists().where(friendships.c.member == member, friendships.c.friend == other)
     is_invited = sa.exists().where(invitations.c.event == events.c.number, seats.live_between(member, other, now))
-    return sa.select(member, other).where(avoidances.c.kind == "block", are_friends | is_invited)
+    return sa.select(member, other).where(blocks_and_dismissals.c.kind == "block", are_friends | is_invited)

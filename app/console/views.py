@@ -26,7 +26,7 @@ from app.ties.loading import load_evidence
 from app.users import store as user_store
 from app.users.tables import users
 from app.visits import store as visit_store
-from app.visits.tables import tombstones, unclaimed_visits, visits
+from app.visits.tables import erased_pseudonyms, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import DAY
@@ -54,7 +54,7 @@ def overview(server: App, connection: sa.Connection) -> Context:
             "Crowds received, repeats too": counters.value(connection, counters.CROWDS_RECEIVED),
             "Accounts linked to a pseudonym": count(users, users.c.pseudonym.is_not(None)),
             "Visits with no account yet": count(unclaimed_visits),
-            "Erasures still to reach the anonymizer": count(tombstones, tombstones.c.is_pending),
+            "Erasures still to reach the anonymizer": count(erased_pseudonyms, erased_pseudonyms.c.is_pending),
         },
         "jobs": connection.execute(sa.select(jobs).order_by(*order).limit(12)).all(),
     }

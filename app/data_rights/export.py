@@ -12,7 +12,7 @@ from app.changes.tables import changes
 from app.context import App
 from app.events import store as events
 from app.events.tables import events as events_table
-from app.events.tables import invitations, standings
+from app.events.tables import invitation_stats, invitations
 from app.friends import block_rule
 from app.friends import store as friends
 from app.profiles import store as profiles
@@ -72,7 +72,9 @@ def export(server: App, member: int) -> Export:
         user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
-        standing: Any = connection.execute(sa.select(standings).filter_by(member=member)).mappings().first() or {}
+        standing: Any = (
+            connection.execute(sa.select(invitation_stats).filter_by(member=member)).mappings().first() or {}
+        )
         received = events.page(connection, _EVERYTHING, now, invitations.c.member == member, events.NOT_ACROSS_A_BLOCK)
         ranges = connection.execute(sa.select(deleted_ranges).filter_by(member=member).order_by(deleted_ranges.c.since))
         return Export(

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import choosing, fit, standings, store
+from app.events import choosing, fit, invitation_stats, store
 from app.events.roster import Roster
 from app.events.schemas import Reason
 from app.events.store import Stored
@@ -85,7 +85,7 @@ def _members(server: App, event: Stored) -> choosing.Members:
         if event.within_reach:
             chance *= fit.chance_of_reaching(roster.population, roster.usual_tile, (event.lat, event.lon))
         accepted = roster.standing("accepted").copy()
-        this_week = roster.standing("week") == standings.week_of(server.clock())
+        this_week = roster.standing("week") == invitation_stats.week_of(server.clock())
         is_capped = this_week & (roster.standing("invited_that_week") >= server.settings.weekly_invitations)
         rates = fit.response_rates(roster.standing("thousandths_shown") / 1000, accepted)
         return choosing.Members(
@@ -119,7 +119,9 @@ def send(server: App, connection: sa.Connection, event: Stored, invitees: Sequen
             members.append(member)
             company.add(member)
     # In the order of their numbers, so that the order tells nothing of how promising each was.
-    members = standings.take_turns(connection, sorted(members), server.clock(), server.settings.weekly_invitations)
+    members = invitation_stats.take_turns(
+        connection, sorted(members), server.clock(), server.settings.weekly_invitations
+    )
     ids = [uuid.uuid4().hex for _ in members]
     columns = {
         "id": ids,
@@ -179,6 +181,6 @@ def _rest(server: App, number: int) -> None:
         event = store.hold(connection, number)
         if event.due_at is not None and event.status(server.clock()) == "closed":
             store.update(connection, event, due_at=None)
-            standings.learn_from(connection, number)
+            invitation_stats.learn_from(connection, number)
         elif event.due_at is not None and event.seats_taken >= event.capacity:
             store.update(connection, event, due_at=event.respond_by)

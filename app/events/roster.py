@@ -10,7 +10,7 @@ from scipy import sparse
 
 from app import counters, graphs, revisions
 from app.context import App
-from app.events.tables import standings
+from app.events.tables import invitation_stats
 from app.friends.tables import friendships
 from app.graphs import Matrix
 from app.profiles import store as profiles
@@ -69,10 +69,12 @@ class Roster:
             changed = np.append(revisions.members_changed_after(connection, self._revision), self._erased(connection))
             if len(changed):
                 self._reload(connection, changed)
-            query = sa.select(*standings.c["member", *_STANDING]).where(standings.c.revision > self._revision)
+            query = sa.select(*invitation_stats.c["member", *_STANDING]).where(
+                invitation_stats.c.revision > self._revision
+            )
             member, *columns = fetch_columns(connection, query)
             self._columns[2:, member], self._revision = columns, revision
-        if generation and (version := (generation.id, generation.refreshed)) != self._ties:
+        if generation and (version := (generation.id, generation.refreshed_members)) != self._ties:
             self._likely, self._ties = ties.likely(connection, generation, LIKELY_TIE), version
         elif graph is self.friends:
             return

@@ -54,8 +54,8 @@ invitations = sa.Table(
 )
 
 # What each member's past invitations have shown.
-standings = sa.Table(
-    "standings",
+invitation_stats = sa.Table(
+    "invitation_stats",
     metadata,
     member_column(primary_key=True),
     sa.Column("revision", sa.BigInteger, nullable=False, index=True),

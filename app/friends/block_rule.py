@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from app.friends.tables import avoidances
+from app.friends.tables import blocks_and_dismissals
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
 
@@ -33,7 +33,7 @@ def lock_to_change_blocks(connection: sa.Connection) -> None:
 
 
 def has_blocked(member: Member, other: Member) -> sa.Exists:
-    block = avoidances.alias()
+    block = blocks_and_dismissals.alias()
     found = sa.exists().where(block.c.member == member, block.c.other == other, block.c.kind == "block")
     return found.correlate_except(block)
 
@@ -45,9 +45,9 @@ def no_block_between(one: Member, other: Member) -> sa.ColumnElement[bool]:
 def blocks_of(connection: sa.Connection, members: Iterable[int]) -> list[tuple[int, int]]:
     """Each block that one of these members has made or received, as (that member, the other)."""
     listed = list(members)
-    blocker = avoidances.c.member
-    blocked = avoidances.c.other
-    is_block = avoidances.c.kind == "block"
+    blocker = blocks_and_dismissals.c.member
+    blocked = blocks_and_dismissals.c.other
+    is_block = blocks_and_dismissals.c.kind == "block"
     made = sa.select(blocker, blocked).where(is_block, among(connection, blocker, listed))
     received = sa.select(blocked, blocker).where(is_block, among(connection, blocked, listed))
     return [(member, other) for member, other in connection.execute(sa.union(made, received))]

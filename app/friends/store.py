@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.friends import block_rule
-from app.friends.tables import avoidances, friend_requests, friendships
+from app.friends.tables import blocks_and_dismissals, friend_requests, friendships
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.inserts import insert, insert_columns, keep_existing
 from hereabouts_infra.db.locks import lock
@@ -69,7 +69,7 @@ def add_block(connection: sa.Connection, member: int, other: int) -> None:
 
 
 def remove_block(connection: sa.Connection, member: int, other: int) -> None:
-    connection.execute(avoidances.delete().filter_by(member=member, other=other, kind="block"))
+    connection.execute(blocks_and_dismissals.delete().filter_by(member=member, other=other, kind="block"))
 
 
 def add_dismissal(connection: sa.Connection, member: int, other: int) -> None:
@@ -78,7 +78,7 @@ def add_dismissal(connection: sa.Connection, member: int, other: int) -> None:
 
 
 def remove_dismissal(connection: sa.Connection, member: int, other: int) -> None:
-    connection.execute(avoidances.delete().filter_by(member=member, other=other, kind="dismissal"))
+    connection.execute(blocks_and_dismissals.delete().filter_by(member=member, other=other, kind="dismissal"))
 
 
 def remove_from_friends_lists(connection: sa.Connection, member: int) -> list[int]:
@@ -114,11 +114,11 @@ def requests_received_by(member: int) -> sa.Select[int]:
 
 
 def blocked_by(member: int) -> sa.Select[int]:
-    return sa.select(avoidances.c.other).filter_by(member=member, kind="block")
+    return sa.select(blocks_and_dismissals.c.other).filter_by(member=member, kind="block")
 
 
 def dismissed_by(member: int) -> sa.Select[int]:
-    return sa.select(avoidances.c.other).filter_by(member=member, kind="dismissal")
+    return sa.select(blocks_and_dismissals.c.other).filter_by(member=member, kind="dismissal")
 
 
 def _lock_pair(connection: sa.Connection, member: int, other: int) -> None:
@@ -135,7 +135,9 @@ def _insert_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) 
 
 
 def _insert_avoidance(connection: sa.Connection, member: int, other: int, kind: _Kind) -> None:
-    connection.execute(keep_existing(insert(connection, avoidances).values(member=member, other=other, kind=kind)))
+    connection.execute(
+        keep_existing(insert(connection, blocks_and_dismissals).values(member=member, other=other, kind=kind))
+    )
 
 
 def _insert_request(connection: sa.Connection, member: int, other: int) -> None:

@@ -20,8 +20,8 @@ friend_requests = sa.Table(
 )
 
 # A block or a dismissal keeps two people from being suggested to one another. A block keeps them apart everywhere.
-avoidances = sa.Table(
-    "avoidances",
+blocks_and_dismissals = sa.Table(
+    "blocks_and_dismissals",
     metadata,
     member_column(primary_key=True),
     member_column("other", primary_key=True, index=True),

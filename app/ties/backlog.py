@@ -12,7 +12,9 @@ from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert_columns, updating
 from hereabouts_infra.db.queries import fetch_columns
 
-_SETTLE = backlog.delete().where(backlog.c.member == sa.bindparam("who"), backlog.c.changes == sa.bindparam("seen"))
+_SETTLE = backlog.delete().where(
+    backlog.c.member == sa.bindparam("who"), backlog.c.change_count == sa.bindparam("seen")
+)
 
 
 class Backlog(NamedTuple):
@@ -21,8 +23,8 @@ class Backlog(NamedTuple):
 
 
 def add(connection: sa.Connection, members: Iterable[int]) -> None:
-    again = updating(added=("changes",))
-    insert_columns(connection, backlog, {"member": sorted(set(members)), "changes": 1}, again)
+    again = updating(added=("change_count",))
+    insert_columns(connection, backlog, {"member": sorted(set(members)), "change_count": 1}, again)
 
 
 def read(connection: sa.Connection) -> Backlog:

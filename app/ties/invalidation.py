@@ -15,13 +15,13 @@ from hereabouts_infra.runtime.jobs import enqueue
 
 def note_lost_friends(connection: sa.Connection, members: Collection[int]) -> None:
     """These members' listed ties may have lost the mutual friend that allowed them."""
-    _update_users(connection, members, parted_in=store.NEWEST)
+    _update_users(connection, members, friend_lost_in_generation=store.NEWEST)
 
 
 def note_deleted_visits(connection: sa.Connection, members: Collection[int]) -> None:
     """The members' lists and cloak keys go at once, and others' lists stop showing them for having met."""
     if members:
-        _update_users(connection, members, usual_tile=None, visits_deleted_in=store.NEWEST)
+        _update_users(connection, members, usual_tile=None, visits_deleted_in_generation=store.NEWEST)
         store.drop_lists(connection, members)
 
 

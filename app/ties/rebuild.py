@@ -68,8 +68,8 @@ def _will_do(connection: sa.Connection, generation: store.Generation, method: Me
         members >= FEWEST_FOR_A_REFRESH
         and generation.method == method
         and (method == "default" or not changed)
-        and generation.basis == _basis(connection)
-        and generation.refreshed + changed <= _MOST_REFRESHED * members
+        and generation.input_version == _basis(connection)
+        and generation.refreshed_members + changed <= _MOST_REFRESHED * members
         and now < generation.built_at + (DAY if holds_erased_people else WEEK)
     )
 

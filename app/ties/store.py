@@ -28,8 +28,8 @@ class Generation(NamedTuple):
     method: Method
     weights: list[float]
     built_at: int
-    basis: int
-    refreshed: int
+    input_version: int
+    refreshed_members: int
 
 
 class Lists(NamedTuple):
@@ -44,8 +44,8 @@ NEWEST = sa.select(sa.func.coalesce(sa.func.max(generations.c.id), 0)).scalar_su
 _CURRENT = sa.select(*generations.c[Generation._fields]).where(generations.c.id == PUBLISHED)
 
 
-def begin_generation(connection: sa.Connection, method: Method, now: int, basis: int) -> int:
-    row = generations.insert().values(method=method, built_at=now, basis=basis, refreshed=0)
+def begin_generation(connection: sa.Connection, method: Method, now: int, input_version: int) -> int:
+    row = generations.insert().values(method=method, built_at=now, input_version=input_version, refreshed_members=0)
     return int(connection.execute(row.returning(generations.c.id)).scalar_one())
 
 
@@ -69,7 +69,7 @@ def drop_lists(connection: sa.Connection, members: Iterable[int]) -> None:
 
 def note_refresh(database: Database, generation: int, computed_at: int, people: int) -> None:
     with database.write() as connection:
-        done = {"computed_at": computed_at, "refreshed": generations.c.refreshed + people}
+        done = {"computed_at": computed_at, "refreshed_members": generations.c.refreshed_members + people}
         connection.execute(generations.update().where(generations.c.id == generation).values(done))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from app.friends.tables import avoidances, friendships
+from app.friends.tables import blocks_and_dismissals, friendships
 from app.ties.scoring.features import Sign
 from app.ties.store import ENTRY, PUBLISHED
 from app.ties.tables import generations, tie_lists
@@ -45,7 +45,7 @@ def evidence_names(signs: int) -> list[str]:
 _MINE = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == sa.bindparam("member"))
 _PARTED_IN, _VISITS_DELETED_IN = (
     sa.select(column).where(users.c.member == sa.bindparam("member")).scalar_subquery()
-    for column in (users.c.parted_in, users.c.visits_deleted_in)
+    for column in (users.c.friend_lost_in_generation, users.c.visits_deleted_in_generation)
 )
 _LIST = (
     sa.select(*generations.c["id", "computed_at"], tie_lists.c.entries, _PARTED_IN, _VISITS_DELETED_IN)
@@ -58,14 +58,14 @@ def _may_be_suggested() -> sa.Select[int, str]:
     member, other = sa.bindparam("member", type_=sa.BigInteger), users.c.member
     mine, theirs = friendships.alias(), friendships.alias()
     mutual = sa.exists().where(theirs.c.member == other, mine.c.member == member, mine.c.friend == theirs.c.friend)
-    has_kept_friends = users.c.parted_in < sa.bindparam("friends_as_of")
-    has_kept_visits = users.c.visits_deleted_in < sa.bindparam("visits_as_of")
+    has_kept_friends = users.c.friend_lost_in_generation < sa.bindparam("friends_as_of")
+    has_kept_visits = users.c.visits_deleted_in_generation < sa.bindparam("visits_as_of")
     return sa.select(other, users.c.id).where(
         among_parameter(other, "others"),
         users.c.discoverable,
         other.not_in(sa.select(friendships.c.friend).where(friendships.c.member == member)),
-        other.not_in(sa.select(avoidances.c.other).where(avoidances.c.member == member)),
-        other.not_in(sa.select(avoidances.c.member).where(avoidances.c.other == member)),
+        other.not_in(sa.select(blocks_and_dismissals.c.other).where(blocks_and_dismissals.c.member == member)),
+        other.not_in(sa.select(blocks_and_dismissals.c.member).where(blocks_and_dismissals.c.other == member)),
         # A mutual friend is looked for again only if one of the two has since lost a friend or deleted a visit.
         (has_kept_visits & (has_kept_friends | among_parameter(other, "met"))) | mutual,
     )
@@ -78,12 +78,12 @@ def read(database: Database, member: int) -> tuple[list[Suggestion], int | None]
     """A discoverable member's ties, and when they were computed. Who may be suggested is decided now, not then."""
     if not (rows := database.rows(_LIST, member=member)):
         return [], None
-    ((generation, computed_at, packed, parted_in, visits_deleted_in),) = rows
+    ((generation, computed_at, packed, friend_lost_in_generation, visits_deleted_in_generation),) = rows
     entries = np.frombuffer(packed or b"", dtype=ENTRY)
     others, met = entries["other"].tolist(), entries["other"][entries["met"]].tolist()
     trusted = {
-        "friends_as_of": generation if (parted_in or 0) < generation else 0,
-        "visits_as_of": generation if (visits_deleted_in or 0) < generation else 0,
+        "friends_as_of": generation if (friend_lost_in_generation or 0) < generation else 0,
+        "visits_as_of": generation if (visits_deleted_in_generation or 0) < generation else 0,
     }
     allowed = database.rows(_MAY_BE_SUGGESTED, member=member, others=others, met=met, **trusted)
     ids = {row.member: row.id for row in allowed}

@@ -13,8 +13,10 @@ generations = sa.Table(
     sa.Column("method", sa.Text, nullable=False),
     sa.Column("weights", sa.JSON),
     sa.Column("built_at", sa.BigInteger, nullable=False),
-    sa.Column("basis", sa.BigInteger, nullable=False),
-    sa.Column("refreshed", sa.BigInteger, nullable=False),  # how many members have been refreshed since it was built
+    sa.Column("input_version", sa.BigInteger, nullable=False),
+    sa.Column(
+        "refreshed_members", sa.BigInteger, nullable=False
+    ),  # how many members have been refreshed since it was built
     sqlite_autoincrement=True,
 )
 
@@ -31,6 +33,6 @@ backlog = sa.Table(
     "tie_backlog",
     metadata,
     member_column(primary_key=True),
-    sa.Column("changes", sa.BigInteger, nullable=False),
+    sa.Column("change_count", sa.BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )

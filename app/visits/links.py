@@ -9,7 +9,7 @@ from app.context import App
 from app.users import store as users_store
 from app.users.store import User
 from app.users.tables import users
-from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, used_link_codes, visits
+from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visits, used_link_codes, visits
 from hereabouts_core.deliveries import LinkCode
 from hereabouts_infra.db.inserts import insert, insert_columns, updating
 from hereabouts_infra.db.locks import lock
@@ -67,18 +67,18 @@ def _mark_erased(connection: sa.Connection, hashes: Sequence[str], *, is_pending
     """An account keeps its visits, and can be linked anew."""
     lock(connection, LINKS)
     settled = updating("is_pending")
-    insert_columns(connection, tombstones, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
+    insert_columns(connection, erased_pseudonyms, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
     connection.execute(unclaimed_visits.delete().where(among(connection, unclaimed_visits.c.pseudonym, hashes)))
     connection.execute(users.update().where(among(connection, users.c.pseudonym, hashes)).values(pseudonym=None))
 
 
 def ask_for_all_erasures_again(connection: sa.Connection) -> None:
     lock(connection, LINKS)
-    connection.execute(tombstones.update().values(is_pending=True))
+    connection.execute(erased_pseudonyms.update().values(is_pending=True))
 
 
 def to_be_erased(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(sa.select(tombstones.c.hash).filter_by(is_pending=True).limit(1000)))
+    return list(connection.scalars(sa.select(erased_pseudonyms.c.hash).filter_by(is_pending=True).limit(1000)))
 
 
 def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None:
@@ -86,7 +86,7 @@ def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None
         raise Conflict("user_id: linked to another pseudonym; join that one with its recovery code, or unlink first")
     if connection.scalar(sa.select(users.c.member).where(users.c.pseudonym == pseudonym)):
         raise Conflict("link_code: its pseudonym is linked to another account")
-    if connection.scalar(sa.select(tombstones.c.hash).where(tombstones.c.hash == pseudonym)):
+    if connection.scalar(sa.select(erased_pseudonyms.c.hash).where(erased_pseudonyms.c.hash == pseudonym)):
         raise Conflict("link_code: its pseudonym was erased; enrol again")
 
 

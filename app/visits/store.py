@@ -13,7 +13,7 @@ from app.context import App
 from app.places.store import PlaceCache
 from app.users.tables import users
 from app.visits.links import LINKS
-from app.visits.tables import deleted_ranges, tombstones, unclaimed_visits, visits
+from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
@@ -42,7 +42,9 @@ def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) 
     hashes = {name: digest(name) for name in {name for crowd in crowds for name in crowd.members}}
     linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, hashes.values()))
     erased = set(
-        connection.scalars(sa.select(tombstones.c.hash).where(among(connection, tombstones.c.hash, hashes.values())))
+        connection.scalars(
+            sa.select(erased_pseudonyms.c.hash).where(among(connection, erased_pseudonyms.c.hash, hashes.values()))
+        )
     )
     owners = dict(connection.execute(linked).all()) | dict.fromkeys(erased, -1)
 

@@ -35,8 +35,8 @@ used_link_codes = sa.Table(
 )
 
 # The hashes of erased pseudonyms, so that a delivery still on its way cannot bring their visits back.
-tombstones = sa.Table(
-    "tombstones",
+erased_pseudonyms = sa.Table(
+    "erased_pseudonyms",
     metadata,
     sa.Column("hash", sa.Text, primary_key=True),
     sa.Column("is_pending", sa.Boolean, nullable=False, index=True),  # until the anonymizer has erased it too

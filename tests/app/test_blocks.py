@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.friends.tables import avoidances
+from app.friends.tables import blocks_and_dismissals
 from hereabouts_core.limits import WEEK
 from tests.app.test_events import Held, club, hike, token_of
 from tests.world import NOON, rfc3339
@@ -20,7 +20,9 @@ def store_only_the_block(world, user_id, other):
     """Leave the database as an earlier release could: the block is stored, and has ended nothing."""
     members = {row.id: row.member for row in world.rows("app")["users"]}
     with world.app.database.write() as connection:
-        connection.execute(avoidances.insert().values(member=members[user_id], other=members[other], kind="block"))
+        connection.execute(
+            blocks_and_dismissals.insert().values(member=members[user_id], other=members[other], kind="block")
+        )
 
 
 def feed_after(world, start):

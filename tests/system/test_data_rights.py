@@ -79,7 +79,7 @@ def test_erasure_leaves_a_hashed_tombstone_and_nothing_else(world):
                     trace in repr(tuple(row)) + str(row._mapping.get("content")) for trace in traces
                 ):
                     found.add(table)
-    assert found == {"tombstones"}
+    assert found == {"erased_pseudonyms"}
     assert (others[1].invitations()[0]["status"], len(others[1].visits())) == ("accepted", 3)
 
 
@@ -88,7 +88,7 @@ def test_erasure_reaches_the_anonymizer_with_no_phone_and_no_delivery(world):
     world.backend("DELETE", "users/ada")
     world.wait()
     person.device("GET", "devices/me", status=401)
-    assert [bool(row.is_pending) for row in world.rows("app")["tombstones"]] == [False]
+    assert [bool(row.is_pending) for row in world.rows("app")["erased_pseudonyms"]] == [False]
 
 
 def test_visits_are_deleted_by_date_and_expire(world):

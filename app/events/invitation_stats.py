@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app import facts
-from app.events.tables import invitations, standings
+from app.events.tables import invitation_stats, invitations
 from hereabouts_core.limits import DAY, WEEK
 from hereabouts_infra.db.inserts import Insert, insert_columns, updating
 from hereabouts_infra.db.locks import lock
@@ -20,10 +20,10 @@ _ADD_UP = updating(added=("accepted", "thousandths_shown"))
 def _count_in_the_week(statement: Insert) -> Insert:
     """The count starts again when the week changes."""
     new = statement.excluded
-    added = standings.c.invited_that_week + new.invited_that_week
-    count = sa.case((standings.c.week == new.week, added), else_=new.invited_that_week)
+    added = invitation_stats.c.invited_that_week + new.invited_that_week
+    count = sa.case((invitation_stats.c.week == new.week, added), else_=new.invited_that_week)
     values = {"week": new.week, "invited_that_week": count}
-    return statement.on_conflict_do_update(index_elements=[standings.c.member], set_=values)
+    return statement.on_conflict_do_update(index_elements=[invitation_stats.c.member], set_=values)
 
 
 def week_of(now: int) -> int:
@@ -35,11 +35,13 @@ def take_turns(connection: sa.Connection, members: Sequence[int], now: int, cap:
     """Count an invitation for each of the members who is under the weekly cap, and return those."""
     lock(connection, _LOCK)
     week = week_of(now)
-    full = sa.select(standings.c.member).where(standings.c.week == week, standings.c.invited_that_week >= cap)
-    capped = set(connection.scalars(full.where(among(connection, standings.c.member, members))))
+    full = sa.select(invitation_stats.c.member).where(
+        invitation_stats.c.week == week, invitation_stats.c.invited_that_week >= cap
+    )
+    capped = set(connection.scalars(full.where(among(connection, invitation_stats.c.member, members))))
     allowed = [each for each in members if each not in capped]
     first = {"revision": 0, "week": week, "invited_that_week": 1, "thousandths_shown": 0, "accepted": 0}
-    insert_columns(connection, standings, {"member": allowed, **first}, _count_in_the_week)
+    insert_columns(connection, invitation_stats, {"member": allowed, **first}, _count_in_the_week)
     facts.state(connection, facts.InvitationStatsChanged(allowed))
     return allowed
 
@@ -57,5 +59,5 @@ def learn_from(connection: sa.Connection, event: int) -> None:
     }
     lock(connection, _LOCK)
     fixed = {"revision": 0, "week": 0, "invited_that_week": 0}
-    insert_columns(connection, standings, columns | fixed, _ADD_UP)
+    insert_columns(connection, invitation_stats, columns | fixed, _ADD_UP)
     facts.state(connection, facts.InvitationStatsChanged([row.member for row in rows]))
