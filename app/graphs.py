@@ -3,6 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -10,6 +11,9 @@ from hereabouts_core.arrays import Bools, Ints, batches, spans
 from hereabouts_infra.runtime.parallel import on_cores
 
 Matrix: TypeAlias = sparse.csr_array
+
+_PRODUCT_ENTRIES_AT_ONCE = 2e6
+"""Bounds the memory of `strongest_links`, at about 16 MB a core for the product."""
 
 
 def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
@@ -26,11 +30,15 @@ def tally(rows: Ints, columns: Ints, shape: tuple[int, int], weights: NDArray[np
 
 
 def undirected(a: Ints, b: Ints, size: int) -> Matrix:
-    apart = a != b
-    return incidence(np.concatenate([a[apart], b[apart]]), np.concatenate([b[apart], a[apart]]), (size, size))
+    """The graph with an edge between each `a[i]` and `b[i]`, without loops."""
+    is_edge = a != b
+    rows = np.concatenate([a[is_edge], b[is_edge]])
+    columns = np.concatenate([b[is_edge], a[is_edge]])
+    return incidence(rows, columns, (size, size))
 
 
 def degrees(matrix: Matrix) -> Ints:
+    """The number of stored entries in each row."""
     return np.diff(matrix.indptr).astype(np.int64)
 
 
@@ -41,7 +49,8 @@ def row_numbers(matrix: Matrix) -> Ints:
 
 def edges(graph: Matrix) -> tuple[Ints, Ints]:
     """Each edge of an undirected graph once."""
-    a, b = row_numbers(graph), graph.indices.astype(np.int64)
+    a = row_numbers(graph)
+    b = graph.indices.astype(np.int64)
     return a[a < b], b[a < b]
 
 
@@ -51,22 +60,31 @@ def neighbours(matrix: Matrix, rows: Ints) -> Ints:
     return matrix.indices[spans(first, matrix.indptr[rows + 1] - first)].astype(np.int64)
 
 
+def sample_with_neighbours(graph: Matrix, count: int, rng: Generator) -> Ints:
+    """Up to `count` of the members who have a neighbour, in order."""
+    return np.sort(rng.permutation(np.flatnonzero(degrees(graph)))[:count])
+
+
 def with_rows_replaced(matrix: Matrix, rows: Ints, replacements: Matrix) -> Matrix:
     """Take the given rows from `replacements`, which has no others and may be larger, and the rest from `matrix`."""
-    kept = np.ones(matrix.shape[0], dtype=bool)
-    kept[rows[rows < len(kept)]] = False
-    entries, lengths = np.repeat(kept, degrees(matrix)), np.zeros(replacements.shape[0] + 1, dtype=np.int32)
-    lengths[1 : len(kept) + 1] = degrees(matrix) * kept
-    parts = matrix.data[entries], matrix.indices[entries], np.cumsum(lengths, dtype=np.int32)
-    return Matrix(sparse.csr_array(parts, shape=replacements.shape) + replacements)
+    row_stays = np.ones(matrix.shape[0], dtype=bool)
+    row_stays[rows[rows < len(row_stays)]] = False
+    entry_stays = np.repeat(row_stays, degrees(matrix))
+    lengths = np.zeros(replacements.shape[0] + 1, dtype=np.int32)
+    lengths[1 : len(row_stays) + 1] = np.where(row_stays, degrees(matrix), 0)
+    bounds = np.cumsum(lengths, dtype=np.int32)
+    rest = sparse.csr_array((matrix.data[entry_stays], matrix.indices[entry_stays], bounds), shape=replacements.shape)
+    return Matrix(rest + replacements)
 
 
-def holds(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
+def has_entries(matrix: Matrix, rows: Ints, columns: Ints) -> Bools:
     """Whether the matrix has an entry at each place."""
-    return np.asarray(matrix[rows, columns]).ravel() != 0 if len(rows) else np.zeros(0, dtype=bool)
+    if not len(rows):
+        return np.zeros(0, dtype=bool)
+    return np.asarray(np.asarray(matrix[rows, columns]).ravel() != 0)
 
 
-def scaled(matrix: Matrix, by_row: NDArray[Any] | None, by_column: NDArray[Any] | None) -> Matrix:
+def scaled(matrix: Matrix, by_row: NDArray[Any] | None = None, by_column: NDArray[Any] | None = None) -> Matrix:
     """Multiply rows and columns, and drop what becomes zero."""
     result: Matrix = matrix.astype(np.float32, copy=True)
     if by_row is not None:
@@ -79,12 +97,16 @@ def scaled(matrix: Matrix, by_row: NDArray[Any] | None, by_column: NDArray[Any] 
 
 def strongest(matrix: Matrix, count: int | Ints) -> Matrix:
     """Keep each row's `count` largest entries."""
-    lengths, counts = degrees(matrix), np.broadcast_to(count, matrix.shape[0])
-    keep, starts = np.repeat(lengths <= counts, lengths), matrix.indptr.tolist()
-    for row in np.flatnonzero(lengths > counts).tolist():
-        entries, most = slice(starts[row], starts[row + 1]), counts[row]
-        keep[entries][matrix.data[entries].argpartition(-most)[-most:]] = True
-    bounds = np.concatenate([[0], np.cumsum(np.minimum(lengths, counts))]).astype(matrix.indptr.dtype)
+    lengths = degrees(matrix)
+    limits = np.broadcast_to(count, matrix.shape[0])
+    keep = np.repeat(lengths <= limits, lengths)
+    starts = matrix.indptr.tolist()
+    for row in np.flatnonzero(lengths > limits).tolist():
+        entries = slice(starts[row], starts[row + 1])
+        limit = limits[row]
+        largest = matrix.data[entries].argpartition(-limit)[-limit:]
+        keep[entries][largest] = True
+    bounds = np.concatenate([[0], np.cumsum(np.minimum(lengths, limits))]).astype(matrix.indptr.dtype)
     return sparse.csr_array((matrix.data[keep], matrix.indices[keep], bounds), shape=matrix.shape)
 
 
@@ -99,8 +121,11 @@ def strongest_links(left: Matrix, right: Matrix, count: int) -> Matrix:
         best.eliminate_zeros()
         return best
 
-    blocks = list(on_cores(links, batches(left.sign() @ degrees(by_column), 2e6)))
-    return Matrix(sparse.vstack(blocks, format="csr")) if blocks else Matrix(left @ by_column)
+    cost = left.sign() @ degrees(by_column)
+    blocks = list(on_cores(links, batches(cost, _PRODUCT_ENTRIES_AT_ONCE)))
+    if not blocks:
+        return Matrix(left @ by_column)
+    return Matrix(sparse.vstack(blocks, format="csr"))
 
 
 def among(graph: Matrix, members: Ints) -> Matrix:
@@ -110,15 +135,19 @@ def among(graph: Matrix, members: Ints) -> Matrix:
 
 def k_core(graph: Matrix, k: int) -> Bools:
     """The largest part of a graph in which everyone has k neighbours."""
-    inside, degree = np.ones(graph.shape[0], dtype=bool), degrees(graph)
-    while len(leaving := np.flatnonzero(inside & (degree < k))):
+    inside = np.ones(graph.shape[0], dtype=bool)
+    degree = degrees(graph)
+    while True:
+        leaving = np.flatnonzero(inside & (degree < k))
+        if not len(leaving):
+            return inside
         inside[leaving] = False
         degree -= np.bincount(neighbours(graph, leaving), minlength=len(inside))
-    return inside
 
 
 def resized(graph: Matrix, size: int) -> Matrix:
     """The same graph with people added at the end, or cut off there."""
-    graph = Matrix(graph[:size, :size]) if graph.shape[0] > size else graph
+    if graph.shape[0] > size:
+        graph = Matrix(graph[:size, :size])
     bounds = np.pad(graph.indptr, (0, size - graph.shape[0]), mode="edge")
     return sparse.csr_array((graph.data, graph.indices, bounds), shape=(size, size))

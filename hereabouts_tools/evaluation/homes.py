@@ -103,7 +103,7 @@ def _measure(data: Dataset, evidence: Evidence) -> dict[str, Any]:
     }
     if data.friends.size:
         a, b = training.active_pairs(data)
-        trial = training.Trial(evidence, PlaceTree.of(), a, b, graphs.holds(data.graph(), a, b))
+        trial = training.Trial(evidence, PlaceTree.of(), a, b, graphs.has_entries(data.graph(), a, b))
         accuracy = ties.measure(trial, model.probability(model.suited_to(evidence), trial.features))
         row |= {"tie_ap": accuracy["ap"], "tie_hit_at_10": accuracy["hit_at_10"]}
     return row

@@ -12,7 +12,8 @@ from app import graphs
 from app.places.tree import PlaceTree
 from app.ties.scoring import model, signatures
 from app.ties.scoring.evidence import Evidence
-from app.ties.scoring.features import NAMES, Comparer, Single
+from app.ties.scoring.features import NAMES, Comparer
+from app.ties.scoring.signatures import Float32s
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.ladder import LADDER
@@ -39,7 +40,7 @@ class Trial:
     are_friends: Bools
 
     @cached_property
-    def features(self) -> Single:
+    def features(self) -> Float32s:
         return Comparer(signatures.build(self.evidence, self.places)).values(self.a, self.b)
 
 
@@ -54,8 +55,8 @@ def trial(data: Dataset, stays: Stays, places: PlaceTree, seed: int, *, told: fl
         start, end = grid.window(grid.origin(stays.tile), stays.arrived, stays.left, HOUR)
         evidence = Evidence.of(stays.person, stays.tile, start, end, known)
     a, b = active_pairs(data)
-    untold = ~graphs.holds(known, a, b)
-    are_friends = graphs.holds(data.graph(), a, b)
+    untold = ~graphs.has_entries(known, a, b)
+    are_friends = graphs.has_entries(data.graph(), a, b)
     if are_friends[untold].sum() < 20:
         raise Failure(f"{data.name}: too few friendships among people with {FEWEST_CHECKINS} or more check-ins")
     return Trial(evidence, places, a[untold], b[untold], are_friends[untold])

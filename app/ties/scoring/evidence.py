@@ -2,14 +2,27 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from app import graphs
 from app.graphs import Matrix
+from app.ties.scoring.pair_keys import NUMBER_AND_TILE, START_AND_END_HOURS
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.limits import FINEST_ZOOM, HOUR
+
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+"""The multiplier of xorshift64*, which spreads a key over all 64 bits. Stored signatures hold the hashes."""
+_NO_TILE = 0
+
+
+class _Extent(NamedTuple):
+    """Where each cloak begins and ends on one axis."""
+
+    low: Ints
+    high: Ints
 
 
 @dataclass(frozen=True)
@@ -25,12 +38,15 @@ class Evidence:
 
     @classmethod
     def of(cls, person: Ints, tile: Ints, start: Ints, end: Ints, friends: Matrix) -> "Evidence":
-        window = start // HOUR << 24 | end // HOUR
-        windows = np.unique(window)
-        keys, cloak = np.unique(np.searchsorted(windows, window) << 36 | tile, return_inverse=True)
-        start, end = np.divmod(windows[keys >> 36], 1 << 24)
-        visits = graphs.incidence(person, cloak, (friends.shape[0], len(keys)))
-        return cls(visits, keys & (1 << 36) - 1, start * HOUR, end * HOUR, friends)
+        """From one row for each visit. The cloaks are numbered in order of start, end and tile."""
+        window = _window_keys(start, end)
+        distinct_windows = np.unique(window)
+        window_number = np.searchsorted(distinct_windows, window)
+        distinct_cloaks, cloak = np.unique(NUMBER_AND_TILE.join(window_number, tile), return_inverse=True)
+        window_of_cloak, tile_of_cloak = NUMBER_AND_TILE.split(distinct_cloaks)
+        start_hour, end_hour = START_AND_END_HOURS.split(distinct_windows[window_of_cloak])
+        visits = graphs.incidence(person, cloak, (friends.shape[0], len(distinct_cloaks)))
+        return cls(visits=visits, tile=tile_of_cloak, start=start_hour * HOUR, end=end_hour * HOUR, friends=friends)
 
     @property
     def people(self) -> int:
@@ -38,42 +54,65 @@ class Evidence:
 
     @cached_property
     def crowd(self) -> Ints:
+        """How many people each cloak holds."""
         return np.bincount(self.visits.indices, minlength=len(self.tile))
+
+    @cached_property
+    def week(self) -> Ints:
+        """The week in which each cloak starts."""
+        return grid.week_of(self.tile, self.start)
 
     @cached_property
     def keys(self) -> Ints:
         """A hash of each cloak, which is the same in any evidence that holds it."""
-        return (self.start // HOUR << 24 | self.end // HOUR) * 0x2545F4914F6CDD1D + self.tile
+        return _window_keys(self.start, self.end) * _HASH_MULTIPLIER + self.tile
 
     def usual_tiles(self, zoom: int) -> Ints:
         """The tile of this zoom that holds most of each person's visits, or 0 if none of their cloaks is that fine."""
-        fine = tiles.zoom_of(self.tile) >= zoom
-        distinct, tile = np.unique(np.append(0, tiles.ancestor(self.tile, zoom) * fine), return_inverse=True)
+        is_fine = tiles.zoom_of(self.tile) >= zoom
+        ancestor = np.where(is_fine, tiles.ancestor(self.tile, zoom), _NO_TILE)
+        distinct = np.unique(np.append(_NO_TILE, ancestor))
+        column_of_cloak = np.searchsorted(distinct, ancestor)
         cloak = self.visits.indices
         counts = graphs.tally(
-            graphs.row_numbers(self.visits), tile[1:][cloak], (self.people, len(distinct)), 1.0 * fine[cloak]
+            graphs.row_numbers(self.visits),
+            column_of_cloak[cloak],
+            (self.people, len(distinct)),
+            weights=np.where(is_fine[cloak], 1.0, 0.0),
         )
-        best, usual = graphs.strongest(counts, 1), np.zeros(self.people, dtype=np.int64)
-        usual[graphs.row_numbers(best)] = distinct[best.indices]
+        most_visited = graphs.strongest(counts, 1)
+        usual = np.full(self.people, _NO_TILE, dtype=np.int64)
+        usual[graphs.row_numbers(most_visited)] = distinct[most_visited.indices]
         return usual
 
     @cached_property
-    def _extents(self) -> list[tuple[Ints, Ints]]:
-        """Each cloak's week, and the zoom-17 columns and rows that it covers or touches."""
+    def _tile_edges(self) -> tuple[_Extent, _Extent]:
+        """Each cloak's west and east edges, and its north and south edges, counted in zoom-17 tiles."""
         zoom, x, y = tiles.unpack(self.tile)
-        side, week = 1 << FINEST_ZOOM - zoom, grid.week_of(self.tile, self.start)
-        return [(week, week), (x * side, (x + 1) * side), (y * side, (y + 1) * side)]
+        side = 1 << (FINEST_ZOOM - zoom)
+        return _Extent(x * side, (x + 1) * side), _Extent(y * side, (y + 1) * side)
 
     def have_met(self, shared: Matrix) -> Bools:
         """Given pairs by their shared cloaks: whether those lie in two different weeks and two separate tiles.
 
         Tiles that overlap or touch are not separate, so waiting at one venue is never enough, even at a tile's edge.
         """
-        met, some = np.zeros(shared.shape[0], dtype=bool), np.flatnonzero(graphs.degrees(shared))
-        cloaks, starts = shared.indices, shared.indptr[some]
-        weeks, across, down = (
-            np.maximum.reduceat(low[cloaks], starts) > np.minimum.reduceat(high[cloaks], starts)
-            for low, high in self._extents
-        )
-        met[some] = weeks & (across | down)
+        sharing = np.flatnonzero(graphs.degrees(shared))
+        first_entries = shared.indptr[sharing]
+
+        def has_a_gap(extent: _Extent) -> Bools:
+            """Whether one of a pair's cloaks begins beyond the end of another."""
+            last_beginning = np.maximum.reduceat(extent.low[shared.indices], first_entries)
+            first_end = np.minimum.reduceat(extent.high[shared.indices], first_entries)
+            return np.asarray(last_beginning > first_end)
+
+        west_to_east, north_to_south = self._tile_edges
+        in_two_weeks = has_a_gap(_Extent(self.week, self.week))
+        in_separate_tiles = has_a_gap(west_to_east) | has_a_gap(north_to_south)
+        met = np.zeros(shared.shape[0], dtype=bool)
+        met[sharing] = in_two_weeks & in_separate_tiles
         return met
+
+
+def _window_keys(start: Ints, end: Ints) -> Ints:
+    return START_AND_END_HOURS.join(start // HOUR, end // HOUR)

@@ -10,38 +10,57 @@ from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
 
 ROOT = 0
+"""The named places are numbered next, and the tiles after them."""
+NO_NODE = -1
+_FIRST_NAMED_NODE = 1
 
 
 @dataclass(frozen=True)
 class SemanticTree:
     paths: Ints
-    """For each tile asked about, the nodes from the root down to it, padded with -1. Nodes are numbered from zero."""
+    """For each tile asked about, the nodes from the root down to it, padded with `NO_NODE`."""
 
     @property
     def depth(self) -> Ints:
         """The root's is 1, as in the paper."""
-        return np.asarray((self.paths >= 0).sum(axis=1))
+        return np.asarray((self.paths != NO_NODE).sum(axis=1))
 
     @property
     def node(self) -> Ints:
+        """The last node of each path."""
         return self.paths[np.arange(len(self.paths)), self.depth - 1]
 
     @classmethod
     def of(cls, tile: Ints, places: PlaceTree) -> "SemanticTree":
         """A tile hangs below its parent tile if both have the same semantic region, or else below that region."""
         distinct, inverse = np.unique(tile, return_inverse=True)
-        zooms = np.arange(AREA_ZOOM, FINEST_ZOOM + 1)
-        around = tiles.ancestor(np.repeat(distinct[:, None], len(zooms), axis=1), zooms)
-        every, number = np.unique(around, return_inverse=True)
-        region = places.region(every)[number]
-        same_region = np.minimum.accumulate((region == region[:, -1:])[:, ::-1], axis=1)[:, ::-1]
-        unnamed = np.where(
-            same_region & (zooms <= tiles.zoom_of(distinct)[:, None]), 1 + len(places.names) + number, -1
-        )
+        region, tile_nodes = _regions_and_tile_nodes(distinct, places)
+        root = np.full((len(distinct), 1), ROOT)
+        paths = np.concatenate([root, _named_nodes(region, places), tile_nodes], axis=1)
+        padding_last = np.argsort(paths == NO_NODE, axis=1, kind="stable")
+        return cls(np.take_along_axis(paths, padding_last, axis=1)[inverse])
 
-        lineage = np.full((len(places.names) + 1, max(map(len, places.lineage), default=0)), -1)
-        for place, line in enumerate(places.lineage):
-            lineage[place, : len(line)] = np.array(line) + 1
-        named = lineage[np.where(region[:, -1] == NOWHERE, len(places.names), region[:, -1])]
-        paths = np.concatenate([np.full((len(distinct), 1), ROOT), named, unnamed], axis=1)
-        return cls(np.take_along_axis(paths, np.argsort(paths < 0, axis=1, kind="stable"), axis=1)[inverse])
+
+def _regions_and_tile_nodes(tile: Ints, places: PlaceTree) -> tuple[Ints, Ints]:
+    """Each tile's semantic region. And tiles by zooms: the nodes of the ancestors that lie below that region."""
+    zooms = np.arange(AREA_ZOOM, FINEST_ZOOM + 1)
+    ancestors = tiles.ancestor(np.repeat(tile[:, None], len(zooms), axis=1), zooms)
+    distinct_ancestors, ancestor_number = np.unique(ancestors, return_inverse=True)
+    region_of_ancestor = places.region(distinct_ancestors)[ancestor_number]
+    region = region_of_ancestor[:, -1]
+    has_same_region = region_of_ancestor == region[:, None]
+    # Going up from the tile, the first ancestor in another region ends the chain.
+    is_in_chain = np.fliplr(np.logical_and.accumulate(np.fliplr(has_same_region), axis=1))
+    is_no_finer = zooms <= tiles.zoom_of(tile)[:, None]
+    first_tile_node = _FIRST_NAMED_NODE + len(places.names)
+    return region, np.where(is_in_chain & is_no_finer, first_tile_node + ancestor_number, NO_NODE)
+
+
+def _named_nodes(region: Ints, places: PlaceTree) -> Ints:
+    """For each region, the nodes of the named places from the top down to it."""
+    row_of_nowhere = len(places.names)
+    deepest = max((len(lineage) for lineage in places.lineage), default=0)
+    nodes = np.full((row_of_nowhere + 1, deepest), NO_NODE)
+    for place, lineage in enumerate(places.lineage):
+        nodes[place, : len(lineage)] = _FIRST_NAMED_NODE + np.array(lineage)
+    return nodes[np.where(region == NOWHERE, row_of_nowhere, region)]
