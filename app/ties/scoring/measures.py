@@ -38,12 +38,13 @@ class Lookups:
         worth = cloak_worth(cloaks)
         place_rarity = rarity(places, signatures.population)
         scarcity = 1 / np.maximum(places.popularity, np.float32(1))
+        is_at_level = {level: places.kind == level.value for level in Level}
         return cls(
             traits=signatures.traits.astype(np.float32),
             worth=worth,
             worth_by_kind={kind: np.where(is_of_kind(cloaks, kind), worth, 0) for kind in CloakKind},
-            rarity_by_level={level: np.where(places.kind == level, place_rarity, 0) for level in Level},
-            scarcity_by_level={level: np.where(places.kind == level, scarcity, 0) for level in Level},
+            rarity_by_level={level: np.where(is_at_level[level], place_rarity, 0) for level in Level},
+            scarcity_by_level={level: np.where(is_at_level[level], scarcity, 0) for level in Level},
         )
 
 

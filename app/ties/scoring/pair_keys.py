@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hereabouts_core.arrays import Ints
 
 _BITS = 63
@@ -14,7 +17,7 @@ class PairKey:
 
     low_bits: int
 
-    def join(self, high: Ints, low: Ints) -> Ints:
+    def join(self, high: Ints, low: NDArray[np.signedinteger]) -> Ints:
         _require_fit(high, _BITS - self.low_bits)
         _require_fit(low, self.low_bits)
         return (high << self.low_bits) | low
@@ -24,7 +27,7 @@ class PairKey:
         return key >> self.low_bits, key & low_mask
 
 
-def _require_fit(values: Ints, bits: int) -> None:
+def _require_fit(values: NDArray[np.signedinteger], bits: int) -> None:
     if values.min(initial=0) < 0 or values.max(initial=0) >= 1 << bits:
         raise ValueError(f"a part of a pair's key is negative or needs more than its {bits} bits")
 

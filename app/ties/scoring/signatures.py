@@ -134,7 +134,7 @@ class Signatures:
 
 
 def is_of_kind(cloaks: Block, kind: CloakKind) -> Bools:
-    return np.asarray((cloaks.kind & kind) != 0)
+    return np.asarray((cloaks.kind & kind.value) != 0)
 
 
 def cloak_worth(cloaks: Block) -> Float32s:
@@ -163,7 +163,8 @@ def build(evidence: Evidence, named: PlaceTree, earlier: Signatures | None = Non
     for trait, values in by_trait.items():
         traits[:, trait] = values
 
-    nobody = Block.of_people(Matrix((evidence.people, evidence.people), dtype=np.float32))
+    no_edges = np.zeros(0, dtype=np.int64)
+    nobody = Block.of_people(graphs.undirected(no_edges, no_edges, evidence.people))
     friendless = Signatures(
         cloaks, places, companions, friends=nobody, circle=nobody, traits=traits, population=population
     )
