@@ -1,25 +1,37 @@
 """From chances and graphs to the next invitees, by any strategy. The service and the evaluation both call this."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from app import graphs
 from app.events import paper, waves
+from app.events.situation import Situation
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
+
+_LESS_ACTIVE_SURPLUS = 2
+"""Only newcomers who have never accepted are invited, if they are expected to fill their seats this many times over."""
+_BEST_CONNECTED = 2000
+"""So many members are usually enough to show that there is no shortfall, which spares peeling a large graph."""
 
 
 @dataclass(frozen=True)
 class Members:
+    """Everything is indexed by member number."""
+
     friends: Matrix
     acquaintances: Matrix
+    """Friendships, and likely ties at their probability."""
     fit: Floats
+    """The chance of meeting the event's requirements."""
     response_rate: Floats
+    """The chance of accepting an invitation that is shown."""
     may_be_invited: Bools
     accepted_before: Ints
+    """How many invitations to other events each has accepted."""
 
 
 @dataclass(frozen=True)
@@ -41,43 +53,87 @@ def choose(
     members: Members, plan: Plan, attending: Ints, waves_left: int, rng: Generator, unanswered: Floats | None = None
 ) -> Ints:
     """`attending` starts with the organizer. `unanswered` is each member's chance of yet accepting an earlier wave."""
-    k, fit = plan.min_friends, members.fit * members.may_be_invited
+    fit = np.where(members.may_be_invited, members.fit, 0)
     fit[attending] = 0
-    chance, unanswered = fit * members.response_rate, np.zeros(len(fit)) if unanswered is None else unanswered
-    if plan.strategy != "waves":
-        size = paper.invitees(plan.capacity, float(chance.sum() / fit.sum()) if fit.any() else 1)
-        return paper.choose(plan.strategy, members.friends, fit, attending[0], size, k, plan.newcomer_share, rng)
+    chance = fit * members.response_rate
+    if plan.strategy == "waves":
+        if unanswered is None:
+            unanswered = np.zeros(len(fit))
+        return _choose_a_wave(members, plan, attending, waves_left, rng, chance, unanswered)
+    response_rate = float(chance.sum() / fit.sum()) if fit.any() else 1
+    size = paper.invitees(plan.capacity, response_rate)
+    organizer = attending[0]
+    return paper.choose(
+        plan.strategy, members.friends, fit, organizer, size, plan.min_friends, plan.newcomer_share, rng
+    )
 
-    seats, is_new = plan.capacity + 1 - len(attending), newcomers(members.friends, k)
-    acquainted, welcome, from_newcomers = chance * ~is_new, chance * is_new, float(unanswered @ is_new)
-    owed = math.floor(plan.newcomer_share * plan.capacity + plan.rounding) - int(is_new[attending[1:]].sum())
-    owed = min(max(owed, 0), seats, math.ceil(welcome.sum() + from_newcomers))
-    # At the last wave the newcomers' seats are open to all, and they always get any that the others cannot fill.
-    rest, from_others = seats - owed * (waves_left > 0), unanswered.sum() - from_newcomers
-    situation = waves.Situation(members.acquaintances, acquainted, attending, rest, k, waves_left, from_others)
-    owed = max(owed, math.floor(seats - acquainted.sum() - from_others))
-    # Among newcomers the less active come first, if there are enough of them.
-    if (less_active := welcome * (members.accepted_before == 0)).sum() >= 2 * owed:
-        welcome = less_active
-    for_newcomers = replace(situation, graph=members.friends, chance=welcome, seats=owed, may_yet_accept=from_newcomers)
-    return np.concatenate([waves.next_wave(situation), waves.newcomers_wave(for_newcomers, rng)])
+
+def _choose_a_wave(
+    members: Members, plan: Plan, attending: Ints, waves_left: int, rng: Generator, chance: Floats, unanswered: Floats
+) -> Ints:
+    """Divide the free seats between newcomers and the others, and choose for each part."""
+    seats = _free_seats(plan, attending)
+    is_newcomer = newcomers(members.friends, plan.min_friends)
+    newcomer_chance = np.where(is_newcomer, chance, 0)
+    other_chance = np.where(is_newcomer, 0, chance)
+    pending_newcomers = float(np.where(is_newcomer, unanswered, 0).sum())
+    pending_others = unanswered.sum() - pending_newcomers
+
+    quota = math.floor(plan.newcomer_share * plan.capacity + plan.rounding)
+    seated_newcomers = int(is_newcomer[attending[1:]].sum())
+    fillable = math.ceil(newcomer_chance.sum() + pending_newcomers)
+    reserved = min(max(quota - seated_newcomers, 0), seats, fillable)
+    for_others = Situation(
+        graph=members.acquaintances,
+        chance=other_chance,
+        attending=attending,
+        # At the last wave the newcomers' seats are open to all.
+        seats=seats - reserved if waves_left > 0 else seats,
+        k=plan.min_friends,
+        waves_left=waves_left,
+        may_yet_accept=pending_others,
+    )
+
+    # Newcomers also get any seats that the others cannot fill.
+    newcomer_seats = max(reserved, math.floor(seats - other_chance.sum() - pending_others))
+    less_active_chance = np.where(members.accepted_before == 0, newcomer_chance, 0)
+    if less_active_chance.sum() >= _LESS_ACTIVE_SURPLUS * newcomer_seats:
+        newcomer_chance = less_active_chance
+    for_newcomers = Situation(
+        graph=members.friends,
+        chance=newcomer_chance,
+        attending=attending,
+        seats=newcomer_seats,
+        k=plan.min_friends,
+        waves_left=waves_left,
+        may_yet_accept=pending_newcomers,
+    )
+    return np.concatenate([waves.next_wave(for_others), waves.newcomers_wave(for_newcomers, rng)])
+
+
+def _free_seats(plan: Plan, attending: Ints) -> int:
+    guests = len(attending) - 1  # the organizer takes no seat
+    return plan.capacity - guests
 
 
 def shortfall(members: Members, plan: Plan, attending: Ints, unanswered: Floats) -> int:
     """The free seats that nobody with `min_friends` friends there can be expected to take."""
-    friends, seats = members.friends, plan.capacity + 1 - len(attending)
-    chance = members.fit * members.response_rate * members.may_be_invited + unanswered
-    chance[attending] = 0
+    seats = _free_seats(plan, attending)
     if plan.min_friends > plan.capacity:
         return seats
-    possible = chance > 0
-    possible[attending] = True
-    # The best connected are enough to show that there is no shortfall, which spares peeling a large graph.
-    for size in (2000, len(chance)):
-        kept = np.flatnonzero(possible)
-        if len(kept) > size:
-            kept = kept[np.argpartition(-graphs.degrees(friends)[kept], size)[:size]]
-        expected = chance[kept[graphs.k_core(graphs.among(friends, kept), plan.min_friends)]].sum()
-        if expected >= seats or len(kept) < size:
-            break
-    return max(round(seats - float(expected)), 0)
+    chance = np.where(members.may_be_invited, members.fit * members.response_rate, 0) + unanswered
+    chance[attending] = 0
+    may_come = chance > 0
+    may_come[attending] = True
+    candidates = np.flatnonzero(may_come)
+
+    def acceptances_in_the_core(people: Ints) -> float:
+        is_in_core = graphs.k_core(graphs.among(members.friends, people), plan.min_friends)
+        return float(chance[people[is_in_core]].sum())
+
+    if len(candidates) > _BEST_CONNECTED:
+        degree = graphs.degrees(members.friends)[candidates]
+        best_connected = candidates[np.argpartition(-degree, _BEST_CONNECTED)[:_BEST_CONNECTED]]
+        if acceptances_in_the_core(best_connected) >= seats:
+            return 0
+    return max(round(seats - acceptances_in_the_core(candidates)), 0)

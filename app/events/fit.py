@@ -9,80 +9,140 @@ from hereabouts_core import areas, matching, tiles
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.profiles import AREA, CELLS, ProfileField, Values
 
+# These constants are assumptions about people, not measurements, unless their line says otherwise.
 USUAL_RESPONSE_RATE = 0.8
+"""The share of shown invitations that are taken to be accepted, until events have closed."""
+_USUAL_RATE_WEIGHT = 30
+"""In everyone's response rate, the usual one counts as this many shown invitations."""
+_OVERALL_RATE_WEIGHT = 3
+"""In one member's response rate, everyone's counts as this many shown invitations."""
+_LEAST_RESPONSE_RATE = 0.02
+"""Nobody's chance falls to zero, however many invitations they ignore."""
 
-_REPORTS_WORTH_A_GUESS = 200
+_EVEN_SPREAD_WEIGHT = 200
+"""In a field's prior, an even spread over its values counts as this many reports."""
+_LEAST_PRIOR = 0.001
+_GREATEST_PRIOR = 0.999
+"""A prior of 0 or 1 could not be moved by any report."""
+
 _TRAVEL_SHARES = (0.2, 0.4, 0.3, 0.1)
+"""The share of people whose travel range is each of `areas.TRAVEL_KM`."""
 _HOME_IS_USUAL_TILE = 0.7
-_FARTHEST_KM = areas.TRAVEL_KM[-1] + 60
+"""The weight of the most visited tile as someone's home, against their reported area."""
+_REGION_RADIUS_KM = 60
+"""Just over half the diagonal of a zoom-9 tile at the equator, where it is largest."""
+_FARTHEST_KM = areas.TRAVEL_KM[-1] + _REGION_RADIUS_KM
+_KM_PER_DEGREE = 111
+"""Of latitude."""
 
 
 def chance_of_fitting(population: Population, requirements: Values) -> Floats:
-    """Someone with no report has the population's chance."""
-    schema, reports = population.tables.schema, population.tables.reports
+    """Each member's chance of meeting all the requirements. Someone with no report has the population's chance."""
+    schema = population.stand_ins.schema
+    reports = population.stand_ins.reports
     chance = np.ones(reports.size)
     for name in requirements.keys() & schema.fields.keys():
         field = schema.fields[name]
         # The same test that a device applies to its owner, put to each value that the owner might hold.
-        wanted = np.array([matching.fits({name: requirements[name]}, {name: [value]}) for value in field.values])
-        chance *= _by_pattern(reports, name, field, _prior(population, name), 1.0 * wanted)[reports.column(name)]
+        fits = [matching.fits({name: requirements[name]}, {name: [value]}) for value in field.values]
+        by_pattern = _chance_by_pattern(reports, name, field, _prior(population, name), np.array(fits, dtype=float))
+        chance *= by_pattern[reports.column(name)]
     return chance
 
 
 def _prior(population: Population, name: str) -> Floats:
     """Each value's share, drawn towards an even spread while there are few reports."""
-    field, reported = population.tables.schema.fields[name], np.count_nonzero(population.tables.reports.column(name))
-    even, trust = (1 + field.most) / 2 / len(field.values), reported / (reported + _REPORTS_WORTH_A_GUESS)
+    field = population.stand_ins.schema.fields[name]
+    values_held = (1 + field.most) / 2
+    even_share = values_held / len(field.values)
     try:
-        return np.clip(trust * population.shares(name) + (1 - trust) * even, 0.001, 0.999)
+        shares = population.shares(name)
     except TooFew:
-        return np.full(len(field.values), min(even, 0.999))
+        return np.full(len(field.values), min(even_share, _GREATEST_PRIOR))
+    report_count = np.count_nonzero(population.stand_ins.reports.column(name))
+    trust = report_count / (report_count + _EVEN_SPREAD_WEIGHT)
+    return np.clip(trust * shares + (1 - trust) * even_share, _LEAST_PRIOR, _GREATEST_PRIOR)
 
 
-def _by_pattern(reports: Reports, name: str, field: ProfileField, prior: Floats, wanted: Floats) -> Floats:
-    unknown = 1 - np.prod(1 - prior * wanted) if field.most > 1 else prior @ wanted / prior.sum()
-    by_pattern = np.full(reports.pattern_count(name), unknown)
+def _chance_by_pattern(reports: Reports, name: str, field: ProfileField, prior: Floats, wanted: Floats) -> Floats:
+    """The chance that the sender of each of a field's patterns fits. `wanted` is that chance for each true value."""
+    by_pattern = np.full(reports.pattern_count(name), _chance_without_a_report(field, prior, wanted))
     for group in reports.groups(name):
-        matrix = translation(group.field, field)
-        if not np.isnan(matrix[:, wanted > 0]).any():
-            matrix = np.nan_to_num(matrix)
-            old_prior = np.maximum(matrix @ (prior / np.maximum(matrix.sum(axis=0), 1)), 0.001)
-            by_pattern[group.patterns] = chance_of_holding(group.channel, group.reported, old_prior, matrix @ wanted)
+        old_to_new = translation(group.field, field)
+        if np.isnan(old_to_new[:, wanted > 0]).any():
+            continue  # drawn under a schema that cannot tell about a wanted value
+        old_to_new = np.nan_to_num(old_to_new)
+        # A present value's share is divided evenly among the old values that make it up.
+        old_values_in_each = np.maximum(old_to_new.sum(axis=0), 1)
+        old_prior = np.maximum(old_to_new @ (prior / old_values_in_each), _LEAST_PRIOR)
+        by_pattern[group.patterns] = chance_of_holding(group.channel, group.reported, old_prior, old_to_new @ wanted)
     return by_pattern
+
+
+def _chance_without_a_report(field: ProfileField, prior: Floats, wanted: Floats) -> float:
+    if field.most > 1:
+        return float(1 - np.prod(1 - prior * wanted))
+    return float(prior @ wanted / prior.sum())
 
 
 def chance_of_reaching(population: Population, usual_tile: Ints, venue: areas.Position) -> Floats:
     """From the reported area and, for those who share visits, the tile that they are most often in."""
-    reports, fields = population.tables.reports, population.tables.schema.fields
-    by_report, by_visits = np.where(reports.region > 0, 0.0, np.nan), np.where(usual_tile > 0, 0.0, np.nan)
-    for tile in _near(reports.region, venue) if AREA in fields else ():
-        by_cell = np.array([_reach(areas.region_name(tile), cell, venue) for cell in CELLS])
-        by_pattern = _by_pattern(reports, AREA, fields[AREA], np.ones(len(CELLS)), by_cell)
-        here = reports.region == tile
-        by_report[here] = by_pattern[reports.column(AREA)[here]]
-    near = _near(usual_tile, venue)
-    by_tile = np.array([_reach(*areas.home_area(*each), venue) for each in zip(*tiles.centre(near), strict=True)])
-    here = np.isin(usual_tile, near)
-    by_visits[here] = by_tile[np.searchsorted(near, usual_tile[here])]
-    both = _HOME_IS_USUAL_TILE * by_visits + (1 - _HOME_IS_USUAL_TILE) * by_report
-    chance = np.where(np.isnan(both), np.fmax(by_report, by_visits), both)
+    by_report = _reach_by_report(population, venue)
+    by_visits = _reach_by_visits(usual_tile, venue)
+    by_both = _HOME_IS_USUAL_TILE * by_visits + (1 - _HOME_IS_USUAL_TILE) * by_report
+    by_either = np.fmax(by_report, by_visits)
+    chance = np.where(np.isnan(by_both), by_either, by_both)
+    # Those with neither get the others' mean, with one sure member added so that it is never 0 or undefined.
     known = chance[~np.isnan(chance)]
     return np.nan_to_num(chance, nan=(known.sum() + 1) / (len(known) + 1))
 
 
-def _near(tile: Ints, venue: areas.Position) -> Ints:
+def _reach_by_report(population: Population, venue: areas.Position) -> Floats:
+    """NaN for those who have reported no region."""
+    reports = population.stand_ins.reports
+    fields = population.stand_ins.schema.fields
+    chance = np.where(reports.region > 0, 0.0, np.nan)
+    if AREA not in fields:
+        return chance
+    even_prior = np.ones(len(CELLS))
+    for region in _tiles_near(reports.region, venue):
+        by_cell = np.array([_reach(areas.region_name(region), cell, venue) for cell in CELLS])
+        by_pattern = _chance_by_pattern(reports, AREA, fields[AREA], even_prior, by_cell)
+        lives_here = reports.region == region
+        chance[lives_here] = by_pattern[reports.column(AREA)[lives_here]]
+    return chance
+
+
+def _reach_by_visits(usual_tile: Ints, venue: areas.Position) -> Floats:
+    """NaN for those who have no usual tile."""
+    near = _tiles_near(usual_tile, venue)
+    lats, lons = tiles.centre(near)
+    homes = [areas.home_area(lat, lon) for lat, lon in zip(lats, lons, strict=True)]
+    by_tile = np.array([_reach(region, cell, venue) for region, cell in homes])
+    chance = np.where(usual_tile > 0, 0.0, np.nan)
+    is_near = np.isin(usual_tile, near)
+    chance[is_near] = by_tile[np.searchsorted(near, usual_tile[is_near])]
+    return chance
+
+
+def _tiles_near(tile: Ints, venue: areas.Position) -> Ints:
+    """The distinct tiles, in order, from which anyone might travel to the venue."""
+    venue_lat, venue_lon = venue
     distinct = np.unique(tile[tile > 0])
     lat, lon = tiles.centre(distinct)
-    east = ((lon - venue[1] + 180) % 360 - 180) * np.cos(np.radians(lat))
-    return distinct[111 * np.hypot(lat - venue[0], east) < _FARTHEST_KM]
+    degrees_east = (lon - venue_lon + 180) % 360 - 180
+    km = _KM_PER_DEGREE * np.hypot(lat - venue_lat, degrees_east * np.cos(np.radians(lat)))
+    return distinct[km < _FARTHEST_KM]
 
 
 def _reach(region: str, cell: str, venue: areas.Position) -> float:
+    """The share of people in this cell whose travel range takes in the venue."""
     km = areas.km_from_cell(region, cell, venue)
-    return sum(share for band, share in zip(areas.TRAVEL_KM, _TRAVEL_SHARES, strict=True) if km <= band)
+    return sum(share for range_km, share in zip(areas.TRAVEL_KM, _TRAVEL_SHARES, strict=True) if km <= range_km)
 
 
 def response_rates(shown: Floats, accepted: Ints) -> Floats:
     """Each member's acceptances over the invitations they are expected to have seen, drawn towards everyone's."""
-    overall = (accepted.sum() + 30 * USUAL_RESPONSE_RATE) / (shown.sum() + 30)
-    return np.asarray(np.clip((accepted + 3 * overall) / (shown + 3), 0.02, 1))
+    overall = (accepted.sum() + _USUAL_RATE_WEIGHT * USUAL_RESPONSE_RATE) / (shown.sum() + _USUAL_RATE_WEIGHT)
+    rates = (accepted + _OVERALL_RATE_WEIGHT * overall) / (shown + _OVERALL_RATE_WEIGHT)
+    return np.asarray(np.clip(rates, _LEAST_RESPONSE_RATE, 1))

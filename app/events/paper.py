@@ -10,6 +10,13 @@ from app.events.perturbation import k_before_perturbing, p_for_inclusion, pertur
 from app.graphs import Matrix
 from hereabouts_core.arrays import Floats, Ints
 
+_ORGANIZER = 0
+"""Their row, in every graph here but that of all friendships."""
+_MOST_INCLUSION = 0.99
+"""Taking in every outsider for certain would need p = 1, which flips every edge."""
+_ROUNDING_ERROR = 1e-9
+"""So that a k' which is a whole number is not rounded up to the next."""
+
 
 def invitees(capacity: int, response_rate: float) -> int:
     """m + m/r for m seats, as the paper has it, though about 1.8 m of them accept."""
@@ -19,40 +26,54 @@ def invitees(capacity: int, response_rate: float) -> int:
 def qualified(fit: Floats) -> Ints:
     """Those likeliest to fit, as many as are expected to. Taking noised reports at their word would do worse."""
     count = min(max(round(fit.sum()), 1), len(fit))
-    return np.flatnonzero((fit >= np.partition(fit, -count)[-count]) & (fit > 0))
+    least_fit = np.partition(fit, -count)[-count]
+    return np.flatnonzero((fit >= least_fit) & (fit > 0))
 
 
 def p_for_share(graph: Matrix, k: int, wanted: float) -> float:
     """The p at which the perturbed graph is expected to take in `wanted` people from outside the k-core."""
     outside = int((~graphs.k_core(graph, k)).sum())
-    return p_for_inclusion(min(wanted / outside, 0.99), graph.shape[0] - 1) if outside else 0
+    if not outside:
+        return 0
+    return p_for_inclusion(min(wanted / outside, _MOST_INCLUSION), graph.shape[0] - 1)
 
 
 def core_before_perturbing(graph: Matrix, k: int, p: float) -> Matrix:
-    """The k'-core's edges. Row 0 is the organizer, who keeps theirs. With no such core, the deepest that there is."""
-    k_before = min(math.ceil(k_before_perturbing(k, p, graph.shape[0]) - 1e-9), int(graphs.degrees(graph).max()))
-    core = next(each for depth in range(k_before, -1, -1) if (each := graphs.k_core(graph, depth)).any())
-    core[0] = True
+    """The k'-core's edges, and the organizer's into it. With no such core, the deepest that there is."""
+    depth = math.ceil(k_before_perturbing(k, p, graph.shape[0]) - _ROUNDING_ERROR)
+    depth = min(depth, int(graphs.degrees(graph).max()))
+    core = graphs.k_core(graph, depth)
+    while not core.any():
+        depth -= 1
+        core = graphs.k_core(graph, depth)
+    core[_ORGANIZER] = True
     return graphs.scaled(graph, core, core)
 
 
 def greedy(graph: Matrix, size: int) -> Ints:
     """From the organizer, keep adding whoever has most neighbours among the chosen, the higher degree breaking ties."""
-    degree, chosen = graphs.degrees(graph), [0]
+    degree = graphs.degrees(graph)
+    # A rank's whole part counts neighbours among the chosen, and its fraction is the degree. -inf cannot be chosen.
     rank = np.where(degree > 0, degree / len(degree), -np.inf)
-    while True:
-        rank[chosen[-1]] = -np.inf
-        rank[graph.indices[graph.indptr[chosen[-1]] : graph.indptr[chosen[-1] + 1]]] += 1
-        if len(chosen) > size or rank[best := int(rank.argmax())] == -np.inf:
-            return np.array(chosen[1:], dtype=np.int64)
-        chosen.append(best)
+    chosen: list[int] = []
+    latest = _ORGANIZER
+    while len(chosen) < size:
+        rank[latest] = -np.inf
+        neighbours = graph.indices[graph.indptr[latest] : graph.indptr[latest + 1]]
+        rank[neighbours] += 1
+        latest = int(rank.argmax())
+        if rank[latest] == -np.inf:
+            break
+        chosen.append(latest)
+    return np.array(chosen, dtype=np.int64)
 
 
 def peel(graph: Matrix, size: int) -> Ints:
     """K-CORE: delete those with fewer than k neighbours, raising k, until `size` are left beside the organizer."""
-    degree, k = graphs.degrees(graph), 1
+    degree = graphs.degrees(graph)
+    k = 1
     inside = degree > 0
-    inside[0] = False
+    inside[_ORGANIZER] = False
     while (excess := int(inside.sum()) - size) > 0:
         k = max(k, int(degree[inside].min()) + 1)
         leaving = np.flatnonzero(inside & (degree < k))
@@ -79,6 +100,7 @@ def choose(
     members = np.concatenate([[organizer], qualified(fit)])
     graph = graphs.among(friends, members)
     p = p_for_share(graph, k, newcomer_share * size)
-    chosen = STRATEGIES[strategy](perturbed(core_before_perturbing(graph, k, p), p, rng), size)
+    core = core_before_perturbing(graph, k, p)
+    chosen = STRATEGIES[strategy](perturbed(core, p, rng), size)
     # With no friendships at all the paper would invite nobody.
     return members[chosen] if len(chosen) else rng.permutation(members[1:])[:size]

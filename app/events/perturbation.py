@@ -14,12 +14,15 @@ def inclusion(p: float, others: int) -> float:
 
 
 def p_for_inclusion(chance: float, others: int) -> float:
+    """The inverse of `inclusion`."""
     return float(1 - (1 - chance) ** (1 / max(others, 1)))
 
 
 def k_before_perturbing(k: int, p: float, size: int) -> float:
     """Lemma 3.5's k', from which perturbation gives degree k on average."""
-    return max((k - (size - 1) * p) / (1 - 2 * p), 0) if p < 0.5 else 0
+    if p >= 1 / 2:
+        return 0  # an edge is then no likelier to be there afterwards for having been there before
+    return max((k - (size - 1) * p) / (1 - 2 * p), 0)
 
 
 def flipped_pairs(pairs: int, p: float, rng: Generator) -> Ints:
@@ -28,9 +31,19 @@ def flipped_pairs(pairs: int, p: float, rng: Generator) -> Ints:
 
 
 def perturbed(graph: Matrix, p: float, rng: Generator) -> Matrix:
+    """The graph with each possible edge flipped with probability p."""
     size = graph.shape[0]
     flips = flipped_pairs(size * (size - 1) // 2, p, rng)
-    a = ((1 + np.sqrt(1 + 8 * flips)) // 2).astype(np.int64)
-    result = Matrix(abs(graph - graphs.undirected(a, flips - a * (a - 1) // 2, size))) if len(flips) else graph
+    result = graph
+    if len(flips):
+        higher, lower = _ends_of(flips)
+        result = Matrix(abs(graph - graphs.undirected(higher, lower, size)))
     result.eliminate_zeros()
     return result
+
+
+def _ends_of(pair: Ints) -> tuple[Ints, Ints]:
+    """The pair of a and b < a has the number a (a - 1) / 2 + b. This is the inverse."""
+    higher = ((1 + np.sqrt(1 + 8 * pair)) // 2).astype(np.int64)
+    lower = pair - higher * (higher - 1) // 2
+    return higher, lower

@@ -16,9 +16,13 @@ Shapes = NDArray[np.object_]
 NOWHERE = -1
 
 _INSIDE = 0.9
+"""The share of a place's area that its parent must hold."""
 _MOSTLY_INSIDE = 0.5
+"""The share that is enough for a much larger parent."""
 _MUCH_LARGER = 20
+"""As a ratio of areas."""
 _SAMPLES = (np.arange(3) + 0.5) / 3
+"""The middles of the thirds of a tile's side."""
 
 
 def nest(shapes: Shapes) -> Ints:
@@ -28,24 +32,29 @@ def nest(shapes: Shapes) -> Ints:
     because a country's outline is too coarse to follow a town's shore. Of two equal shapes the earlier is the parent.
     """
     area = shapely.area(shapes)
-    rank = np.argsort(np.argsort(-area, kind="stable"))
+    rank = np.argsort(np.argsort(-area, kind="stable"))  # 0 for the largest
     shapely.prepare(shapes)
     outer, inner = shapely.STRtree(shapes).query(shapes, predicate="intersects")
-    larger = rank[outer] < rank[inner]
-    outer, inner = outer[larger], inner[larger]
-    holds = shapely.contains_properly(shapes[outer], shapes[inner])
-    for pair in np.flatnonzero(~holds).tolist():
-        big, small = outer[pair], inner[pair]
+    is_larger = rank[outer] < rank[inner]
+    outer = outer[is_larger]
+    inner = inner[is_larger]
+    contains = shapely.contains_properly(shapes[outer], shapes[inner])
+    for pair in np.flatnonzero(~contains).tolist():
+        big = outer[pair]
+        small = inner[pair]
         needed = _MOSTLY_INSIDE if area[big] > _MUCH_LARGER * area[small] else _INSIDE
-        holds[pair] = shapely.intersection(shapes[big], shapes[small]).area >= needed * area[small]
-    return _best(inner[holds], outer[holds], -rank[outer[holds]], len(shapes))
+        contains[pair] = shapely.intersection(shapes[big], shapes[small]).area >= needed * area[small]
+    parents = outer[contains]
+    return _cheapest_place(inner[contains], parents, cost=-rank[parents], item_count=len(shapes))
 
 
-def _best(owner: Ints, choice: Ints, cost: Ints, owners: int) -> Ints:
-    order = np.lexsort((cost, owner))
-    order, best = order[run_starts(owner[order])], np.full(owners, NOWHERE)
-    best[owner[order]] = choice[order]
-    return best
+def _cheapest_place(item: Ints, place: Ints, cost: Ints, item_count: int) -> Ints:
+    """Given pairs of an item and a place, each with a cost, return each item's cheapest place or `NOWHERE`."""
+    order = np.lexsort((cost, item))
+    cheapest_pairs = order[run_starts(item[order])]
+    result = np.full(item_count, NOWHERE)
+    result[item[cheapest_pairs]] = place[cheapest_pairs]
+    return result
 
 
 @dataclass(frozen=True)
@@ -69,23 +78,34 @@ class PlaceTree:
         return lines
 
     @cached_property
-    def _index(self) -> tuple[shapely.STRtree, Ints]:
+    def _boxes(self) -> shapely.STRtree:
         shapely.prepare(self.shapes)
-        deepest_then_smallest = np.lexsort((shapely.area(self.shapes), np.array([-len(line) for line in self.lineage])))
-        return shapely.STRtree(self.shapes), np.argsort(deepest_then_smallest)
+        return shapely.STRtree(self.shapes)
+
+    @cached_property
+    def _rank(self) -> Ints:
+        """Each place's position when the deepest come first, and among those the smallest."""
+        depth = np.array([len(line) for line in self.lineage])
+        return np.argsort(np.lexsort((shapely.area(self.shapes), -depth)))
 
     def region(self, tile: Ints) -> Ints:
         """Each tile's semantic region: the deepest place that covers the centres of all its nine parts."""
         if not len(self.names):
             return np.full(len(tile), NOWHERE)
-        (south, west, north, east), (boxes, preference) = tiles.bounds(tile), self._index
-        which, place = boxes.query(shapely.points((west + east) / 2, (south + north) / 2))
+        south, west, north, east = tiles.bounds(tile)
+        # Pairs of a tile and a place whose box holds its centre. Each of the nine points then rules some out.
+        tile_index, place = self._boxes.query(shapely.points((west + east) / 2, (south + north) / 2))
         for across in _SAMPLES:
             for up in _SAMPLES:
-                lon, lat = (west + across * (east - west))[which], (south + up * (north - south))[which]
-                inside = shapely.intersects_xy(self.shapes[place], lon, lat)
-                which, place = which[inside], place[inside]
-        return _best(which, place, preference[place], len(tile))
+                lon = west + across * (east - west)
+                lat = south + up * (north - south)
+                is_inside = shapely.intersects_xy(self.shapes[place], lon[tile_index], lat[tile_index])
+                tile_index = tile_index[is_inside]
+                place = place[is_inside]
+        return _cheapest_place(tile_index, place, cost=self._rank[place], item_count=len(tile))
 
     def path(self, place: int) -> list[str]:
-        return [] if place == NOWHERE else [self.names[each] for each in self.lineage[place]]
+        """The names from the widest place down to this one."""
+        if place == NOWHERE:
+            return []
+        return [self.names[ancestor] for ancestor in self.lineage[place]]

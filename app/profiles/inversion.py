@@ -19,7 +19,12 @@ def naming_chances(channel: SubsetSelection | SeveralValues) -> tuple[float, flo
 
 
 def chances(table: WeightTable) -> Floats:
-    return np.array([[weight / total for weight in row] for row in table.rows for total in [sum(row)]])
+    """The chance of each reported value (the column), given the true one (the row)."""
+    rows = []
+    for weights in table.rows:
+        total = sum(weights)
+        rows.append([weight / total for weight in weights])
+    return np.array(rows)
 
 
 def unbiased(channel: Channel, reported: Bools) -> Floats:
@@ -32,16 +37,26 @@ def unbiased(channel: Channel, reported: Bools) -> Floats:
 
 def chance_of_holding(channel: Channel, reported: Bools, prior: Floats, wanted: Floats) -> Floats:
     """By Bayes' rule, the chance that each report's owner holds a wanted value. `prior` is each value's share."""
-    likelihood = (
-        reported @ chances(channel).T
-        if isinstance(channel, WeightTable)
-        else np.where(reported, channel.hit / MISS, 1.0)
-    )
+    likelihood = _likelihood(channel, reported)
     if isinstance(channel, SeveralValues):
-        # An empty report is likelier from someone who holds fewer values.
-        others = np.clip(prior.sum() - prior, 0, channel.most - 1)
-        slack = channel.most * channel.hit - others * (channel.hit - MISS)
-        likelihood[~reported.any(axis=1)] = (slack - (channel.hit - MISS)) / slack
-        each = likelihood * prior / (likelihood * prior + 1 - prior)
-        return np.asarray(1 - np.prod(1 - each * wanted, axis=1))
+        is_empty = ~reported.any(axis=1)
+        likelihood[is_empty] = _likelihood_of_an_empty_report(channel, prior)
+        # The values are taken to be held independently.
+        holds_value = likelihood * prior / (likelihood * prior + 1 - prior)
+        return np.asarray(1 - np.prod(1 - holds_value * wanted, axis=1))
     return np.asarray((likelihood @ (prior * wanted)) / (likelihood @ prior))
+
+
+def _likelihood(channel: Channel, reported: Bools) -> Floats:
+    """For each report and value, the chance of that report from someone who holds the value, up to a factor."""
+    if isinstance(channel, WeightTable):
+        return np.asarray(reported @ chances(channel).T)
+    return np.where(reported, channel.hit / MISS, 1.0)
+
+
+def _likelihood_of_an_empty_report(channel: SeveralValues, prior: Floats) -> Floats:
+    """For each value, with it against without it. An empty report is likelier from someone who holds fewer values."""
+    other_values_held = np.clip(prior.sum() - prior, 0, channel.most - 1)
+    weight_of_holding = channel.hit - MISS
+    weight_without = channel.most * channel.hit - other_values_held * weight_of_holding
+    return np.asarray((weight_without - weight_of_holding) / weight_without)

@@ -7,6 +7,7 @@ numbered pattern, the mathematics runs once for each pattern, and a person is a 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,27 +18,46 @@ from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.noise import Channel
 from hereabouts_core.profiles import ProfileField, ProfileSchema, Report
 
-PRESENT = 1 << 62
+_VALUE_BITS = 62
+"""A code is a signed 64-bit integer: these bits for a field's values, then `PRESENT`, then the unused sign."""
+_CODE = "<i8"
+PRESENT = 1 << _VALUE_BITS
 WITHHELD = 0
 """The code, and the pattern number, of a field that a report leaves out."""
 
 
 def encode(schema: ProfileSchema, report: Report) -> bytes:
     """One code for each of the schema's fields, in the order of their names."""
-    codes = [
-        PRESENT | sum(1 << index for index in schema.indices(name, report.fields[name])) if name in report.fields else 0
-        for name in sorted(schema.fields)
-    ]
-    return np.array(codes, dtype="<i8").tobytes()
+    codes = []
+    for name in sorted(schema.fields):
+        if name in report.fields:
+            codes.append(_code_of(schema.indices(name, report.fields[name])))
+        else:
+            codes.append(WITHHELD)
+    return np.array(codes, dtype=_CODE).tobytes()
+
+
+def _code_of(indices: Iterable[int]) -> int:
+    """The code of a field that names the values with these indices."""
+    code = PRESENT
+    for index in indices:
+        assert index < _VALUE_BITS
+        code |= 1 << index
+    return code
+
+
+def _named_values(codes: Ints, value_count: int) -> Bools:
+    """Codes by values: whether the code names the value."""
+    return ((codes[:, None] >> np.arange(value_count)) & 1).astype(bool)
 
 
 def decode(schema: ProfileSchema, preset: str, region: int, packed: bytes) -> Report:
-    codes = dict(zip(sorted(schema.fields), np.frombuffer(packed, dtype="<i8").tolist(), strict=True))
-    fields = {
-        name: [value for index, value in enumerate(schema.fields[name].values) if code >> index & 1]
-        for name, code in codes.items()
-        if code
-    }
+    codes = np.frombuffer(packed, dtype=_CODE)
+    is_named = _named_values(codes, _VALUE_BITS).tolist()
+    fields = {}
+    for name, code, named in zip(sorted(schema.fields), codes.tolist(), is_named, strict=True):
+        if code != WITHHELD:
+            fields[name] = list(compress(schema.fields[name].values, named))
     return Report(fields=fields, preset=preset, schema_id=schema.id, region=region_name(region) if region else None)
 
 
@@ -55,6 +75,7 @@ class Group(NamedTuple):
     field: ProfileField
     channel: Channel
     reported: Bools
+    """Patterns by values: whether the pattern names the value."""
 
 
 @dataclass
@@ -66,6 +87,7 @@ class Reports:
     patterns: dict[str, dict[Source, dict[int, int]]] = field(default_factory=dict)
     """For each field and source, the pattern number of each code."""
     region: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """Each person's home region as a tile, or 0."""
 
     def grow(self, size: int) -> None:
         if size > self.size:
@@ -79,22 +101,30 @@ class Reports:
             column[people] = WITHHELD
 
     def assign(self, people: Ints, source: Source, packed: bytes) -> None:
-        """Take in the encoded reports of `people`, laid end to end."""
+        """Set the rows of `people` from their encoded reports, laid end to end."""
         names = sorted(self.schemas(source.schema_id).fields)
-        codes = np.frombuffer(packed, dtype="<i8").reshape(len(people), len(names))
+        codes = np.frombuffer(packed, dtype=_CODE).reshape(len(people), len(names))
         for name, column in zip(names, codes.T, strict=True):
             distinct, inverse = np.unique(column, return_inverse=True)
-            known, count = self.patterns.setdefault(name, {}).setdefault(source, {}), self.pattern_count(name)
-            new = [code for code in distinct.tolist() if code and code not in known]
-            known.update(zip(new, range(count, count + len(new)), strict=True))
-            numbers = np.array([known.get(code, WITHHELD) for code in distinct.tolist()], dtype=np.int32)
-            self.rows.setdefault(name, np.zeros(self.size, dtype=np.int32))[people] = numbers[inverse]
+            numbers = self._pattern_numbers(name, source, distinct.tolist())
+            if name not in self.rows:
+                self.rows[name] = np.zeros(self.size, dtype=np.int32)
+            self.rows[name][people] = numbers[inverse]
+
+    def _pattern_numbers(self, name: str, source: Source, codes: list[int]) -> NDArray[np.int32]:
+        """A code that has not been seen before gets the field's next number."""
+        numbers = self.patterns.setdefault(name, {}).setdefault(source, {})
+        new_codes = [code for code in codes if code != WITHHELD and code not in numbers]
+        for number, code in enumerate(new_codes, start=self.pattern_count(name)):
+            numbers[code] = number
+        return np.array([numbers.get(code, WITHHELD) for code in codes], dtype=np.int32)
 
     def column(self, name: str) -> NDArray[np.int32]:
         return self.rows[name] if name in self.rows else np.zeros(self.size, dtype=np.int32)
 
     def pattern_count(self, name: str) -> int:
-        return 1 + sum(map(len, self.patterns.get(name, {}).values()))
+        """With the one pattern that stands for a withheld field."""
+        return 1 + sum(len(numbers) for numbers in self.patterns.get(name, {}).values())
 
     def take(self, people: Ints) -> "Reports":
         """A copy of these people's rows, without their regions."""
@@ -129,7 +159,7 @@ class Reports:
         for source, known in by_source.items():
             schema = self.schemas(source.schema_id)
             codes, numbers = np.array(list(known.items()), dtype=np.int64).reshape(-1, 2).T
-            reported = (codes[:, None] >> np.arange(len(schema.fields[name].values)) & 1).astype(bool)
+            reported = _named_values(codes, len(schema.fields[name].values))
             yield Group(numbers, schema.fields[name], schema.channel(source.preset, name), reported)
 
 
@@ -162,10 +192,11 @@ def translation(old: ProfileField, new: ProfileField) -> Floats:
     and its column is NaN.
     """
     if old.bands and new.bands:
-        (low, high), (first, last) = np.array(old.bands).T, np.array(new.bands).T
-        matrix = (low[:, None] >= first) & (high[:, None] <= last)
-        known = np.isin(first, low) & np.isin(last, high)
+        old_low, old_high = np.array(old.bands).T
+        new_low, new_high = np.array(new.bands).T
+        is_part_of = (old_low[:, None] >= new_low) & (old_high[:, None] <= new_high)
+        can_tell = np.isin(new_low, old_low) & np.isin(new_high, old_high)
     else:
-        matrix = np.array(old.values)[:, None] == np.array(new.values)
-        known = matrix.any(axis=0)
-    return np.where(known, matrix, np.nan)
+        is_part_of = np.array(old.values)[:, None] == np.array(new.values)
+        can_tell = is_part_of.any(axis=0)
+    return np.where(can_tell, is_part_of, np.nan)

@@ -82,7 +82,7 @@ def due(state: State, groups: Groups) -> Bools:
     before = state.counted
     now = groups.memberships
     count = len(groups.scopes)
-    shape = max(count, 1), int(now.member.max(initial=0)) + 1
+    shape = (max(count, 1), int(now.member.max(initial=0)) + 1)
     _, index_before, index_now = np.intersect1d(
         np.ravel_multi_index((before.group, before.member), shape),
         np.ravel_multi_index((now.group, now.member), shape),

@@ -1,8 +1,7 @@
 """Noise that the server adds itself, through OpenDP, to figures that no device has noised."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # Not `opendp.prelude`, which spends over a second loading scikit-learn and Polars.
@@ -16,12 +15,23 @@ enable_features("contrib")
 HEAD_COUNT_EPSILON = 1.0
 _DECAY = math.exp(-HEAD_COUNT_EPSILON)
 HEAD_COUNT_VARIANCE = 2 * _DECAY / (1 - _DECAY) ** 2
+"""Of one draw of discrete Laplace noise."""
+
+_ROUNDING_ROOM = 1e-9
+"""OpenDP rounds its ε upward, so the scale is raised by this share to stay within the ε asked for."""
+_LEAST_THRESHOLD = 2
+"""Above the 1 that a person adds to a tile."""
+_THRESHOLD_PRECISION = 50
+"""The search for a threshold takes steps of 1 plus a fiftieth, so that a large one is found quickly."""
 
 
 def noised_head_counts(counts: Sequence[int]) -> list[int]:
     """Add discrete Laplace noise to each count. A person spends ε on each one that they change."""
-    space = vector_domain(atom_domain(T="i64")), l1_distance(T="i64")
-    return list(make_laplace(*space, scale=1 / HEAD_COUNT_EPSILON)(list(counts))) if counts else []
+    if not counts:
+        return []
+    domain = vector_domain(atom_domain(T="i64"))
+    add_noise = make_laplace(domain, l1_distance(T="i64"), scale=1 / HEAD_COUNT_EPSILON)
+    return list(add_noise(list(counts)))
 
 
 def noised_tile_counts(
@@ -32,13 +42,18 @@ def noised_tile_counts(
     Which tiles have anyone at all is secret too, so a tile is kept only above a threshold. OpenDP 0.16 keeps a value
     equal to its threshold, but counts δ as if it did not; dropping those makes its figure true.
     """
-    one_person = tiles_each, tiles_each, 1
-    space = map_domain(atom_domain(T=str), atom_domain(T=int)), l01inf_distance(absolute_distance(T=int))
-    scale = tiles_each / epsilon * (1 + 1e-9)
-    threshold = 2
-    measurement: Callable[..., Any] = partial(make_laplace_threshold, *space, scale=scale)
-    while (release := measurement(threshold=threshold)).map(one_person)[1] > delta:
-        threshold += 1 + threshold // 50
-    assert release.map(one_person)[0] <= epsilon
+    domain = map_domain(atom_domain(T=str), atom_domain(T=int))
+    metric = l01inf_distance(absolute_distance(T=int))
+    # In this metric: how many counts one person changes, by how much in all, and by how much each at most.
+    one_person = (tiles_each, tiles_each, 1)
+    scale = tiles_each / epsilon * (1 + _ROUNDING_ROOM)
+    threshold = _LEAST_THRESHOLD
+    while True:
+        release: Any = make_laplace_threshold(domain, metric, scale=scale, threshold=threshold)
+        epsilon_spent, delta_spent = release.map(one_person)
+        if delta_spent <= delta:
+            break
+        threshold += 1 + threshold // _THRESHOLD_PRECISION
+    assert epsilon_spent <= epsilon
     noised = release({str(tile): count for tile, count in counts.items()})
     return {int(tile): count for tile, count in noised.items() if count > threshold}, scale

@@ -2,6 +2,9 @@
 
 Every interval comes from the unbiased estimate and its variance. The figure quoted within it may be a better one: made
 non-negative, made to add up and, for an ordered field, smoothed as far as the reports themselves support.
+
+A report's *stand-in* for a value is a number whose expectation is 1 if the sender holds that value and 0 if not. The
+mean of a group's stand-ins is therefore an unbiased estimate of the value's share.
 """
 
 import math
@@ -15,17 +18,23 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from app.profiles.inversion import unbiased
-from app.profiles.reports import Reports, translation
+from app.profiles.reports import WITHHELD, Reports, translation
 from app.stats.smoothing import adding_up, onto_simplex, smoothed
 from hereabouts_core.arrays import Floats
 from hereabouts_core.profiles import ProfileSchema
 
 Z_95 = 1.959964
+"""A normal error is within this many standard deviations 95% of the time."""
 FEWEST_REPORTS = 20
+"""No figure is given from fewer."""
 
 _NORMAL = NormalDist()
 _NEWTON_STEPS = 4
 """Enough for `margin_of_error` to be right to six digits, whatever the bias."""
+_LEAST_NOISE_VARIANCE = 1e-4
+"""Smoothing divides by a stand-in's variance, whose estimate can be zero or negative."""
+_LEAST_SHARE = 1e-12
+"""Makes cumulative shares rise strictly, so that a quantile can be read from them."""
 
 
 class TooFew(Exception):
@@ -36,6 +45,15 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+class _Moments(NamedTuple):
+    answered: float
+    """How many people's reports can tell about the question."""
+    total: float
+    """The sum of their stand-ins."""
+    squares: float
+    """The sum of their stand-ins' squares."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +91,20 @@ def margin_of_error(variance: float, bias: float) -> float:
 
 @dataclass
 class StandIns:
-    """For each field, patterns by values: an unbiased stand-in for "holds it", or NaN if the pattern cannot tell."""
+    """For each field, patterns by values: the stand-in, or NaN if the pattern cannot tell about the value."""
 
     schema: ProfileSchema
     reports: Reports
-    _made: dict[str, Floats] = field(default_factory=dict)
+    _by_field: dict[str, Floats] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Floats:
-        if name not in self._made:
+        if name not in self._by_field:
             present = self.schema.fields[name]
             table = np.full((self.reports.pattern_count(name), len(present.values)), np.nan)
             for group in self.reports.groups(name):
                 table[group.patterns] = unbiased(group.channel, group.reported) @ translation(group.field, present)
-            self._made[name] = table
-        return self._made[name]
+            self._by_field[name] = table
+        return self._by_field[name]
 
 
 @dataclass
@@ -96,7 +114,7 @@ class Population:
     People who withheld a field are taken to be like those who did not.
     """
 
-    tables: StandIns
+    stand_ins: StandIns
     rows: Mapping[str, NDArray[np.integer]]
     people: Floats
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
@@ -107,150 +125,200 @@ class Population:
         self.size = float(self.people.sum())
 
     def count(self, conditions: Mapping[str, Floats]) -> Estimate:
-        """How many people meet all conditions, each given as the share of each of a field's values that it takes in.
+        """How many people meet all conditions, each given as the share of each of a field's values that it includes.
 
         Where a condition cuts a band, the interval runs from none of that band being inside to all of it.
         """
-        value, low, high = self._interval(*self._moments(conditions))
-        if any(((wanted > 0) & (wanted < 1)).any() for wanted in conditions.values()):
-            inner = {name: np.floor(wanted) for name, wanted in conditions.items()}
-            low = self._interval(*self._moments(inner)).low if all(each.any() for each in inner.values()) else 0
-            high = self._interval(*self._moments({name: np.ceil(wanted) for name, wanted in conditions.items()})).high
-        alone = [float(self.shares(name) @ wanted) * self.size for name, wanted in conditions.items()]
-        value = alone[0] if len(alone) == 1 else min([value, *alone])
-        return Estimate(value, min(low, value), max(high, value))
+        value, low, high = self._interval(self._moments(conditions))
+        cuts_a_band = any(((wanted > 0) & (wanted < 1)).any() for wanted in conditions.values())
+        if cuts_a_band:
+            without_cut_bands = {name: np.floor(wanted) for name, wanted in conditions.items()}
+            with_cut_bands = {name: np.ceil(wanted) for name, wanted in conditions.items()}
+            low = 0
+            if all(wanted.any() for wanted in without_cut_bands.values()):
+                low = self._interval(self._moments(without_cut_bands)).low
+            high = self._interval(self._moments(with_cut_bands)).high
+        # One condition gets the figure that its histogram shows, and several never get more than any one of them.
+        single_counts = [float(self.shares(name) @ wanted) * self.size for name, wanted in conditions.items()]
+        value = single_counts[0] if len(conditions) == 1 else min([value, *single_counts])
+        return _including(value, low, high)
 
     def histogram(self, name: str) -> list[Estimate]:
-        return [self.count({name: wanted}) for wanted in np.eye(len(self.tables.schema.fields[name].values))]
+        """How many people hold each of a field's values."""
+        value_count = len(self.stand_ins.schema.fields[name].values)
+        return [self.count({name: one_value}) for one_value in np.eye(value_count)]
 
     def table(self, first: str, second: str) -> list[list[Estimate]]:
         """A two-way table. Where people hold one value of each field, it adds up to both histograms."""
-        fields, down, across = self.tables.schema.fields, self.tables[first], self.tables[second]
-        cells = (self.people, (self._column(first), self._column(second)))
-        joint = sparse.coo_array(cells, shape=(len(down), len(across))).tocsr()
-        forms = ((1.0 * ~np.isnan(z), np.nan_to_num(z), np.nan_to_num(z) ** 2) for z in (down, across))
-        answered, total, squares = (left.T @ (joint @ right) for left, right in zip(*forms, strict=True))
-        found = np.array(
-            [
-                [self._interval(*cell) for cell in zip(*row, strict=True)]
-                for row in zip(answered, total, squares, strict=True)
-            ]
-        )
-        rows, columns = (self.shares(name) * self.size for name in (first, second))
-        values = np.minimum(found[..., 0], np.minimum.outer(rows, columns))
+        fields = self.stand_ins.schema.fields
+        cells = self._unbiased_table(first, second)
+        row_totals = self.shares(first) * self.size
+        column_totals = self.shares(second) * self.size
+        values = np.array([[cell.value for cell in row] for row in cells])
         values = adding_up(
-            values, rows if fields[second].most == 1 else None, columns if fields[first].most == 1 else None
+            np.minimum(values, np.minimum.outer(row_totals, column_totals)),
+            row_totals if fields[second].most == 1 else None,
+            column_totals if fields[first].most == 1 else None,
         )
-        bounded = np.stack([values, np.minimum(found[..., 1], values), np.maximum(found[..., 2], values)], axis=-1)
-        return [[Estimate(*cell) for cell in row] for row in bounded.tolist()]
+        return [
+            [_including(value, cell.low, cell.high) for value, cell in zip(row_values, row, strict=True)]
+            for row_values, row in zip(values.tolist(), cells, strict=True)
+        ]
+
+    def _unbiased_table(self, first: str, second: str) -> list[list[Estimate]]:
+        """The intervals that `_moments` would give for every pair of values, worked out all at once."""
+        down = self.stand_ins[first]
+        across = self.stand_ins[second]
+        pattern_pairs = (self._column(first), self._column(second))
+        people = sparse.coo_array((self.people, pattern_pairs), shape=(len(down), len(across))).tocsr()
+
+        def sum_of_products(left: Floats, right: Floats) -> Floats:
+            return np.asarray(left.T @ (people @ right))
+
+        answered = sum_of_products(np.where(np.isnan(down), 0.0, 1.0), np.where(np.isnan(across), 0.0, 1.0))
+        total = sum_of_products(np.nan_to_num(down), np.nan_to_num(across))
+        squares = sum_of_products(np.nan_to_num(down) ** 2, np.nan_to_num(across) ** 2)
+
+        def cell(row: int, column: int) -> Estimate:
+            moments = _Moments(float(answered[row, column]), float(total[row, column]), float(squares[row, column]))
+            return self._interval(moments)
+
+        row_count, column_count = answered.shape
+        return [[cell(row, column) for column in range(column_count)] for row in range(row_count)]
 
     def mean(self, name: str, lows: Floats, highs: Floats) -> Estimate:
         """The mean of a field whose values run from `lows` to `highs`.
 
         The interval allows for any spread within them.
         """
-        bounds = []
-        # At worst, every pending change takes a member from one end of the range to the other.
-        pending_shift = self.uncertainty.pending * (highs[-1] - lows[0])
-        for edges, sign in ((lows, -1), (highs, 1)):
-            answered, total, squares = self._moments({name: edges - lows[0] + 1})
-            self._require(answered)
-            # What is left of the stand-ins' spread once the true values' own is taken away.
-            truly = self.shares(name) @ (edges - lows[0] + 1) ** 2
-            spread = truly - (self.shares(name) @ (edges - lows[0] + 1)) ** 2
-            variance = self._variance_of_mean(answered, max(squares / answered - truly, 0), spread)
-            margin = margin_of_error(variance, pending_shift / self._fewest_members())
-            bounds.append(total / answered + lows[0] - 1 + sign * margin)
+        least = lows[0]
+        greatest = highs[-1]
+        mean_of_lows, low_margin = self._mean_and_margin(name, lows, least, greatest)
+        mean_of_highs, high_margin = self._mean_and_margin(name, highs, least, greatest)
         value = float(self.shares(name) @ (lows + highs) / 2)
-        return Estimate(value, min(max(bounds[0], lows[0]), value), max(min(bounds[1], highs[-1]), value))
+        return _including(value, max(mean_of_lows - low_margin, least), min(mean_of_highs + high_margin, greatest))
+
+    def _mean_and_margin(self, name: str, numbers: Floats, least: float, greatest: float) -> tuple[float, float]:
+        """The unbiased mean, if each of the field's values stood for one of these numbers, and its margin of error."""
+        # `_moments` leaves out values whose weight is not positive, so the numbers are shifted to start at 1.
+        shifted = numbers - least + 1
+        answered, total, squares = self._moments({name: shifted})
+        self._require(answered)
+        true_mean_square = float(self.shares(name) @ shifted**2)
+        true_variance = true_mean_square - float(self.shares(name) @ shifted) ** 2
+        # What is left of the stand-ins' spread once the true values' own is taken away.
+        noise_variance = max(squares / answered - true_mean_square, 0)
+        variance = self._variance_of_mean(answered, noise_variance, true_variance)
+        # At worst, every pending change takes a member from one end of the range to the other.
+        bias = self.uncertainty.pending * (greatest - least) / self._fewest_members()
+        return total / answered + least - 1, margin_of_error(variance, bias)
 
     def quantile(self, name: str, share: float) -> tuple[float, int, int]:
         """Where a quantile lies, counted in values from the first, and the first and last value that it could be in."""
         shares = self.shares(name)
-        up_to = [self.count({name: wanted}) for wanted in np.tri(len(shares))[:-1]]
-        first, last = (
-            sum(bound < share * self.size for bound in side)
-            for side in ([e.high for e in up_to], [e.low for e in up_to])
-        )
-        position = float(np.interp(share, np.cumsum([0, *shares + 1e-12]), np.arange(len(shares) + 1)))
-        inside = min(int(position), len(shares) - 1)
-        return position, min(first, inside), max(last, inside)
+        people_below = share * self.size
+        # How many hold the first value, the first two, and so on up to all but the last.
+        cumulative_counts = [self.count({name: wanted}) for wanted in np.tri(len(shares))[:-1]]
+        first = len([count for count in cumulative_counts if count.high < people_below])
+        last = len([count for count in cumulative_counts if count.low < people_below])
+        cumulative_shares = np.append(0, np.cumsum(shares + _LEAST_SHARE))
+        position = float(np.interp(share, cumulative_shares, np.arange(len(shares) + 1)))
+        likeliest = min(int(position), len(shares) - 1)
+        return position, min(first, likeliest), max(last, likeliest)
 
     def shares(self, name: str) -> Floats:
         """The best estimate of each value's share of the people."""
         if name not in self._shares:
-            table, people, about = self.tables[name], self._people_by_pattern(name), self.tables.schema.fields[name]
-            answered = people @ ~np.isnan(table)
-            self._require(answered.max())
-            share, squares = (people @ np.nan_to_num(table) ** power / np.maximum(answered, 1) for power in (1, 2))
-            # A value that earlier schemas lacked is known from few reports or none.
-            variance = np.where(
-                answered >= FEWEST_REPORTS, np.maximum(squares - share, 1e-4) / np.maximum(answered, 1), 1
-            )
-            share = np.where(answered >= FEWEST_REPORTS, share, 0)
-            if about.most > 1:
-                self._shares[name] = np.clip(share, 0, 1)
-            else:
-                self._shares[name] = onto_simplex(smoothed(share, variance) if about.ordered else share, variance)
+            self._shares[name] = self._best_shares(name)
         return self._shares[name]
 
-    def _moments(self, conditions: Mapping[str, Floats]) -> tuple[float, float, float]:
-        """How many people can tell, and the sum of their stand-ins and of their squares.
+    def _best_shares(self, name: str) -> Floats:
+        profile_field = self.stand_ins.schema.fields[name]
+        shares, variance = self._unbiased_shares(name)
+        if profile_field.most > 1:
+            return np.clip(shares, 0, 1)
+        if profile_field.ordered:
+            shares = smoothed(shares, variance)
+        return onto_simplex(shares, variance)
+
+    def _unbiased_shares(self, name: str) -> tuple[Floats, Floats]:
+        """Each value's share, and the variance of that estimate."""
+        stand_ins = self.stand_ins[name]
+        people = self._people_by_pattern(name)
+        answered = people @ np.where(np.isnan(stand_ins), 0.0, 1.0)
+        self._require(answered.max())
+        divisor = np.maximum(answered, 1)
+        shares = people @ np.nan_to_num(stand_ins) / divisor
+        mean_squares = people @ np.nan_to_num(stand_ins) ** 2 / divisor
+        variance = np.maximum(mean_squares - shares, _LEAST_NOISE_VARIANCE) / divisor
+        # A value that earlier schemas lacked is known from few reports or none. Its share could then be anything.
+        is_known = answered >= FEWEST_REPORTS
+        return np.where(is_known, shares, 0), np.where(is_known, variance, 1)
+
+    def _moments(self, conditions: Mapping[str, Floats]) -> _Moments:
+        """Of the stand-ins for meeting all the conditions.
 
         The fields are noised independently, so the product of a person's stand-ins is unbiased for meeting all the
         conditions, however the true fields are related.
         """
-        parts = {
-            name: self.tables[name][:, wanted > 0] @ wanted[wanted > 0] + self._withheld(name)
-            for name, wanted in conditions.items()
-        }
-        if len(parts) == 1:
-            ((name, stand_in),) = parts.items()
+        if len(conditions) == 1:
+            # One field needs no pass over the rows.
+            ((name, wanted),) = conditions.items()
             people = self._people_by_pattern(name)
+            stand_in = self._stand_in_by_pattern(name, wanted)
         else:
-            people, stand_in = self.people, np.ones(len(self.people))
-            for name, by_pattern in parts.items():
-                stand_in *= by_pattern.take(self._column(name))
+            people = self.people
+            stand_in = np.ones(len(people))
+            for name, wanted in conditions.items():
+                stand_in *= self._stand_in_by_pattern(name, wanted).take(self._column(name))
+        cannot_tell = np.isnan(stand_in)
+        if cannot_tell.any():
+            people = people[~cannot_tell]
+            stand_in = stand_in[~cannot_tell]
         weighted = people * stand_in
-        if (untold := np.isnan(weighted)).any():
-            people, stand_in, weighted = people[~untold], stand_in[~untold], weighted[~untold]
-        return float(people.sum()), float(weighted.sum()), float((weighted * stand_in).sum())
+        return _Moments(float(people.sum()), float(weighted.sum()), float((weighted * stand_in).sum()))
 
-    def _interval(self, answered: float, total: float, squares: float) -> Estimate:
-        self._require(answered)
-        share = total / answered
-        held = min(max(share, 0), 1)
+    def _stand_in_by_pattern(self, name: str, wanted: Floats) -> Floats:
+        """For meeting one condition. NaN for a pattern that cannot tell."""
+        by_pattern: Floats = self.stand_ins[name][:, wanted > 0] @ wanted[wanted > 0]
+        by_pattern[WITHHELD] = np.nan  # even if no value is wanted
+        return by_pattern
+
+    def _interval(self, moments: _Moments) -> Estimate:
+        """A count of people, with its 95% interval."""
+        self._require(moments.answered)
+        share = moments.total / moments.answered
+        possible_share = min(max(share, 0), 1)
         # The truth is 0 or 1 and so equals its own square, which makes z² - z unbiased for the noise's variance.
-        noise = max(squares / answered - share, 0)
-        variance = self.size**2 * self._variance_of_mean(answered, noise, held * (1 - held))
-        variance += held * self.uncertainty.head_count_variance
+        noise_variance = max(moments.squares / moments.answered - share, 0)
+        true_variance = possible_share * (1 - possible_share)
+        variance = self.size**2 * self._variance_of_mean(moments.answered, noise_variance, true_variance)
+        variance += possible_share * self.uncertainty.head_count_variance
         # The pending changes may all go one way, as when a team joins together.
         margin = margin_of_error(variance, self.uncertainty.pending)
+        low = max(share * self.size - margin, 0)
         # A figure that noise has pushed below zero is no proof that nobody is there.
-        return Estimate(
-            held * self.size, max(share * self.size - margin, 0), max(share * self.size + margin, margin / 2)
-        )
+        high = max(share * self.size + margin, margin / 2)
+        return Estimate(possible_share * self.size, low, high)
 
-    def _variance_of_mean(self, answered: float, noise: float, spread: float) -> float:
+    def _variance_of_mean(self, answered: float, noise_variance: float, true_variance: float) -> float:
         """Of the mean stand-in about the group's true mean, given the variance of one's noise and of the true values.
 
         A member who is counted twice adds four times their variance, where two members would add it twice.
         """
         design_effect = 1 + 2 * self.uncertainty.doubled / self._fewest_members()
         unseen = max(design_effect / answered - 1 / self.size, 0)
-        return noise * design_effect / answered + spread * unseen
+        return noise_variance * design_effect / answered + true_variance * unseen
 
     def _fewest_members(self) -> float:
         """A low bound on the true size. Padding adds rows but no knowledge, which matters where the noise is large."""
         at_least = self.size - Z_95 * math.sqrt(self.uncertainty.head_count_variance)
         return max(at_least, self.uncertainty.fewest_members)
 
-    def _withheld(self, name: str) -> Floats:
-        return np.where(np.arange(len(self.tables[name])) == 0, np.nan, 0)
-
     def _people_by_pattern(self, name: str) -> Floats:
         if name not in self._by_pattern:
-            self._by_pattern[name] = np.bincount(self._column(name), self.people, len(self.tables[name])).astype(float)
+            people = np.bincount(self._column(name), weights=self.people, minlength=len(self.stand_ins[name]))
+            self._by_pattern[name] = people.astype(float)
         return self._by_pattern[name]
 
     def _column(self, name: str) -> NDArray[np.integer]:
@@ -260,3 +328,8 @@ class Population:
     def _require(answered: float) -> None:
         if answered < FEWEST_REPORTS:
             raise TooFew
+
+
+def _including(value: float, low: float, high: float) -> Estimate:
+    """Widen the interval, if need be, to include the figure that is quoted."""
+    return Estimate(value, min(low, value), max(high, value))

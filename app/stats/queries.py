@@ -13,13 +13,19 @@ from hereabouts_core.arrays import Floats
 from hereabouts_core.profiles import AREA, ProfileField, ProfileSchema, SchemaError
 
 _OPEN_BAND_WIDTH = 20
+"""A band with no upper end is taken to be this wide, for a mean or a quantile."""
+_LONGEST_NAME_SHOWN = 40
+"""An error does not repeat a parameter's name that is longer, or is no identifier."""
+_RELIABLE_SHARE_OF_RANGE = 0.25
+"""A mean or a quantile is reliable if its interval spans no more of the field's range."""
+_DECIMALS = 2
 
 
 def conditions(schema: ProfileSchema, parameters: QueryParams) -> dict[str, Floats]:
     """Every parameter but the scope's is a condition on a field."""
     found = {}
     for name in parameters.keys() - {"community", "region"}:
-        if not name.isidentifier() or len(name) > 40:
+        if not name.isidentifier() or len(name) > _LONGEST_NAME_SHOWN:
             raise SchemaError(f"?: not a profile field; the fields are {', '.join(schema.fields)}")
         found[name] = np.array(matching.select(schema, name, parameters.getlist(name)).shares)
         if schema.fields[name].most > 1 and found[name].sum() > 1:
@@ -33,17 +39,22 @@ def require_region(fields: Sequence[str], region: str | None) -> None:
 
 
 def figure(estimate: Estimate, rounded: int | None = None) -> dict[str, int | bool]:
+    """A count in whole people. It is reliable if it is at least as large as its interval is wide."""
     value = round(estimate.value) if rounded is None else rounded
-    low, high = min(round(estimate.low), value), max(round(estimate.high), value)
-    return Figure(estimate=value, low=low, high=high, reliable=0 < value >= high - low).model_dump()
+    low = min(round(estimate.low), value)
+    high = max(round(estimate.high), value)
+    is_reliable = value > 0 and value >= high - low
+    return Figure(estimate=value, low=low, high=high, reliable=is_reliable).model_dump()
 
 
 def rounded_together(estimates: Sequence[Estimate]) -> list[int]:
-    """Round so that the parts still add up to their rounded sum."""
-    values = np.array([each.value for each in estimates])
-    whole = np.floor(values).astype(int)
-    whole[np.argsort(whole - values, kind="stable")[: round(values.sum()) - whole.sum()]] += 1
-    return list(whole.tolist())
+    """Round so that the parts still add up to their rounded sum: those with the largest fractions go up."""
+    values = np.array([estimate.value for estimate in estimates])
+    rounded = np.floor(values).astype(int)
+    missing = round(values.sum()) - rounded.sum()
+    largest_fraction_first = np.argsort(rounded - values, kind="stable")
+    rounded[largest_fraction_first[:missing]] += 1
+    return list(rounded.tolist())
 
 
 def edges(schema: ProfileSchema, name: str) -> tuple[Floats, Floats]:
@@ -57,11 +68,17 @@ def edges(schema: ProfileSchema, name: str) -> tuple[Floats, Floats]:
 
 
 def quantile(population: Population, name: str, share: float, lows: Floats, highs: Floats) -> Estimate:
+    """The figure assumes an even spread within its band. The interval is made of whole bands."""
     position, first, last = population.quantile(name, share)
     band = min(math.floor(position), len(lows) - 1)
-    return Estimate(lows[band] + (position - band) * (highs[band] - lows[band]), lows[first], highs[last])
+    value = lows[band] + (position - band) * (highs[band] - lows[band])
+    return Estimate(value, lows[first], highs[last])
 
 
 def measure(estimate: Estimate, lows: Floats, highs: Floats) -> dict[str, float | bool]:
-    value, low, high = (round(float(each), 2) for each in estimate)
-    return {"estimate": value, "low": low, "high": high, "reliable": bool(high - low <= (highs[-1] - lows[0]) / 4)}
+    """A mean or a quantile, as it is shown."""
+    value = round(float(estimate.value), _DECIMALS)
+    low = round(float(estimate.low), _DECIMALS)
+    high = round(float(estimate.high), _DECIMALS)
+    is_reliable = bool(high - low <= _RELIABLE_SHARE_OF_RANGE * (highs[-1] - lows[0]))
+    return {"estimate": value, "low": low, "high": high, "reliable": is_reliable}

@@ -6,9 +6,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from app.profiles.store import Schemas
-from app.stats import queries, snapshots
+from app.stats import snapshots
 from app.stats.activity_map import MapPublisher
-from app.stats.estimation import Population
 from app.stats.reading import SnapshotReader
 from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
 from app.stats.snapshots import SnapshotCache
@@ -21,22 +20,21 @@ from hereabouts_infra.http.openapi import problems
 router = APIRouter(prefix="/v1/stats", tags=["statistics"])
 
 
+def _condition(name: str, description: str, example: str | None = None) -> dict[str, Any]:
+    """Describe a parameter of `/count` for OpenAPI. The route reads them itself, since the schema sets their names."""
+    parameter = {"name": name, "in": "query", "schema": {"type": "string"}, "description": description}
+    if example:
+        parameter["example"] = example
+    return parameter
+
+
 _CONDITIONS = [
-    {
-        "name": name,
-        "in": "query",
-        "schema": {"type": "string"},
-        "description": meaning,
-        **({"example": example} if example else {}),
-    }
-    for name, meaning, example in (
-        ("age", "A range such as `20-29` or `60+`. One that cuts a band gets a wider interval.", "20-29"),
-        ("activity", "One activity.", "hiking"),
-        ("sex", "One value, or several with commas between them.", None),
-        ("level", "In the member's main activity, such as `intermediate+`.", None),
-        ("free_time", "Such as `weekend_morning`.", None),
-        ("area", "Cells of `region`, such as `a1,b1`.", None),
-    )
+    _condition("age", "A range such as `20-29` or `60+`. One that cuts a band gets a wider interval.", "20-29"),
+    _condition("activity", "One activity.", "hiking"),
+    _condition("sex", "One value, or several with commas between them."),
+    _condition("level", "In the member's main activity, such as `intermediate+`."),
+    _condition("free_time", "Such as `weekend_morning`."),
+    _condition("area", "Cells of `region`, such as `a1,b1`."),
 ]
 
 
@@ -44,7 +42,7 @@ def _field(example: str) -> Any:
     return Query(description="A field of the profile schema.", openapi_examples={example: {"value": example}})
 
 
-def asking(
+def _reader(
     server: Anyone,
     community: Annotated[Label | None, Query(description="Count the members of this community only.")] = None,
     region: Annotated[
@@ -56,54 +54,43 @@ def asking(
     return SnapshotReader(server.kept(Schemas).current, server.kept(SnapshotCache).latest(), community, region)
 
 
-Asked = Annotated[SnapshotReader, Depends(asking)]
+Reader = Annotated[SnapshotReader, Depends(_reader)]
 
 
 @router.get("/count", openapi_extra={"parameters": _CONDITIONS})
-def count_members(asking: Asked, request: Request) -> Count:
+def count_members(reader: Reader, request: Request) -> Count:
     """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
-    return asking.count(request.query_params)
+    return reader.count(request.query_params)
 
 
 @router.get("/histogram")
-def get_histogram(asking: Asked, field: Annotated[Name, _field("age")]) -> Histogram:
+def get_histogram(reader: Reader, field: Annotated[Name, _field("age")]) -> Histogram:
     """How many members hold each of a field's values."""
-    return asking.histogram(field)
+    return reader.histogram(field)
 
 
 @router.get("/table")
-def get_table(asking: Asked, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
+def get_table(reader: Reader, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
     """How many members hold each pair of two fields' values. The fields are not assumed to be independent."""
     if field == by:
         raise Invalid(("by", "should be another field"))
-
-    def work(population: Population) -> dict[str, Any]:
-        found, fields = [cell for row in population.table(field, by) for cell in row], asking.schema.fields
-        names = [{"value": value, "by_value": other} for value in fields[field].values for other in fields[by].values]
-        each = zip(names, found, queries.rounded_together(found), strict=True)
-        return {"total": population.size, "cells": [name | queries.figure(cell, whole) for name, cell, whole in each]}
-
-    return asking.answer(Table, [field, by], work)
+    return reader.table(field, by)
 
 
 @router.get("/mean")
-def get_mean(asking: Asked, field: Annotated[Name, _field("age")]) -> Measure:
+def get_mean(reader: Reader, field: Annotated[Name, _field("age")]) -> Measure:
     """The mean of an ordered field. Its interval holds however members are spread within their bands."""
-    edges = queries.edges(asking.schema, field)
-    return asking.answer(Measure, [field], lambda population: queries.measure(population.mean(field, *edges), *edges))
+    return reader.mean(field)
 
 
 @router.get("/quantile")
 def get_quantile(
-    asking: Asked,
+    reader: Reader,
     field: Annotated[Name, _field("age")],
     q: Annotated[float, Query(gt=0, lt=1, description="0.5 is the median.")] = 0.5,
 ) -> Measure:
     """A quantile of an ordered field. Its interval is made of whole bands."""
-    edges = queries.edges(asking.schema, field)
-    return asking.answer(
-        Measure, [field], lambda each: queries.measure(queries.quantile(each, field, q, *edges), *edges)
-    )
+    return reader.quantile(field, q)
 
 
 class GeoJson(JSONResponse):

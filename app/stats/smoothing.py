@@ -5,45 +5,64 @@ import numpy as np
 from hereabouts_core.arrays import Floats
 
 _STRENGTHS = 10 ** np.arange(0, 8.1, 0.25)
+"""The strengths of the prior that are averaged over: from 1 to 10⁸, four to a decade."""
 _ORDER = 3
+"""The prior penalises third differences, so it leaves a parabola as it is."""
+
+_FITTING_ROUNDS = 200
+_SEED_SHARE = 1e-3
+"""Of a table's mean cell. It is added to every cell, since scaling could never fill a row of zeros."""
+_LEAST_TOTAL = 1e-12
+"""Prevents a division by zero."""
 
 
 def smoothed(shares: Floats, variance: Floats) -> Floats:
     """The posterior mean under a prior that penalises third differences, each relative to the shares around it."""
-    if len(shares) < _ORDER + 2:
+    difference_count = len(shares) - _ORDER
+    if difference_count < 2:
         return shares
-    pilot = np.maximum(_posterior_mean(shares, variance, np.ones(len(shares) - _ORDER)), 0) + np.sqrt(variance)
-    around = np.convolve(pilot, np.full(_ORDER + 1, len(shares) / (_ORDER + 1)), "valid")
-    return _posterior_mean(shares, variance, around**-2.0)
+    # A first pass, with all differences penalised alike, tells how large the shares are around each.
+    first_pass = _posterior_mean(shares, variance, np.ones(difference_count))
+    level = np.maximum(first_pass, 0) + np.sqrt(variance)
+    # The mean level of the values in each difference, as a multiple of an even share.
+    window = np.full(_ORDER + 1, len(shares) / (_ORDER + 1))
+    local_level = np.convolve(level, window, "valid")
+    return _posterior_mean(shares, variance, local_level**-2.0)
 
 
 def _posterior_mean(shares: Floats, variance: Floats, stiffness: Floats) -> Floats:
-    """The prior's strength is averaged over by how well each explains the estimates, so spikes stay spikes."""
+    """The prior's strength is averaged over by how well each explains the estimates, so spikes stay spikes.
+
+    `stiffness` weighs each difference's penalty. From `precision` on, the arrays' first axis is the strength.
+    """
     differences = np.diff(np.eye(len(shares)), _ORDER, axis=0)
-    precision = np.diag(1 / variance) + _STRENGTHS[:, None, None] * (differences.T * stiffness @ differences)
+    penalty = differences.T * stiffness @ differences
+    precision = np.diag(1 / variance) + _STRENGTHS[:, None, None] * penalty
     means = np.linalg.solve(precision, (shares / variance)[:, None])[..., 0]
     misfit = (shares - means) @ (shares / variance)
-    evidence = (len(stiffness) * np.log(_STRENGTHS) - np.linalg.slogdet(precision)[1] - misfit) / 2
-    weights = np.exp(evidence - evidence.max())
+    _, log_determinant = np.linalg.slogdet(precision)
+    log_evidence = (len(stiffness) * np.log(_STRENGTHS) - log_determinant - misfit) / 2
+    weights = np.exp(log_evidence - log_evidence.max())
     return np.asarray(weights @ means / weights.sum())
 
 
 def onto_simplex(shares: Floats, variance: Floats) -> Floats:
     """The nearest shares that are non-negative and add up to one, moving most those that are least sure."""
-    kept = np.ones(len(shares), dtype=bool)
+    is_positive = np.ones(len(shares), dtype=bool)
     while True:
-        moved = np.where(kept, shares + variance * (1 - shares[kept].sum()) / variance[kept].sum(), 0)
+        missing = 1 - shares[is_positive].sum()
+        moved = np.where(is_positive, shares + variance * missing / variance[is_positive].sum(), 0)
         if moved.min() >= 0:
             return moved
-        kept &= moved > 0
+        is_positive &= moved > 0
 
 
 def adding_up(table: Floats, row_totals: Floats | None, column_totals: Floats | None) -> Floats:
     """Scale a non-negative table until it has the given totals, by iterative proportional fitting."""
-    table = table + 1e-3 * max(table.mean(), 1)
-    for _ in range(200):
+    table = table + _SEED_SHARE * max(table.mean(), 1)
+    for _ in range(_FITTING_ROUNDS):
         if row_totals is not None:
-            table *= (row_totals / np.maximum(table.sum(axis=1), 1e-12))[:, None]
+            table *= (row_totals / np.maximum(table.sum(axis=1), _LEAST_TOTAL))[:, None]
         if column_totals is not None:
-            table *= column_totals / np.maximum(table.sum(axis=0), 1e-12)
+            table *= column_totals / np.maximum(table.sum(axis=0), _LEAST_TOTAL)
     return table

@@ -35,12 +35,13 @@ class Snapshot:
     schema: ProfileSchema
     publication: Publication
     counts: dict[str, Count] = field(default_factory=dict)
-    _made: dict[Scope, Population] = field(default_factory=dict)
+    """The answers that `SnapshotReader.count` has given, by question."""
+    _populations: dict[Scope, Population] = field(default_factory=dict)
 
     def population(self, scope: Scope = EVERYONE) -> Population:
-        if scope not in self._made:
-            self._made[scope] = self.publication.population(self.schema, scope)
-        return self._made[scope]
+        if scope not in self._populations:
+            self._populations[scope] = self.publication.population(self.schema, scope)
+        return self._populations[scope]
 
 
 def take(server: App, *, only_if_due: bool) -> None:
@@ -99,7 +100,7 @@ class SnapshotCache:
 
     def latest(self) -> Snapshot | None:
         latest = self._server.database.rows(_LATEST)
-        if latest and (self._snapshot is None or self._snapshot.id != latest[0][0]):
+        if latest and (self._snapshot is None or self._snapshot.id != latest[0].id):
             with self._server.database.read() as connection:
                 row = connection.execute(_LATEST.add_columns(snapshots.c.content)).one()
             known = self._server.kept(Schemas)

@@ -7,6 +7,7 @@ from ortools.sat.python import cp_model
 
 from app import graphs
 from app.events import paper, perturbation, waves
+from app.events.situation import Situation
 from client_sdk.tables import Hints
 from hereabouts_tools.evaluation import invitations
 from tests.world import command
@@ -50,7 +51,7 @@ def test_perturbation_flips_each_pair_alike_in_time_for_the_flips_alone():
 @pytest.mark.parametrize(("seats", "invited"), [(12, {1, 2, 3, 4}), (3, {1, 2, 4}), (2, {1, 2})])
 def test_unlikely_newcomers_get_only_the_seats_that_the_likely_would_leave_empty(seats, invited, friends):
     graph = graphs.undirected(np.array([0, 0]), np.array(friends), 7)
-    situation = waves.Situation(graph, np.array([0, 0.9, 0.9, 0.01, 0.3, 0, 0]), np.array([0]), seats, 2, waves_left=5)
+    situation = Situation(graph, np.array([0, 0.9, 0.9, 0.01, 0.3, 0, 0]), np.array([0]), seats, 2, waves_left=5)
     chosen = [waves.newcomers_wave(situation, np.random.default_rng(seed)) for seed in range(20)]
     assert set(np.concatenate(chosen)) == invited
 
@@ -89,7 +90,7 @@ def share_solved(graph, count, size, seed=0):
     solved = []
     for each in small_subgraphs(graph, count, size, np.random.default_rng(seed)):
         k, chance = best_minimum_degree(each, 10), 1.0 * (np.arange(size) > 0)
-        chosen = waves.next_wave(waves.Situation(each, chance, np.array([0]), 10, k, waves_left=0))
+        chosen = waves.next_wave(Situation(each, chance, np.array([0]), 10, k, waves_left=0))
         solved.append(len(chosen) == 10 and graphs.degrees(graphs.among(each, np.append(0, chosen))).min() >= k)
     return np.mean(solved)
 
