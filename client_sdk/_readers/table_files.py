@@ -1,96 +1,81 @@
 """Tracks as CSV, read by the same rules as every other table."""
 
-import io
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from operator import itemgetter
-from typing import TextIO
 
-from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack, Source
 from client_sdk._records import Point
 from client_sdk.tables import (
-    HEAD_LINES,
     LAT,
     LON,
     TIME,
     Column,
     Hints,
-    Layout,
+    NotANumber,
     Spelling,
+    Table,
     TableError,
-    data_rows,
-    find_layout,
     find_spelling,
-    is_filler,
+    open_table,
+    read_number,
+    read_plain_time,
     read_value,
 )
 
-_COLUMNS = (TIME, LAT, LON, Column("accuracy", "number", ("acc", "horizontal_accuracy"), required=False))
-_MAY_BE_EMPTY = [replace(column, required=False) for column in _COLUMNS]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
-_LONGEST_LINE = 1 << 20
+# A logger that has lost its signal writes rows with no position. They are passed over.
+_TIME = replace(TIME, required=False, in_header=True)
+_LAT = replace(LAT, required=False, in_header=True)
+_LON = replace(LON, required=False, in_header=True)
+_ACCURACY = Column("accuracy", "number", ("acc", "horizontal_accuracy"), required=False)
 
 
 def read(source: Source, hints: Hints) -> Iterator[Point]:
     try:
-        with _lines(source) as lines:
-            layout = find_layout(list(islice(lines, HEAD_LINES)), _COLUMNS, hints)
-    except UnicodeDecodeError:
-        raise NotATrack("it is not GPX, TCX, FIT, JSON, or a table in UTF-8") from None
+        table = open_table(source.open, (_TIME, _LAT, _LON, _ACCURACY), hints)
     except TableError as error:
-        raise NotATrack(str(error)) from None
-    spelling, is_settled = find_spelling((), (), hints), False
-    for line, cells in _rows(source, layout):
-        try:
-            try:
-                point = _point(cells, spelling, hints)
-            except TableError:
-                if is_settled:
-                    raise
-                # The rest of the file may tell the order of day and month, or what a comma means.
-                times, numbers = (map(itemgetter(at), map(itemgetter(1), _rows(source, layout))) for at in (0, 1))
-                spelling, is_settled = find_spelling(times, numbers, hints), True
-                point = _point(cells, spelling, hints)
-        except ValueError as error:
-            raise TableError(f"line {line}: {error}") from None
-        if point:
+        raise NotATrack(f"it is not GPX, TCX, FIT or JSON, and as a table: {error}") from None
+    reader = _PointReader(table, hints)
+    for line, cells in table.rows():
+        if point := reader.read(line, cells):
             yield point
 
 
-@contextmanager
-def _lines(source: Source) -> Iterator[Iterator[str]]:
-    with source.open() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
-        yield _bounded(text)
+class _PointReader:
+    """Reads a table's rows in turn. It looks through the whole file only if a row cannot be read by itself."""
+
+    def __init__(self, table: Table, hints: Hints) -> None:
+        self._table = table
+        self._hints = hints
+        self._spelling = find_spelling((), (), hints)
+        self._has_seen_whole_file = False
+
+    def read(self, line: int, cells: Sequence[str]) -> Point | None:
+        try:
+            return _point(cells, self._spelling, self._hints)
+        except TableError as error:
+            if self._has_seen_whole_file:
+                raise TableError(f"line {line}: {error}") from None
+        # The other rows may tell the order of day and month, or what a comma means.
+        times = (row[0] for _, row in self._table.rows())
+        numbers = (cell for _, row in self._table.rows() for cell in row[1:])
+        self._spelling = find_spelling(times, numbers, self._hints)
+        self._has_seen_whole_file = True
+        return self.read(line, cells)
 
 
-def _bounded(text: TextIO) -> Iterator[str]:
-    while line := text.readline(_LONGEST_LINE):
-        if len(line) == _LONGEST_LINE:
-            raise TableError(f"a line is longer than {_LONGEST_LINE:,} characters")
-        yield line
+def _point(cells: Sequence[str], spelling: Spelling, hints: Hints) -> Point | None:
+    """The cells are a time, a latitude, a longitude and, if the table has that column, an accuracy."""
+    time = read_plain_time(cells[0], hints) or read_value(cells[0], _TIME, spelling)
+    lat = read_number(cells[1], _LAT, spelling)
+    lon = read_number(cells[2], _LON, spelling)
+    if time is None or lat is None or lon is None:
+        return None
+    accuracy = _accuracy(cells[3], spelling) if len(cells) > 3 else None
+    return Point(float(time), lat, lon, accuracy)
 
 
-def _rows(source: Source, layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    (*day, clock), (lat,), (lon,), accuracy = (layout.positions.get(column.name, ()) for column in _COLUMNS)
-    with _lines(source) as lines:
-        for line, cells in data_rows(lines, layout):
-            if not is_filler(cells, layout):
-                time = f"{cells[day[0]]} {cells[clock]}" if day else cells[clock]
-                yield line, [time.strip(), cells[lat], cells[lon], cells[accuracy[0]].strip() if accuracy else ""]
-
-
-def _point(cells: list[str], spelling: Spelling, hints: Hints) -> Point | None:
-    is_plain = (iso := _ISO.fullmatch(cells[0])) and (iso[2] or not hints.timezone)
-    lat, lon = values.number(cells[1]), values.number(cells[2])
-    if is_plain and lat is not None and lon is not None and abs(lat) <= 90 and abs(lon) <= 180:
-        return Point(
-            values.seconds(cells[0]), lat, lon, values.number(cells[3].replace(",", ".")) if cells[3] else None
-        )
-    time, north, east = (
-        read_value(cell, column, spelling) for cell, column in zip(cells[:3], _MAY_BE_EMPTY, strict=False)
-    )
-    return values.point(cells[0] if is_plain else time, north, east, cells[3].replace(",", "."))
+def _accuracy(cell: str, spelling: Spelling) -> float | None:
+    try:
+        return read_number(cell, _ACCURACY, spelling)
+    except NotANumber:
+        return None  # Some apps write a word, such as "high".

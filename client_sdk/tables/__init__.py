@@ -1,43 +1,45 @@
-"""How a CSV file is read, by the SDK and by the `hereabouts` commands alike. docs/files.md states the rules."""
+"""How a CSV file is read, by the SDK and by the `hereabouts` commands alike. docs/files.md states the rules.
 
-from client_sdk.tables._columns import (
-    BLANKS,
-    COMMENT,
-    HEAD_LINES,
-    LAT,
-    LON,
-    TIME,
-    USER_ID,
-    Column,
-    Hints,
-    Layout,
-    TableError,
-    data_rows,
-    find_layout,
-    is_filler,
-)
-from client_sdk.tables._spellings import EARLIEST, EPOCH_UNITS, LATEST, MAX_INTEGER, Spelling, find_spelling, read_value
+`open_table` finds the wanted columns and streams their cells, and `read_value` says what a cell means. The modules:
+
+- `_columns`: what a caller wants from a table, and which header names stand for it
+- `_hints`: what a file cannot say for itself
+- `_layout`: the separator, the header, and the rows that hold no data
+- `_table`: from bytes to rows of cells
+- `_values`, with `_numbers` and `_times`: from a cell to its value
+- `_plain_times`: the times that need none of those rules, and can be read faster
+"""
+
+from client_sdk.tables._columns import BLANKS, LAT, LON, TIME, USER_ID, Column
+from client_sdk.tables._errors import NotANumber, TableError
+from client_sdk.tables._hints import Hints, Wording
+from client_sdk.tables._layout import CELL_BOUNDARY, Layout
+from client_sdk.tables._plain_times import PlainTimes, plain_times_like, read_plain_time
+from client_sdk.tables._table import Table, open_table
+from client_sdk.tables._times import ticks_per_second
+from client_sdk.tables._values import Spelling, find_spelling, read_number, read_value
 
 __all__ = [
     "BLANKS",
-    "COMMENT",
-    "EARLIEST",
-    "EPOCH_UNITS",
-    "HEAD_LINES",
+    "CELL_BOUNDARY",
     "LAT",
-    "LATEST",
     "LON",
-    "MAX_INTEGER",
     "TIME",
     "USER_ID",
     "Column",
     "Hints",
     "Layout",
+    "NotANumber",
+    "PlainTimes",
     "Spelling",
+    "Table",
     "TableError",
-    "data_rows",
-    "find_layout",
+    "Wording",
     "find_spelling",
-    "is_filler",
+    "open_table",
+    "plain_times_like",
+    "read_number",
+    "read_plain_time",
     "read_value",
+    "ticks_per_second",
 ]

@@ -1,6 +1,7 @@
 """`hereabouts read`: any track file, as a plain table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from client_sdk.tables import Hints
 from client_sdk.tracks import read_records
 from hereabouts_core.wire import to_time
 from hereabouts_tools.files.atomic import appending
+from hereabouts_tools.files.flags import FLAGS
 
 _RECORDS_AT_ONCE = 10_000
 
@@ -18,7 +20,7 @@ _RECORDS_AT_ONCE = 10_000
 def read_file(source: Path, out: Path, hints: Hints) -> dict[str, int]:
     """Write the points, and return how many points, stays and workouts the source holds."""
     counts = {"points": 0, "stays": 0, "workouts": 0}
-    records = read_records(source, hints)
+    records = read_records(source, replace(hints, wording=FLAGS))
     with appending(out) as file:
         file.write(b"time,lat,lon\n")
         while batch := list(islice(records, _RECORDS_AT_ONCE)):

@@ -10,6 +10,8 @@ import zipfile
 import pytest
 
 from client_sdk import ReadError, read_history, read_points
+from client_sdk.tables import Hints
+from hereabouts_tools.files.read_file import read_file
 from tests.world import NOON, command, rfc3339, seconds
 
 NOON_Z = rfc3339(NOON)
@@ -88,10 +90,47 @@ def test_a_folder_or_zip_is_read_past_its_other_files(tmp_path):
 
 def test_a_later_row_settles_the_order_of_day_and_month(tmp_path):
     (tmp_path / "a.csv").write_text("time,lat,lon\n03/06/2026 12:00,1,1\n")
-    with pytest.raises(ReadError, match=r"line 2: .*--day-first"):
+    with pytest.raises(ReadError, match=r"line 2: .*day_first=True"):
         list(read_points(tmp_path / "a.csv"))
     (tmp_path / "a.csv").write_text("time,lat,lon\n03/06/2026 12:00,1,1\n13/06/2026 12:00,1,1\n")
     assert next(read_points(tmp_path / "a.csv")).time == NOON
+
+
+@pytest.mark.parametrize(
+    ("cell", "metres"), [("12,5", 12.5), ("1 500,0", 1500), ("1.500,0", 1500), ("1,500.0", 1500), ("high", None)]
+)
+def test_accuracy_is_spelled_like_any_other_number(tmp_path, cell, metres):
+    (tmp_path / "a.csv").write_text(f"time;lat;lon;accuracy\n{NOON_Z};1;1;{cell}\n")
+    assert [point.accuracy for point in read_points(tmp_path / "a.csv")] == [metres]
+
+
+def test_a_row_whose_clock_is_missing_is_no_point_at_midnight(tmp_path):
+    (tmp_path / "a.csv").write_text("date,time,lat,lon\n2026-06-03,12:00,1,1\n2026-06-03,,2,2\n")
+    assert [point.time for point in read_points(tmp_path / "a.csv")] == [NOON]
+
+
+@pytest.mark.parametrize("zeros", ["", "000", "000000", "000000000"])
+def test_every_format_tells_an_epoch_unit_alike(tmp_path, zeros):
+    place = {"latitudeE7": 10**7, "longitudeE7": 10**7, "timestamp": f"{NOON}{zeros}"}
+    (tmp_path / "a.json").write_text(json.dumps({"locations": [place]}))
+    (tmp_path / "a.csv").write_text(f"time,lat,lon\n{NOON}{zeros},1,1\n")
+    assert [point.time for point in read_points(tmp_path)] == [NOON, NOON]
+
+
+@pytest.mark.parametrize(
+    ("text", "in_the_sdk", "on_the_command_line"),
+    [
+        ("time,lat,lon\n03/06/2026 12:00,1,1\n", "day_first=True", "--day-first or --month-first"),
+        ("time,lat,lon\n2026-06-03 12:00 CET,1,1\n", "use timezone=", "use --timezone"),
+        ("when,y,x\n", "correct the header row$", "with --columns"),
+    ],
+)
+def test_an_error_asks_for_an_option_in_the_callers_own_words(tmp_path, text, in_the_sdk, on_the_command_line):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(ReadError, match=in_the_sdk):
+        list(read_points(tmp_path / "a.csv"))
+    with pytest.raises(ReadError, match=on_the_command_line):
+        read_file(tmp_path / "a.csv", tmp_path / "out.csv", Hints())
 
 
 def test_bombs_are_refused_quickly(tmp_path):

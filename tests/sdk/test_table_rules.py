@@ -1,36 +1,29 @@
+import io
 from datetime import datetime
 
 import pytest
 
-from client_sdk.tables import (
-    LAT,
-    LON,
-    TIME,
-    USER_ID,
-    Column,
-    Hints,
-    TableError,
-    data_rows,
-    find_layout,
-    find_spelling,
-    is_filler,
-    read_value,
-)
+from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints, TableError, find_spelling, open_table, read_value
+from hereabouts_tools.files.flags import FLAGS
 
 CHECKINS = (USER_ID, TIME, LAT, LON)
-NAMED = Hints(columns=("user_id", "time", "lat", "lon"))
+NAMED = Hints(columns=("user_id", "time", "lat", "lon"), wording=FLAGS)
 ROW = "ann,1704164645,1.5,2.5\n"
 AMOUNT = Column("amount", "number")
 COUNT = Column("count", "integer")
 
 
+def table_of(text, hints=None, columns=CHECKINS):
+    return open_table(lambda: io.BytesIO(text.encode()), columns, hints or Hints(wording=FLAGS))
+
+
 def layout_of(text, hints=None, columns=CHECKINS):
-    return find_layout(text.splitlines(keepends=True), columns, hints or Hints())
+    return table_of(text, hints, columns).layout
 
 
 def values_of(column, *cells, **hints):
     times, numbers = (cells, ()) if column.kind == "time" else ((), cells)
-    spelling = find_spelling(times, numbers, Hints(**hints))
+    spelling = find_spelling(times, numbers, Hints(**hints, wording=FLAGS))
     return [read_value(cell, column, spelling) for cell in cells]
 
 
@@ -93,8 +86,7 @@ def test_columns_named_for_another_kind_of_file_leave_a_good_header_alone():
 
 def test_rows_come_with_their_line_numbers():
     text = 'user,time,lat,lon\n"a\nb",1,2,3\n\n# note\nuser,time,lat,lon\n#7,1,2\n'
-    layout = layout_of(text)
-    rows = [row for row in data_rows(iter(text.splitlines(keepends=True)), layout) if not is_filler(row[1], layout)]
+    rows = list(table_of(text).rows())
     assert rows == [(2, ["a\nb", "1", "2", "3"]), (7, ["#7", "1", "2", ""])]
 
 

@@ -60,6 +60,15 @@ def test_reads_a_file_whose_columns_are_named_by_a_hint(read, top):
     assert read(text, columns=("user_id", "time", "lat", "lon", "venue_id")).rows() == ROWS
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r"], ids=["split by Polars", "split by the table"])
+def test_a_table_of_text_drops_its_filler_rows_and_no_others(read, newline):
+    header = "a (m),b.*"
+    fillers = ["", " , ", "# note", "# note, ", header, " a (m) , b.* ", "\ufeff" + header]
+    text = newline.join([header, *fillers, "#1,x", "# 1,x", "a (m),bc", ""])
+    wanted = (Column("a", "text"), Column("b.*", "text"))
+    assert read(text, wanted).rows() == [("#1", "x"), ("# 1", "x"), ("a (m)", "bc")]
+
+
 def test_optional_columns_may_be_absent_or_have_gaps(read):
     wanted = (USER_ID, Column("k", "integer", required=False), Column("left", "time", required=False))
     assert read("user,k\na,5.0\nb,\nc,NA\nd\n", wanted).rows() == [
@@ -74,7 +83,7 @@ def test_optional_columns_may_be_absent_or_have_gaps(read):
     "cell",
     ["1969-12-31T23:59:59.5Z", "2024-01-02 03:04:05", "2024-01-02T03:04:05.999-05:30", "1704164645999", "20240102"],
 )
-def test_the_quick_conversions_agree_with_the_core(read, cell):
+def test_the_quick_conversions_agree_with_the_rules(read, cell):
     assert read(f"time\n{cell}\n", [TIME]).item() == read_value(cell, TIME, Spelling())
 
 

@@ -1,0 +1,98 @@
+"""The one place that opens a table: from bytes to the wanted cells of each row of data."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+
+from client_sdk.tables._columns import Column
+from client_sdk.tables._errors import TableError, quoted
+from client_sdk.tables._hints import Hints
+from client_sdk.tables._layout import CELL_BOUNDARY, HEAD_LINES, Layout, find_layout
+
+_LONGEST_LINE = 1 << 20  # characters; keeps a file with no line breaks from being held whole
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+"""Opens a file's unpacked content from its start. It is called once for each pass over the table."""
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    opener: Opener
+    head: list[str]
+    """The first lines, with their endings."""
+    layout: Layout
+    columns: list[Column]
+    """The wanted columns that the file holds."""
+
+    def rows(self) -> Generator[tuple[int, list[str]], None, None]:
+        """Stream each row of data, as the number of its first line and a cell for each of `columns`."""
+        is_filler = re.compile(self.layout.filler_pattern).match
+        positions = [self.layout.positions[column.name] for column in self.columns]
+        for line, cells in self._split_rows():
+            if not is_filler(CELL_BOUNDARY.join(cells)):
+                yield line, _wanted_cells(cells, positions)
+
+    def _split_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Every row under the header, with `layout.width` cells."""
+        layout = self.layout
+        line = layout.skip_lines + 1
+        with closing(_lines(self.opener)) as lines:
+            data_lines = islice(lines, layout.skip_lines, None)
+            reader = csv.reader(data_lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
+            try:
+                for cells in reader:
+                    if len(cells) != layout.width:
+                        cells = _fit_to_width(cells, layout, line)
+                    yield line, cells
+                    line = layout.skip_lines + reader.line_num + 1
+            except csv.Error as error:
+                raise TableError(
+                    f"line {line}: the row cannot be split into cells ({error}); check its quotes"
+                ) from None
+
+
+def open_table(opener: Opener, columns: Sequence[Column], hints: Hints) -> Table:
+    """Read a table's first lines and find the wanted columns in them. Raises `TableError`."""
+    with closing(_lines(opener)) as lines:
+        head = list(islice(lines, HEAD_LINES))
+    layout = find_layout(head, columns, hints)
+    present = [column for column in columns if column.name in layout.positions]
+    return Table(opener, head, layout, present)
+
+
+def _lines(opener: Opener) -> Generator[str, None, None]:
+    with opener() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+        try:
+            while line := text.readline(_LONGEST_LINE):
+                if len(line) == _LONGEST_LINE:
+                    raise TableError(f"a line is longer than {_LONGEST_LINE:,} characters")
+                yield line
+        except UnicodeDecodeError:
+            raise TableError("this is not UTF-8 text; save it as CSV UTF-8") from None
+
+
+def _fit_to_width(cells: list[str], layout: Layout, line: int) -> list[str]:
+    surplus = "".join(cells[layout.width :]).strip()
+    if surplus:
+        raise TableError(
+            f"line {line}: {quoted(surplus)} lies beyond the {layout.width} named columns; name every column, "
+            f"and put double quotes around a value that holds {layout.separator!r}"
+        )
+    padding = [""] * (layout.width - len(cells))
+    return cells[: layout.width] + padding
+
+
+def _wanted_cells(cells: Sequence[str], positions_by_column: Sequence[tuple[int, ...]]) -> list[str]:
+    wanted = []
+    for positions in positions_by_column:
+        cell = cells[positions[-1]].strip()
+        # A date is joined to its clock. One whose clock is missing must not pass for midnight.
+        if len(positions) > 1 and cell:
+            cell = f"{cells[positions[0]].strip()} {cell}"
+        wanted.append(cell)
+    return wanted
