@@ -2,12 +2,11 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -18,17 +17,18 @@ from hereabouts_infra.db.queries import fetch_columns
 from hereabouts_infra.runtime import keys
 from hereabouts_infra.runtime.journal import Entry, Journal, Reading, mark_applied
 from hereabouts_infra.runtime.tables import journal_files
+from hereabouts_tools.deployment.parties import sqlite_url
 from hereabouts_tools.files.atomic import replacing
 from hereabouts_tools.terminal import Failure
 
-_ROWS_AT_ONCE = 5000
-_LEFT_OUT = {
-    # A backup would keep positions past their retention, and a restore would release them a second time.
-    *("unsealed_stays", "waiting_stays", "fix_batches"),
-    # These are worked out again.
-    *("jobs", "rate_counts", "server_state", "tie_backlog", "tie_generations", "tie_lists"),
-    "console_sessions",  # a restore would bring back those that were signed out since
-}
+_ROWS_PER_PAGE = 5000
+# A backup would keep positions past their retention, and a restore would release them a second time.
+_TABLES_WITH_POSITIONS = {"unsealed_stays", "waiting_stays", "fix_batches"}
+# These are worked out again.
+_DERIVED_TABLES = {"jobs", "rate_counts", "server_state", "tie_backlog", "tie_generations", "tie_lists"}
+# A restore would bring back sessions that were signed out since.
+_SESSION_TABLES = {"console_sessions"}
+_LEFT_OUT = _TABLES_WITH_POSITIONS | _DERIVED_TABLES | _SESSION_TABLES
 
 
 class Restored(NamedTuple):
@@ -37,15 +37,16 @@ class Restored(NamedTuple):
 
 
 def back_up(party: str, source: Database, out: Path) -> dict[str, int]:
+    """Write a consistent copy to `out`, and return how many rows each table has."""
     with replacing(out) as draft:
         draft.chmod(0o600)
-        with closing(_opened(draft)) as target:
+        with closing(Database(sqlite_url(draft))) as target:
             migrations.migrate(target, party)
             with source.snapshot() as reading, target.write() as writing:
-                counts = _copy(_tables(party), reading, writing)
+                row_counts = {table.name: _copy_table(table, reading, writing) for table in _backed_up_tables(party)}
                 if party == "anonymizer":
-                    _count_as_dropped(reading, writing)
-    return counts
+                    _count_waiting_stays_as_dropped(reading, writing)
+    return row_counts
 
 
 def restore(
@@ -61,28 +62,45 @@ def restore(
 
     An older release's backup is migrated on the way.
     """
-    with TemporaryDirectory() as folder, closing(_opened(Path(shutil.copy(backup, folder)))) as source:
-        with source.read() as reading:
-            if not sa.inspect(reading).has_table("alembic_version"):
-                raise Failure(f"{backup.name} is not a backup")
-        migrations.migrate(source, party)
+    tables = _backed_up_tables(party)
+    with _migrated_copy(party, backup) as source:
         migrations.migrate(target, party)
         with source.snapshot() as reading, target.write(alone=True) as writing:
-            for table in _tables(party):
-                if writing.execute(sa.select(table).limit(1)).first():
-                    raise Failure(f"the {party}'s database already has {table.name}; restore into an empty one")
-            since = journal.read_since(reading, more_journal_folders)
-            if since.missing_files and not ignore_missing_journal:
+            _require_empty(party, tables, writing)
+            since_backup = journal.read_since(reading, more_journal_folders)
+            if since_backup.missing_files and not ignore_missing_journal:
                 raise Failure(
-                    f"the journal {since.missing_files[0]} is not here, so whatever was erased after this backup would "
-                    "come back; name its folder with --journal, or if it is lost add --ignore-missing-journal"
+                    f"the journal {since_backup.missing_files[0]} is not here, so whatever was erased after this "
+                    "backup would come back; name its folder with --journal, or if it is lost add "
+                    "--ignore-missing-journal"
                 )
-            # The backup names the journal's files for this restore to read. Each process then names its own.
-            tables = [table for table in _tables(party) if table.name != journal_files.name]
-            rows = sum(_copy(tables, reading, writing).values())
-            _reapply(party, writing, since.entries)
+            row_count = 0
+            for table in tables:
+                # The backup names the journal's files for this restore to read. Each process then names its own.
+                if table.name != journal_files.name:
+                    row_count += _copy_table(table, reading, writing)
+            _reapply(party, writing, since_backup.entries)
     target.scrub()
-    return Restored(rows, since)
+    return Restored(row_count, since_backup)
+
+
+@contextmanager
+def _migrated_copy(party: str, backup: Path) -> Iterator[Database]:
+    """The backup at this release's revision. The file itself is not changed."""
+    with TemporaryDirectory() as folder:
+        copy = Path(shutil.copy(backup, folder))
+        with closing(Database(sqlite_url(copy))) as database:
+            with database.read() as connection:
+                if not sa.inspect(connection).has_table("alembic_version"):
+                    raise Failure(f"{backup.name} is not a backup")
+            migrations.migrate(database, party)
+            yield database
+
+
+def _require_empty(party: str, tables: Sequence[sa.Table], connection: sa.Connection) -> None:
+    for table in tables:
+        if connection.execute(sa.select(table).limit(1)).first():
+            raise Failure(f"the {party}'s database already has {table.name}; restore into an empty one")
 
 
 def _reapply(party: str, connection: sa.Connection, entries: Sequence[Entry]) -> None:
@@ -96,39 +114,47 @@ def _reapply(party: str, connection: sa.Connection, entries: Sequence[Entry]) ->
     restoring.finish(connection)
 
 
-def _opened(path: Path) -> Database:
-    return Database(f"sqlite:///{quote(str(path))}")
+def _backed_up_tables(party: str) -> list[sa.Table]:
+    """Each comes after those that it refers to."""
+    metadata = import_module(f"{party}.tables").metadata
+    return [table for table in metadata.sorted_tables if table.name not in _LEFT_OUT]
 
 
-def _tables(party: str) -> list[sa.Table]:
-    return [table for table in import_module(f"{party}.tables").metadata.sorted_tables if table.name not in _LEFT_OUT]
+def _copy_table(table: sa.Table, reading: sa.Connection, writing: sa.Connection) -> int:
+    """Return the number of rows."""
+    row_count = 0
+    for rows in _pages(table, reading):
+        columns = zip(*rows, strict=True)
+        values_by_name = {name: list(values) for name, values in zip(table.c.keys(), columns, strict=True)}
+        insert_columns(writing, table, values_by_name)
+        row_count += len(rows)
+    if writing.dialect.name == "postgresql":
+        _advance_id_sequence(table, writing)
+    return row_count
 
 
-def _copy(tables: Sequence[sa.Table], reading: sa.Connection, writing: sa.Connection) -> dict[str, int]:
-    counts = {}
-    for table in tables:
-        counts[table.name] = 0
-        for rows in _in_order(reading, table):
-            insert_columns(writing, table, dict(zip(table.c.keys(), map(list, zip(*rows, strict=True)), strict=True)))
-            counts[table.name] += len(rows)
-        if writing.dialect.name == "postgresql" and (number := table.autoincrement_column) is not None:
-            sequence = sa.func.pg_get_serial_sequence(table.name, number.name)
-            writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(number))))
-    return counts
+def _advance_id_sequence(table: sa.Table, connection: sa.Connection) -> None:
+    """PostgreSQL would otherwise hand out the copied rows' ids again."""
+    id_column = table.autoincrement_column
+    if id_column is not None:
+        sequence = sa.func.pg_get_serial_sequence(table.name, id_column.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(id_column))))
 
 
-def _in_order(reading: sa.Connection, table: sa.Table) -> Iterator[Sequence[Any]]:
-    """A page at a time by primary key, so that no table is held whole. JSON comes as its text."""
-    columns = (sa.cast(each, sa.Text) if isinstance(each.type, sa.JSON) else each for each in table.c)
-    key, query = list(table.primary_key), sa.select(*columns).order_by(*table.primary_key).limit(_ROWS_AT_ONCE)
-    rows = reading.execute(query).all()
+def _pages(table: sa.Table, connection: sa.Connection) -> Iterator[Sequence[Any]]:
+    """The rows by primary key, a page at a time, so that no table is in memory whole. JSON comes as its text."""
+    columns = [sa.cast(column, sa.Text) if isinstance(column.type, sa.JSON) else column for column in table.c]
+    key_columns = list(table.primary_key)
+    query = sa.select(*columns).order_by(*key_columns).limit(_ROWS_PER_PAGE)
+    rows = connection.execute(query).all()
     while rows:
         yield rows
-        last = sa.tuple_(*(sa.literal(rows[-1]._mapping[column], column.type) for column in key))
-        rows = reading.execute(query.where(sa.tuple_(*key) > last)).all()
+        last_row = rows[-1]._mapping
+        last_key = [sa.literal(last_row[column], column.type) for column in key_columns]
+        rows = connection.execute(query.where(sa.tuple_(*key_columns) > sa.tuple_(*last_key))).all()
 
 
-def _count_as_dropped(reading: sa.Connection, writing: sa.Connection) -> None:
+def _count_waiting_stays_as_dropped(reading: sa.Connection, writing: sa.Connection) -> None:
     """After a restore, a person's status still accounts for every stay."""
     from anonymizer import outcomes
     from anonymizer.tables import unsealed_stays, waiting_stays

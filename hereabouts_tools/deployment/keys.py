@@ -11,9 +11,14 @@ from typing import TextIO
 from hereabouts_infra.runtime.tokens import digest, new_token
 from hereabouts_tools.terminal import Failure
 
+CREDENTIALS_FILE = "credentials.json"
+_PASSWORD_BYTES = 24
+
 
 @dataclass(frozen=True)
 class Credentials:
+    """What `hereabouts up` writes to credentials.json."""
+
     app_url: str
     anonymizer_url: str
     backend_key: str = field(repr=False)
@@ -23,25 +28,36 @@ class Credentials:
 
 def new_keys() -> dict[str, dict[str, str]]:
     """Each server's secret settings. The app gets the delivery key's hash, never the key."""
-    anonymizer = {f"{kind}_key": new_token(kind) for kind in ("enrolment", "operator", "delivery")}
-    app = {"backend_key": new_token("backend"), "delivery_key_sha256": digest(anonymizer["delivery_key"])}
-    return {"app": app, "anonymizer": {**anonymizer, "secret": new_token("secret")}}
+    delivery_key = new_token("delivery")
+    return {
+        "app": {"backend_key": new_token("backend"), "delivery_key_sha256": digest(delivery_key)},
+        "anonymizer": {
+            "enrolment_key": new_token("enrolment"),
+            "operator_key": new_token("operator"),
+            "delivery_key": delivery_key,
+            "secret": new_token("secret"),
+        },
+    }
 
 
 def as_environment(party: str, settings: Mapping[str, object]) -> dict[str, str]:
+    """The variables from which that party reads these settings."""
     return {f"HEREABOUTS_{party}_{name}".upper(): str(value) for name, value in settings.items()}
 
 
 def compose_environment() -> str:
-    lines: dict[str, str] = {}
+    """The text of a `.env` file for docker-compose.yml, with new keys and passwords."""
+    variables: dict[str, str] = {}
     for party, settings in new_keys().items():
-        lines |= as_environment(party, {**settings, "database_password": secrets.token_hex(24)})
-    return "".join(f"{name}={value}\n" for name, value in lines.items())
+        settings["database_password"] = secrets.token_hex(_PASSWORD_BYTES)  # hex needs no escaping in a URL
+        variables |= as_environment(party, settings)
+    return "".join(f"{name}={value}\n" for name, value in variables.items())
 
 
 def open_private(path: Path) -> TextIO:
     """Create a file that only its owner can read. One that exists is never overwritten."""
-    return os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w")
+    descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+    return os.fdopen(descriptor, "w")
 
 
 def write_private(path: Path, content: Mapping[str, object]) -> None:
@@ -56,7 +72,7 @@ def write_private(path: Path, content: Mapping[str, object]) -> None:
 
 
 def read_credentials(data: Path) -> Credentials:
-    path = data / "credentials.json"
+    path = data / CREDENTIALS_FILE
     try:
         return Credentials(**json.loads(path.read_bytes()))
     except (ValueError, TypeError):

@@ -75,20 +75,25 @@ def database_url(name: str, data: Path | None = None) -> str:
     if data:
         if not (data / name).is_dir():
             raise SetupError(f"{data} is not a folder of `hereabouts up`")
-        return f"sqlite:///{quote(str(data.resolve() / name / name))}.sqlite"
+        return sqlite_url(data.resolve() / name / f"{name}.sqlite")
     variable = f"HEREABOUTS_{name.upper()}_DATABASE_URL"
     if not os.environ.get(variable):
         raise SetupError(f"give --data DIR, or set {variable}")
     return os.environ[variable]
 
 
+def sqlite_url(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
+
+
 def open_journal(name: str, data: Path | None) -> Journal:
     """The journal that the party's servers write, given the same folder or the same environment."""
-    chosen = os.environ.get(folder_setting(name))
-    return Journal(name, database_url(name, data), Path(chosen) if chosen else None)
+    folder = os.environ.get(folder_setting(name))
+    return Journal(name, database_url(name, data), Path(folder) if folder else None)
 
 
 def open_database(name: str, data: Path | None) -> Database:
+    """The party's database, which must be at this release's revision."""
     database = Database(database_url(name, data))
     try:
         migrations.require_current(database, name)

@@ -11,7 +11,11 @@ from pydantic_core import from_json, to_json
 from hereabouts_infra.runtime.tokens import digest
 from hereabouts_tools.terminal import Failure
 
-_ATTEMPTS = 5
+_PAUSES_BEFORE_ATTEMPTS = (0, 0.5, 1, 2, 4)  # seconds; together long enough for a server to restart
+_BUSY_STATUSES = (429, 502, 503, 504)
+_TIMEOUT_SECONDS = 600  # a release or a large import answers only when it is done
+_POLL_SECONDS = 0.1
+_PAGE_SIZE = 1000  # the most that a list route gives
 
 
 def user_path(user_id: str) -> str:
@@ -19,16 +23,27 @@ def user_path(user_id: str) -> str:
 
 
 class Remote:
+    """One key at one server. Paths are relative to `/v1/`."""
+
     def __init__(self, url: str, key: str) -> None:
-        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        self._url, self.identity = url, digest(url + key)
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=600, trust_env=url.startswith("https"))
+        self._url = url
+        self.identity = digest(url + key)  # tells deployments apart, and may be written down
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
+            timeout=_TIMEOUT_SECONDS,
+            trust_env=url.startswith("https"),  # a proxy named in the environment never sees the key in the clear
+        )
 
     def call(self, method: str, path: str, body: object = None, **params: Any) -> Any:
-        """Try again, for a while, when the server is away or busy."""
-        content, problem = body if body is None or isinstance(body, bytes) else to_json(body), ""
-        for attempt in range(_ATTEMPTS):
-            time.sleep(2**attempt / 4 if attempt else 0)
+        """Return the answer's JSON. Try again, for a while, when the server is away or busy.
+
+        A `body` of bytes is JSON already.
+        """
+        content = body if body is None or isinstance(body, bytes) else to_json(body)
+        problem = ""
+        for pause in _PAUSES_BEFORE_ATTEMPTS:
+            time.sleep(pause)
             try:
                 response = self._http.request(method, f"/v1/{path}", content=content, params=params)
             except httpx.UnsupportedProtocol:
@@ -36,27 +51,28 @@ class Remote:
             except httpx.HTTPError as error:
                 problem = f"no answer from {self._url}: {error}"
                 continue
-            is_ours = response.headers.get("content-type") == "application/problem+json"
-            # A batch with no good item is refused, but its receipt is as good as any other.
-            if response.is_success or (is_ours and "rejected" in response.json()):
+            if response.is_success or _is_refused_batch(response):
                 return from_json(response.content) if response.content else None
-            problem = f"{self._url} answered {response.status_code}: {response.json()['detail'] if is_ours else path}"
-            if response.status_code not in (429, 502, 503, 504):
+            detail = response.json()["detail"] if _is_problem(response) else path
+            problem = f"{self._url} answered {response.status_code}: {detail}"
+            if response.status_code not in _BUSY_STATUSES:
                 break
         raise Failure(problem)
 
     def items(self, path: str, **params: Any) -> Iterator[Any]:
+        """The items of every page of a list."""
         while True:
-            page = self.call("GET", path, limit=1000, **params)
+            page = self.call("GET", path, limit=_PAGE_SIZE, **params)
             yield from page["items"]
             if not page["next"]:
                 return
             params["after"] = page["next"]
 
     def rebuild_ties(self) -> None:
+        """Start a rebuild, and wait until it is done."""
         job = self.call("POST", "ties/rebuilds")
         while job["status"] not in ("done", "failed"):
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
             job = self.call("GET", f"ties/rebuilds/{job['id']}")
         if job["status"] == "failed":
             raise Failure(f"the tie rebuild failed: {job['error']}")
@@ -66,3 +82,13 @@ class Remote:
 
     def __exit__(self, *_: object) -> None:
         self._http.close()
+
+
+def _is_problem(response: httpx.Response) -> bool:
+    """Whether this is an error of the server's own, rather than a proxy's."""
+    return bool(response.headers.get("content-type") == "application/problem+json")
+
+
+def _is_refused_batch(response: httpx.Response) -> bool:
+    """A batch with no good item is refused, but its receipt is as good as any other."""
+    return _is_problem(response) and "rejected" in response.json()
