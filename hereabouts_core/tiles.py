@@ -132,7 +132,7 @@ def square_km(box: Bounds) -> Floats:
 
 
 def _spread_bits(value: ArrayLike) -> Ints:
-    """Move bit n of a 32-bit number to bit 2n, as for any Morton code: part the halves, then the quarters, and so on."""
+    """Move bit n of a 32-bit number to bit 2n, as for any Morton code: part the halves, the quarters, and so on."""
     bits = np.asarray(value).astype(np.int64)
     for level in reversed(range(len(_MASKS) - 1)):
         group_width = 2**level
