@@ -13,7 +13,7 @@ from app.console import drawing
 from app.console.drawing import Bar, Node, Viewport
 from app.context import App
 from app.events import store as event_store
-from app.events.roster import LIKELY_TIE
+from app.events.member_cache import LIKELY_TIE
 from app.events.tables import events, invitations
 from app.friends.store import friendships_among
 from app.friends.tables import friendships

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from fastapi import Path
 
 from app.events import store
-from app.events.store import Stored
+from app.events.store import EventRow
 from app.events.tables import invitations
 from app.friends.tables import friendships
 from app.users import store as users
@@ -21,7 +21,7 @@ EventId = Annotated[
 ]
 
 
-def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str) -> Stored:
+def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str) -> EventRow:
     """An event for the backend, its organizer, or an invitee with one of these statuses, if any are given."""
     event = store.get(connection, event_id)
     if call.user and call.user.member != event.organizer:
@@ -36,7 +36,7 @@ def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str
     return event
 
 
-def organized(call: Call, event_id: str) -> Stored:
+def organized(call: Call, event_id: str) -> EventRow:
     with call.server.database.read() as connection:
         return visible(call, connection, event_id, "organizer")
 

@@ -3,11 +3,11 @@
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-from app.events.store import Stored
+from app.events.store import EventRow
 from hereabouts_core.wire import to_time
 
 
-def icalendar_file(event: Stored, now: int) -> bytes:
+def icalendar_file(event: EventRow, now: int) -> bytes:
     """In the venue's time zone. An edit keeps the UID and raises the sequence, so a calendar updates its copy."""
     import icalendar
 

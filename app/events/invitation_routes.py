@@ -41,7 +41,7 @@ def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, ex
     server, event = call.server, access.organized(call, event_id)
     invitees = inviting.named_invitees(server, event, access.nameable(call, event.organizer, body.user_ids, "user_ids"))
     with server.database.write() as connection:
-        if (event := store.hold(connection, event.number)).status(server.clock()) != "open":
+        if (event := store.lock(connection, event.number)).status(server.clock()) != "open":
             raise Conflict("event_id: it is no longer open")
         inviting.send(server, connection, event, invitees, event.waves)
 
@@ -92,6 +92,6 @@ def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
         invitation = connection.execute(query).first()
         if not invitation or not call.may_act_for(invitation.member):
             raise NotFound("invitation_id: no such invitation")
-        seats.answer(connection, store.hold(connection, invitation.event), invitation.number, reply, now)
+        seats.answer(connection, store.lock(connection, invitation.event), invitation.number, reply, now)
         (view,) = store.invitation_views(connection, connection.execute(query).all(), now)
     return view

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from app import facts
 from app.context import App
 from app.events import choosing, fit, invitation_stats, store
-from app.events.roster import Roster
+from app.events.member_cache import MemberCache
 from app.events.schemas import Reason
-from app.events.store import Stored
+from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.events.waves import MOST_WAVES
 from app.friends import block_rule
@@ -41,7 +41,7 @@ class Wave:
     shortfall: int
 
 
-def plan_wave(server: App, event: Stored, named: Sequence[int] = ()) -> Wave:
+def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
     """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed."""
     with server.database.read() as connection:
         earlier = _invitations(connection, event)
@@ -74,32 +74,32 @@ def plan_wave(server: App, event: Stored, named: Sequence[int] = ()) -> Wave:
     return Wave(invitees, choosing.shortfall(members, plan, seated, unanswered))
 
 
-def named_invitees(server: App, event: Stored, named: Sequence[int]) -> list[Invitee]:
+def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[Invitee]:
     chances = _members(server, event).fit
     return [Invitee(member, "named", float(chances[member])) for member in named]
 
 
-def _members(server: App, event: Stored) -> choosing.Members:
-    with server.kept(Roster).current() as roster:
-        chance = fit.chance_of_fitting(roster.population, event.all_requirements)
+def _members(server: App, event: EventRow) -> choosing.Members:
+    with server.kept(MemberCache).current() as cache:
+        chance = fit.chance_of_fitting(cache.population, event.all_requirements)
         if event.within_reach:
-            chance *= fit.chance_of_reaching(roster.population, roster.usual_tile, (event.lat, event.lon))
-        accepted = roster.standing("accepted").copy()
-        this_week = roster.standing("week") == invitation_stats.week_of(server.clock())
-        is_capped = this_week & (roster.standing("invited_that_week") >= server.settings.weekly_invitations)
-        rates = fit.response_rates(roster.standing("thousandths_shown") / 1000, accepted)
+            chance *= fit.chance_of_reaching(cache.population, cache.usual_tile, (event.lat, event.lon))
+        accepted = cache.standing("accepted").copy()
+        this_week = cache.standing("week") == invitation_stats.week_of(server.clock())
+        is_capped = this_week & (cache.standing("invited_that_week") >= server.settings.weekly_invitations)
+        rates = fit.response_rates(cache.standing("thousandths_shown") / 1000, accepted)
         return choosing.Members(
-            roster.friends, roster.acquaintances, chance, rates, (roster.exists > 0) & ~is_capped, accepted
+            cache.friends, cache.acquaintances, chance, rates, (cache.exists > 0) & ~is_capped, accepted
         )
 
 
-def _invitations(connection: sa.Connection, event: Stored) -> Sequence[Any]:
+def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Any]:
     return connection.execute(
         sa.select(*invitations.c["member", "status", "wave"]).where(invitations.c.event == event.number)
     ).all()
 
 
-def send(server: App, connection: sa.Connection, event: Stored, invitees: Sequence[Invitee], wave: int) -> int:
+def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequence[Invitee], wave: int) -> int:
     """Invite those who may be: not twice, not past their weekly cap, and not across a block. Return how many.
 
     The caller holds the event, or has made it after `lock_to_rely_on_blocks`.
@@ -135,23 +135,23 @@ def send(server: App, connection: sa.Connection, event: Stored, invitees: Sequen
     return len(members)
 
 
-def _waves_left(event: Stored, now: int) -> int:
+def _waves_left(event: EventRow, now: int) -> int:
     """How many waves can follow the one being planned."""
     return max(min(MOST_WAVES - event.waves, (event.respond_by - now) // (10 * MINUTE)) - 1, 0) * (
         event.strategy == "waves"
     )
 
 
-def due_after_a_wave(event: Stored, now: int) -> int:
+def due_after_a_wave(event: EventRow, now: int) -> int:
     """Spread the waves over the time that is left, at most a day apart, and leave the last one time to be answered."""
     left = _waves_left(event, now)
     return now + min((event.respond_by - now) // (left + 1), DAY) if left else event.respond_by
 
 
-def send_next_wave(server: App, event: Stored) -> int:
+def send_next_wave(server: App, event: EventRow) -> int:
     now, wave = server.clock(), plan_wave(server, event)
     with server.database.write() as connection:
-        held = store.hold(connection, event.number)
+        held = store.lock(connection, event.number)
         if (held.waves, held.version) != (event.waves, event.version) or held.status(now) != "open":
             return 0
         store.update(
@@ -163,7 +163,7 @@ def send_next_wave(server: App, event: Stored) -> int:
 def follow_up(server: App) -> dict[str, int]:
     """Send the waves that are due, and close the events whose time to respond is over."""
     with server.database.read() as connection:
-        due = [Stored(*row) for row in connection.execute(store.EVENTS.where(events.c.due_at <= server.clock()))]
+        due = [EventRow(*row) for row in connection.execute(store.EVENTS.where(events.c.due_at <= server.clock()))]
     sent = 0
     for event in due:
         try:
@@ -178,7 +178,7 @@ def follow_up(server: App) -> dict[str, int]:
 
 def _rest(server: App, number: int) -> None:
     with server.database.write() as connection:
-        event = store.hold(connection, number)
+        event = store.lock(connection, number)
         if event.due_at is not None and event.status(server.clock()) == "closed":
             store.update(connection, event, due_at=None)
             invitation_stats.learn_from(connection, number)

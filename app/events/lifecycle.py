@@ -11,7 +11,7 @@ from app import facts
 from app.context import App
 from app.events import inviting, seats, store
 from app.events.schemas import EventChange, NewEvent
-from app.events.store import Stored
+from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from app.profiles.store import Schemas
@@ -28,7 +28,7 @@ from hereabouts_infra.runtime.tokens import digest
 _TIMES = ("starts_at", "ends_at", "respond_by")
 
 
-def draft(server: App, organizer: int, new: NewEvent) -> Stored:
+def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
     starts_at = to_seconds(new.starts_at)
     derived: dict[str, Any] = {
         "starts_at": starts_at,
@@ -41,7 +41,7 @@ def draft(server: App, organizer: int, new: NewEvent) -> Stored:
         "free_time" not in server.kept(Schemas).current.fields or "free_time" in (new.requirements or {})
     ):
         raise Invalid(("only_if_free", "needs free_time in the schema, and not among the requirements as well"))
-    return Stored(
+    return EventRow(
         id=uuid.uuid4().hex, organizer=organizer, **new.model_dump(exclude={"organizer_id", "invite"}) | derived
     )
 
@@ -61,7 +61,7 @@ def _zone_at(lat: float, lon: float) -> str:
     return get_tz(lon, lat) or "UTC"
 
 
-def changed(event: Stored, change: EventChange) -> Stored:
+def changed(event: EventRow, change: EventChange) -> EventRow:
     values: dict[str, Any] = change.model_dump(include=set(EventChange.model_fields), exclude_none=True)
     values |= {name: to_seconds(values[name]) for name in _TIMES if name in values}
     moved = values.get("starts_at", event.starts_at) - event.starts_at
@@ -73,7 +73,7 @@ def changed(event: Stored, change: EventChange) -> Stored:
     )
 
 
-def check(event: Stored, now: int, *, is_new: bool = True) -> None:
+def check(event: EventRow, now: int, *, is_new: bool = True) -> None:
     faults = {
         "starts_at": event.starts_at <= now and "should be in the future",
         "ends_at": event.ends_at <= event.starts_at and "should be after starts_at",
@@ -83,7 +83,7 @@ def check(event: Stored, now: int, *, is_new: bool = True) -> None:
         raise Invalid(fault)
 
 
-def create(server: App, event: Stored, named: Sequence[int], key: str | None, request: str) -> Event:
+def create(server: App, event: EventRow, named: Sequence[int], key: str | None, request: str) -> Event:
     """With an idempotency key, a repeat of the request returns the event that it first made."""
     now, identity = server.clock(), {"idempotency_key": key, "request_hash": digest(request) if key else None}
     with server.database.read() as connection:
@@ -117,7 +117,7 @@ def _made_earlier(connection: sa.Connection, organizer: int, identity: Mapping[s
     return int(number)
 
 
-def edit(connection: sa.Connection, before: Stored, change: EventChange, now: int) -> None:
+def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: int) -> None:
     if before.is_cancelled or before.starts_at <= now:
         raise Conflict("event_id: it has been cancelled or has started")
     check(event := changed(before, change), now, is_new=False)
@@ -138,7 +138,7 @@ def edit(connection: sa.Connection, before: Stored, change: EventChange, now: in
     seats.settle(connection, event, now)
 
 
-def cancel(connection: sa.Connection, event: Stored) -> None:
+def cancel(connection: sa.Connection, event: EventRow) -> None:
     if event.is_cancelled:
         return
     store.update(connection, event, is_cancelled=True, version=event.version + 1, due_at=None)
@@ -150,10 +150,10 @@ def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
         sa.select(events.c.number).where(events.c.organizer == organizer, events.c.starts_at > now)
     )
     for number in numbers.all():
-        cancel(connection, store.hold(connection, number))
+        cancel(connection, store.lock(connection, number))
 
 
-def _tell_everyone(connection: sa.Connection, event: Stored, kind: facts.EventChange) -> None:
+def _tell_everyone(connection: sa.Connection, event: EventRow, kind: facts.EventChange) -> None:
     concerned = store.INVITATIONS.where(
         invitations.c.event == event.number, invitations.c.status.in_(seats.LIVE), store.NOT_ACROSS_A_BLOCK
     )

@@ -10,7 +10,7 @@ from app.events import access, inviting, lifecycle, store
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
 from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
-from app.events.store import Stored
+from app.events.store import EventRow
 from app.events.tables import events
 from app.profiles.store import Schemas
 from app.stats.estimation import TooFew
@@ -103,7 +103,7 @@ def get_event(call: Caller, event_id: EventId) -> Event:
 def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
-        lifecycle.edit(connection, store.hold(connection, number), body, now)
+        lifecycle.edit(connection, store.lock(connection, number), body, now)
         return _shown(call, store.view(connection, number, now))
 
 
@@ -119,7 +119,7 @@ def copy_event(
     requirements = lifecycle.in_bands(
         call.server, model.requirements if body.requirements is None else body.requirements
     )
-    afresh: dict[str, Any] = {each.name: each.default for each in fields(Stored) if each.default is not MISSING}
+    afresh: dict[str, Any] = {each.name: each.default for each in fields(EventRow) if each.default is not MISSING}
     event = replace(model, id=uuid.uuid4().hex, requirements=requirements, **afresh)
     return _shown(call, lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json()))
 
@@ -159,5 +159,5 @@ def get_calendar_file(call: Caller, event_id: EventId) -> Response:
 def cancel_event(call: Caller, event_id: EventId) -> Event:
     number, now = access.organized(call, event_id).number, call.server.clock()
     with call.server.database.write() as connection:
-        lifecycle.cancel(connection, store.hold(connection, number))
+        lifecycle.cancel(connection, store.lock(connection, number))
         return _shown(call, store.view(connection, number, now))

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.events import store
-from app.events.store import Stored
+from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from hereabouts_infra.db.queries import Row, among
@@ -19,7 +19,7 @@ _COMING = ("accepted", "waitlisted")
 LIVE = ("pending", *_COMING)
 
 
-def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer, now: int) -> None:
+def answer(connection: sa.Connection, event: EventRow, number: int, reply: Answer, now: int) -> None:
     """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist."""
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
     if event.is_cancelled or invitation.status == "cancelled":
@@ -51,7 +51,7 @@ def answer(connection: sa.Connection, event: Stored, number: int, reply: Answer,
     settle(connection, event, now)
 
 
-def settle(connection: sa.Connection, event: Stored, now: int) -> None:
+def settle(connection: sa.Connection, event: EventRow, now: int) -> None:
     """Give free seats to those who have waited longest, passing over anyone with a block among those seated.
 
     Anyone who has a block with the organizer first loses their invitation.
@@ -59,7 +59,7 @@ def settle(connection: sa.Connection, event: Stored, now: int) -> None:
     _state_changed(connection, "invitation.promoted", event, _fill_seats(connection, event, now))
 
 
-def _fill_seats(connection: sa.Connection, event: Stored, now: int) -> Sequence[Row]:
+def _fill_seats(connection: sa.Connection, event: EventRow, now: int) -> Sequence[Row]:
     """The work of `settle`. Return the invitations that got a seat, for the caller to state."""
     _cancel_across_blocks(connection, event, now)
     coming = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(_COMING))
@@ -86,12 +86,14 @@ def _fill_seats(connection: sa.Connection, event: Stored, now: int) -> Sequence[
     return promoted
 
 
-def _state_changed(connection: sa.Connection, kind: facts.InvitationChange, event: Stored, rows: Sequence[Row]) -> None:
+def _state_changed(
+    connection: sa.Connection, kind: facts.InvitationChange, event: EventRow, rows: Sequence[Row]
+) -> None:
     for row in rows:
         facts.state(connection, facts.InvitationChanged(kind, row.member, event.id, row.id))
 
 
-def _cancel_across_blocks(connection: sa.Connection, event: Stored, now: int) -> None:
+def _cancel_across_blocks(connection: sa.Connection, event: EventRow, now: int) -> None:
     barred = block_rule.kept_apart_from(connection, [event.organizer])
     if not barred:
         return
@@ -137,7 +139,7 @@ def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool]
 def give_up_all(connection: sa.Connection, member: int, now: int) -> None:
     query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now))
     for row in connection.execute(query.order_by(invitations.c.event)).all():
-        event = store.hold(connection, row.event)
+        event = store.lock(connection, row.event)
         _set(connection, [row.number], status="cancelled")
         _state_changed(connection, "invitation.cancelled", event, [row])
         settle(connection, event, now)

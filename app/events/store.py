@@ -17,8 +17,8 @@ from app.users.tables import users
 from hereabouts_core.matching import free_time_of
 from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
+from hereabouts_infra.db import locks
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.pages import Listing, PageRequest
@@ -38,7 +38,7 @@ whatever the invitation's status, and whenever the event is or was.
 
 
 @dataclass(frozen=True)
-class Stored:
+class EventRow:
     id: str
     organizer: int
     title: str
@@ -91,32 +91,32 @@ class Stored:
         )
 
 
-EVENTS = sa.select(*events.c[tuple(each.name for each in fields(Stored))])
+EVENTS = sa.select(*events.c[tuple(each.name for each in fields(EventRow))])
 WITH_ORGANIZERS = EVENTS.add_columns(users.c.id).join_from(events, users)
 
 
-def get(connection: sa.Connection, event_id: str) -> Stored:
+def get(connection: sa.Connection, event_id: str) -> EventRow:
     return _one(connection, events.c.id == event_id)
 
 
-def hold(connection: sa.Connection, number: int) -> Stored:
+def lock(connection: sa.Connection, number: int) -> EventRow:
     """Load an event, and keep all other changes to it and its seats waiting until this transaction ends."""
     block_rule.lock_to_rely_on_blocks(connection)
-    lock(connection, "event", number)
+    locks.lock(connection, "event", number)
     return by_number(connection, number)
 
 
-def by_number(connection: sa.Connection, number: int) -> Stored:
+def by_number(connection: sa.Connection, number: int) -> EventRow:
     return _one(connection, events.c.number == number)
 
 
-def _one(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Stored:
+def _one(connection: sa.Connection, which: sa.ColumnElement[bool]) -> EventRow:
     if not (row := connection.execute(EVENTS.where(which)).first()):
         raise NotFound("event_id: no such event")
-    return Stored(*row)
+    return EventRow(*row)
 
 
-def update(connection: sa.Connection, event: Stored, **values: object) -> None:
+def update(connection: sa.Connection, event: EventRow, **values: object) -> None:
     connection.execute(events.update().where(events.c.number == event.number).values(values))
 
 
@@ -125,7 +125,7 @@ def event_views(rows: Iterable[Sequence[Any]], now: int, *, with_shortfall: bool
     return {
         event.number: event.view(row[-1], now, with_shortfall=with_shortfall)
         for row in rows
-        for event in [Stored(*row[:-1])]
+        for event in [EventRow(*row[:-1])]
     }
 
 
@@ -162,7 +162,7 @@ _RECEIVED = Listing(
 def received(database: Database, user: User, paging: PageRequest, now: int) -> Page[Invitation]:
     (rows, cursor), items = paging.fetch_listing(database, _RECEIVED, member=user.member), []
     for _, invitation_id, status, organizer_id, *columns in rows:
-        event = Stored(*columns).view(organizer_id, now)
+        event = EventRow(*columns).view(organizer_id, now)
         items.append(Invitation(id=invitation_id, user_id=user.id, status=_status(status, event), event=event))
     return Page(items=items, next=cursor)
 
@@ -172,7 +172,7 @@ def page(
     paging: PageRequest,
     now: int,
     *where: sa.ColumnElement[bool],
-    details_of: Stored | None = None,
+    details_of: EventRow | None = None,
 ) -> Page[InvitationDetail]:
     rows, cursor = paging.fetch(connection, INVITATIONS.where(*where), invitations.c.number, newest=True)
     items = invitation_views(connection, rows, now)
@@ -185,7 +185,7 @@ def page(
     return Page(items=items, next=cursor)
 
 
-def _friends_invited(connection: sa.Connection, event: Stored, members: Sequence[int]) -> dict[int, int]:
+def _friends_invited(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, int]:
     invited = [
         event.organizer,
         *connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number)),

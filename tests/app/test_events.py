@@ -6,7 +6,7 @@ from itertools import combinations
 import icalendar
 import pytest
 
-from app.events.roster import Roster
+from app.events.member_cache import MemberCache
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.world import CAFE, FAR_AWAY, NOON, Caller, World, rfc3339, seconds, stay
 
@@ -82,9 +82,9 @@ def test_reach_uses_cloaks_and_likely_ties_are_soft_edges(sqlite_world):
     world.release()
     world.rebuild()
     assert set(Held(world, within_reach=True, min_friends=1).invitations()) <= {each.id for each in near}
-    with world.app.kept(Roster).current() as roster:
-        assert roster.acquaintances.nnz > roster.friends.nnz
-        assert 0 < (roster.acquaintances - roster.friends).max() < 1
+    with world.app.kept(MemberCache).current() as cache:
+        assert cache.acquaintances.nnz > cache.friends.nnz
+        assert 0 < (cache.acquaintances - cache.friends).max() < 1
 
 
 def test_newcomers_get_their_share_and_a_made_up_edge_is_no_friend(sqlite_world):

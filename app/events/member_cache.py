@@ -26,7 +26,7 @@ LIKELY_TIE = 0.25
 _STANDING = ("week", "invited_that_week", "thousandths_shown", "accepted")
 
 
-class Roster:
+class MemberCache:
     """Everything is indexed by member number."""
 
     def __init__(self, server: App) -> None:
@@ -53,7 +53,7 @@ class Roster:
         return np.asarray(self._columns[2 + _STANDING.index(name)])
 
     @contextmanager
-    def current(self) -> Iterator["Roster"]:
+    def current(self) -> Iterator["MemberCache"]:
         with self._in_use:
             with self._database.snapshot() as connection:
                 self._catch_up(connection)
