@@ -19,10 +19,11 @@ from client_sdk._errors import (
 from client_sdk._history import History, read_history, read_points
 from client_sdk._ledger import Budget
 from client_sdk._profile import Profile
-from client_sdk._queue import Upload
 from client_sdk._records import Point, Workout
+from client_sdk._replies import Disclosure
 from client_sdk._shield import PrivateZone, Shield
-from client_sdk._statement import Disclosure, PrivacyStatement
+from client_sdk._statement import PrivacyStatement
+from client_sdk._uploads import Upload
 from hereabouts_core.devices import DeviceStatus, DeviceView, Fix, Stay
 from hereabouts_core.profiles import Report
 from hereabouts_core.social import Event, Invitation, Tie, Visit

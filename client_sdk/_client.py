@@ -1,3 +1,5 @@
+"""The client: every call that an app makes on a person's device."""
+
 import os
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
@@ -7,16 +9,18 @@ from urllib.parse import quote
 
 from pydantic import RootModel
 
-from client_sdk import _ledger, _queue, _reporting, _statement, _transfer
+from client_sdk import _ledger, _queue, _replies, _reporting, _statement, _transfer, _uploads
 from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
-from client_sdk._history import History, Track, read_history
+from client_sdk._history import History, read_history
 from client_sdk._http import Server, checked_url
 from client_sdk._ledger import Budget
-from client_sdk._profile import Banded, Profile
-from client_sdk._queue import Upload
+from client_sdk._profile import BandedProfile, Profile
+from client_sdk._replies import Disclosure
 from client_sdk._shield import Shield
 from client_sdk._state import State
-from client_sdk._statement import Disclosure, PrivacyStatement
+from client_sdk._statement import PrivacyStatement
+from client_sdk._track import Track
+from client_sdk._uploads import Upload
 from client_sdk.schemas import require_safe
 from hereabouts_core.devices import (
     DeviceStatus,
@@ -35,7 +39,7 @@ from hereabouts_core.wire import Deleted, Page
 if TYPE_CHECKING:
     import httpx
 
-_RECOVERY = "recovery_"
+_RECOVERY_PREFIX = "recovery_"
 _NOT_A_TICKET = "this is a recovery code, not a ticket; whoever gave it would control the pseudonym"
 
 
@@ -55,68 +59,78 @@ class Client:
         retries: int = 2,
         transport: "httpx.BaseTransport | None" = None,
     ) -> None:
-        app, anonymizer = checked_url(app_url), checked_url(anonymizer_url)
+        app = checked_url(app_url)
+        anonymizer = checked_url(anonymizer_url)
         if app == anonymizer:
             raise UsageError("app_url and anonymizer_url are the same, so the app server would get positions")
-        self._state, self._budget = State(Path(state).expanduser()), budget or Budget()
-        self._app, self._anonymizer = (Server(url, timeout, retries, transport) for url in (app, anonymizer))
-        self._me, self._token = f"users/{quote(user_id, safe='')}", user_token
+        self._state = State(Path(state).expanduser())
+        self._budget = budget or Budget()
+        self._app = Server(app, timeout, retries, transport)
+        self._anonymizer = Server(anonymizer, timeout, retries, transport)
+        self._user_path = f"users/{quote(user_id, safe='')}"
+        self._user_token = user_token
 
     def enrol(self, ticket: str, *, k: int | None = None, finest_zoom: int | None = None) -> str | None:
         """Start a new pseudonym and link the account. It never joins an existing one, whatever the ticket is.
 
         Returns the recovery code for the person to keep, once. On a device that is enrolled it does nothing.
         """
-        if saved := self._state.get("enrolment"):
-            return self._link() if "recovery_code" in saved else None
-        if ticket.startswith(_RECOVERY):
+        saved = self._state.get("enrolment")
+        if saved and "recovery_code" in saved:
+            return self._finish_enrolment()  # an earlier call did not get as far as the link
+        if saved:
+            return None
+        if ticket.startswith(_RECOVERY_PREFIX):
             raise UsageError(_NOT_A_TICKET)
         terms = {"k": k, "finest_zoom": finest_zoom}
-        enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", ticket, terms, once=True)
+        enrolment = self._anonymizer.request(Enrolment, "POST", "devices", ticket, terms, once=True)
         # A join is answered with the code that was used, which shows even one that was padded to pass the test above.
         if enrolment.recovery_code in ticket:
             raise UsageError(_NOT_A_TICKET)
         self._state.put("enrolment", enrolment.model_dump() | {"joined": False})
-        return self._link(enrolment.link_code)
+        return self._finish_enrolment(enrolment.link_code)
 
     def join(self, recovery_code: str) -> None:
         """Add this device to the person's pseudonym. Take the code from the person only, never from a server."""
         saved = self._state.get("enrolment")
         if saved and "recovery_code" not in saved:
             raise UsageError("this device is already enrolled")
-        if not recovery_code.startswith(_RECOVERY):
-            raise UsageError(f"this is not a recovery code, which starts with {_RECOVERY}")
+        if not recovery_code.startswith(_RECOVERY_PREFIX):
+            raise UsageError(f"this is not a recovery code, which starts with {_RECOVERY_PREFIX}")
         if saved and saved["recovery_code"] == recovery_code:
-            self._link()
+            self._finish_enrolment()
         else:
-            enrolment = self._anonymizer.ask(Enrolment, "POST", "devices", recovery_code, {}, once=True)
+            enrolment = self._anonymizer.request(Enrolment, "POST", "devices", recovery_code, {}, once=True)
             self._state.put("enrolment", enrolment.model_dump() | {"joined": True})
-            self._link(enrolment.link_code)
+            self._finish_enrolment(enrolment.link_code)
 
     def devices(self) -> list[DeviceView]:
-        return list(self._anonymizer.pages(Page[DeviceView], "devices", self._device_token()))
+        """The devices that upload under this person's pseudonym."""
+        return self._anonymizer.all_items(Page[DeviceView], "devices", self._device_token())
 
     def revoke_device(self, device_id: int) -> None:
         """Shut out a lost device. With this device's own id, it takes a new token and shuts out copies of its state."""
-        if any(each.id == device_id and each.is_this_one for each in self.devices()):
-            fresh = self._anonymizer.ask(DeviceToken, "POST", "devices/me/tokens", self._device_token(), once=True)
+        if any(device.id == device_id and device.is_this_one for device in self.devices()):
+            fresh = self._anonymizer.request(DeviceToken, "POST", "devices/me/tokens", self._device_token(), once=True)
             self._state.put("enrolment", self._state.get("enrolment") | {"device_token": fresh.device_token})
         self._anonymizer.send("DELETE", f"devices/{device_id}", self._device_token(), once=True)
 
     def replace_recovery_code(self) -> str:
         """Return a new code for the person to keep. The earlier one stops working."""
-        fresh = self._anonymizer.ask(RecoveryCode, "POST", "devices/me/recovery-codes", self._device_token())
-        if "recovery_code" in (saved := self._state.get("enrolment")):
+        fresh = self._anonymizer.request(RecoveryCode, "POST", "devices/me/recovery-codes", self._device_token())
+        saved = self._state.get("enrolment")
+        if "recovery_code" in saved:
             self._state.put("enrolment", saved | {"recovery_code": fresh.recovery_code})
         return fresh.recovery_code
 
     def status(self) -> DeviceStatus:
         """What has become of this person's stays."""
-        return self._anonymizer.ask(DeviceStatus, "GET", "devices/me", self._device_token())
+        return self._anonymizer.request(DeviceStatus, "GET", "devices/me", self._device_token())
 
     def change_terms(self, *, k: int | None = None, finest_zoom: int | None = None) -> DeviceStatus:
+        """Set the smallest crowd, or the finest tile, for this person's stays. One left out stays as it is."""
         terms = {"k": k, "finest_zoom": finest_zoom}
-        return self._anonymizer.ask(DeviceStatus, "PATCH", "devices/me", self._device_token(), terms)
+        return self._anonymizer.request(DeviceStatus, "PATCH", "devices/me", self._device_token(), terms)
 
     def set_shield(self, shield: Shield) -> None:
         """Set private zones and blur. They also apply to what is still queued."""
@@ -128,10 +142,12 @@ class Client:
         return self.flush()
 
     def upload_stays(self, stays: Iterable[Stay]) -> Upload:
+        """Queue stays or check-ins, and send what can be sent."""
         _queue.put(self._state, "stays", stays)
         return self.flush()
 
     def upload_history(self, history: History) -> Upload:
+        """Upload a history's stays. Its workouts stay on the device."""
         return self.upload_stays(history.stays)
 
     def upload_activity(self, workout: str | os.PathLike[str] | Iterable[Fix]) -> Upload:
@@ -142,7 +158,7 @@ class Client:
 
     def flush(self) -> Upload:
         """Send what is queued."""
-        return _queue.flush(self._state, self._anonymizer, self._device_token())
+        return _uploads.flush(self._state, self._anonymizer, self._device_token())
 
     def profile(self) -> Profile:
         return Profile.model_validate(self._state.get("profile", {}))
@@ -160,34 +176,30 @@ class Client:
         Pass `fresh`, as True or as the fields to draw again, only when the person asks for it: it is charged to their
         lifetime budget.
         """
-        schema = self._schema()
-        path = f"{self._me}/profile"
+        schema = self._pinned_schema()
+        path = f"{self._user_path}/profile"
         if unknown := self.profile().withheld - schema.fields.keys():
             raise ProfileError(f"withheld: {min(unknown)} is not one of the fields {', '.join(schema.fields)}")
-        _reporting.adopt_stored_report(self._state, self._app, path, self._token, schema)
-        with self._state.changing():
+        _reporting.adopt_report_on_server(self._state, self._app, path, self._user_token, schema)
+        with self._state.transaction():
             profile = self.profile()
             whole = _reporting.report_to_send(self._state, self._budget, schema, profile, preset, fresh)
-        report = _ledger.without(whole, profile.withheld)
-        self._app.send("PUT", path, self._token, report)
+        report = _ledger.without_fields(whole, profile.withheld)
+        self._app.send("PUT", path, self._user_token, report)
         return report
 
     def update_schema(self) -> None:
         """Take the server's present schema in place of the pinned one. The budget holds under any schema."""
-        schema = self._app.ask(ProfileSchema, "GET", "profile-schema", None)
+        schema = self._app.request(ProfileSchema, "GET", "profile-schema", None)
         self._state.put("schema", require_safe(schema))
 
     def privacy_statement(self) -> PrivacyStatement:
         """What each server gets, and how much of the budget is left. It calls no server."""
-        state, pinned = self._state, self._state.get("schema")
-        schema = ProfileSchema.model_validate(pinned) if pinned else None
-        shield = Shield.model_validate(state.get("shield", {}))
-        report, replies = _ledger.saved_report(state), state.get("replies", {})
-        return _statement.statement(schema, report, shield, replies, _ledger.spent(state), self._budget.lifetime)
+        return _statement.privacy_statement(self._state, self._budget)
 
     def visits(self) -> list[Visit]:
         """Everything that the app server knows of where this person has been."""
-        return list(self._app.pages(Page[Visit], f"{self._me}/visits", self._token))
+        return self._app.all_items(Page[Visit], f"{self._user_path}/visits", self._user_token)
 
     def delete_visits(self, since: datetime, until: datetime) -> int:
         """Delete where the person was in this time: on this device, at the anonymizer, and at the app server.
@@ -198,28 +210,33 @@ class Client:
             raise UsageError("since and until need a time zone")
         if until <= since:
             raise UsageError("until should be after since")
-        period: dict[str, Any] = {"from": since.astimezone(UTC).isoformat(), "to": until.astimezone(UTC).isoformat()}
+        period = {"from": since.astimezone(UTC).isoformat(), "to": until.astimezone(UTC).isoformat()}
         # In the order in which stays travel, so that none moves on to a place that has already been cleared.
-        _queue.delete(self._state, since, until)
+        _queue.delete_range(self._state, since, until)
         if self._state.get("enrolment"):
-            self._anonymizer.ask(Deleted, "DELETE", "stays", self._device_token(), **period)
-        return self._app.ask(Deleted, "DELETE", f"{self._me}/visits", self._token, **period).deleted
+            self._anonymizer.request(Deleted, "DELETE", "stays", self._device_token(), params=period)
+        return self._app.request(
+            Deleted, "DELETE", f"{self._user_path}/visits", self._user_token, params=period
+        ).deleted
 
     def ties(self) -> list[Tie]:
-        return list(self._app.pages(Page[Tie], f"{self._me}/ties", self._token))
+        """The people whom this person probably knows."""
+        return self._app.all_items(Page[Tie], f"{self._user_path}/ties", self._user_token)
 
     def invitations(self) -> list[Invitation]:
         """The invitations that the person truly fits or has answered. The requests are the same whichever those are."""
-        schema = self._schema()
-        received = list(self._app.pages(Page[Invitation], f"{self._me}/invitations", self._token))
-        truth, replies = self._banded(schema), self._state.get("replies", {})
-        return [each for each in received if each.id in replies or truth.fits(each.event)]
+        schema = self._pinned_schema()
+        received = self._app.all_items(Page[Invitation], f"{self._user_path}/invitations", self._user_token)
+        truth = self._banded_profile(schema)
+        answered = _replies.answered_ids(self._state)
+        return [invitation for invitation in received if invitation.id in answered or truth.fits(invitation.event)]
 
     def disclosure(self, invitation: Invitation) -> Disclosure:
         """What answering would tell the app server. Show it before the person answers. It calls no server."""
-        return _statement.disclosure(self._schema(), self._state.get("replies", {}), invitation.event)
+        return _replies.disclosure(self._state, self._pinned_schema(), invitation.event)
 
     def accept(self, invitation: Invitation) -> Invitation:
+        """Ask for a seat. See `disclosure` for what that tells the app server."""
         return self._reply(invitation, "accept")
 
     def decline(self, invitation: Invitation) -> Invitation:
@@ -232,38 +249,47 @@ class Client:
 
     def export_data(self) -> dict[str, Any]:
         """All that each server holds about the person, under `app` and `anonymizer` (None before enrolment)."""
-        data, held = RootModel[dict[str, Any]], None
+        document = RootModel[dict[str, Any]]
+        at_anonymizer = None
         if self._state.get("enrolment"):
-            held = self._anonymizer.ask(data, "GET", "devices/me/export", self._device_token()).root
-        return {"app": self._app.ask(data, "GET", f"{self._me}/export", self._token).root, "anonymizer": held}
+            at_anonymizer = self._anonymizer.request(document, "GET", "devices/me/export", self._device_token()).root
+        at_app = self._app.request(document, "GET", f"{self._user_path}/export", self._user_token).root
+        return {"app": at_app, "anonymizer": at_anonymizer}
 
     def export_state(self) -> bytes:
         """For `import_state` on a new phone. It holds the true profile and the device's token: keep it from the app."""
         return _transfer.export_state(self._state)
 
     def import_state(self, exported: bytes) -> None:
+        """Add what `export_state` gave on another phone. It never gives budget back."""
         _transfer.import_state(self._state, exported)
 
     def erase(self) -> None:
         """Erase the person at both servers, and then on this device. If it raises, call it again."""
-        enrolment, tried_before, failure = self._state.get("enrolment"), self._state.get("erasing"), None
-        calls = [(self._anonymizer, "devices/me", enrolment["device_token"])] if enrolment else []
-        for server, path, token in [*calls, (self._app, self._me, self._token)]:
+        may_have_arrived = self._state.get("erasing")
+        deletions = []
+        if self._state.get("enrolment"):
+            deletions.append((self._anonymizer, "devices/me", self._device_token()))
+        deletions.append((self._app, self._user_path, self._user_token))
+        failure = None
+        for server, path, token in deletions:
             try:
                 server.send("DELETE", path, token, once=True)
             except HereaboutsError as error:
-                is_unknown = isinstance(error, ApiError) and error.status == 401
+                is_token_unknown = isinstance(error, ApiError) and error.status == 401
                 # After an attempt whose answer was lost, an unknown token means that it went through.
-                if not (is_unknown and (tried_before or server is self._anonymizer)):
-                    failure = error
-                    self._state.put("erasing", tried_before or not is_unknown)
+                if is_token_unknown and (may_have_arrived or server is self._anonymizer):
+                    continue
+                failure = error
+                self._state.put("erasing", may_have_arrived or not is_token_unknown)
         if failure:
             raise failure
         _transfer.wipe(self._state)
 
     def close(self) -> None:
-        for part in (self._app, self._anonymizer, self._state):
-            part.close()
+        self._app.close()
+        self._anonymizer.close()
+        self._state.close()
 
     def __enter__(self) -> Self:
         return self
@@ -271,37 +297,32 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _link(self, link_code: str | None = None) -> str:
-        """Finish the saved enrolment, and return its recovery code, which is saved only until then."""
+    def _finish_enrolment(self, link_code: str | None = None) -> str:
+        """Link the account to the saved enrolment. Return its recovery code, which is saved only until then."""
         saved = self._state.get("enrolment")
         if link_code is None:
-            fresh = self._anonymizer.ask(FreshLinkCode, "POST", "devices/me/link-codes", saved["device_token"])
+            fresh = self._anonymizer.request(FreshLinkCode, "POST", "devices/me/link-codes", saved["device_token"])
             link_code = fresh.link_code
-        self._app.send("PUT", f"{self._me}/link", self._token, {"link_code": link_code})
-        self._state.put("enrolment", {name: saved[name] for name in ("device_token", "joined")})
+        self._app.send("PUT", f"{self._user_path}/link", self._user_token, {"link_code": link_code})
+        self._state.put("enrolment", {"device_token": saved["device_token"], "joined": saved["joined"]})
         return str(saved["recovery_code"])
 
     def _reply(self, invitation: Invitation, answer: str) -> Invitation:
-        terms, truth = _statement.terms_of(invitation.event), self._banded(self._schema())
-        with self._state.changing():
-            replies = self._state.get("replies", {})
-            # One that was answered before stays visible whatever its terms become, so backing out tells nothing new.
-            if answer == "accept" or invitation.id not in replies:
-                if terms not in replies.get(invitation.id, []) and not truth.fits(invitation.event):
-                    raise UsageError("this person does not fit the invitation, and answering would show that")
-                self._state.put("replies", replies | {invitation.id: [*replies.get(invitation.id, []), terms]})
-        return self._app.ask(Invitation, "POST", f"invitations/{quote(invitation.id, safe='')}/{answer}", self._token)
+        _replies.record(self._state, invitation, answer, self._banded_profile(self._pinned_schema()))
+        path = f"invitations/{quote(invitation.id, safe='')}/{answer}"
+        return self._app.request(Invitation, "POST", path, self._user_token)
 
     def _device_token(self) -> str:
-        if not (saved := self._state.get("enrolment")):
+        saved = self._state.get("enrolment")
+        if not saved:
             raise UsageError("this device is not enrolled; call enrol first")
         return str(saved["device_token"])
 
-    def _schema(self) -> ProfileSchema:
+    def _pinned_schema(self) -> ProfileSchema:
         """The schema that this device first saw. A server cannot swap it afterwards."""
         if not self._state.get("schema"):
             self.update_schema()
         return ProfileSchema.model_validate(self._state.get("schema"))
 
-    def _banded(self, schema: ProfileSchema) -> Banded:
+    def _banded_profile(self, schema: ProfileSchema) -> BandedProfile:
         return self.profile().in_bands(schema, datetime.now(UTC).year)

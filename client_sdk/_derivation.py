@@ -1,10 +1,11 @@
 """A profile from a history (Tong §3.2), worked out on the device."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
@@ -19,18 +20,40 @@ from hereabouts_core.limits import DAY, HOUR, WEEK
 from hereabouts_core.matching import free_time_of
 from hereabouts_core.wire import explain
 
-# Rules of thumb: the km that 100 m of climb is worth, then the km/h and the km at which intermediate and
-# advanced begin.
+
+class _Standard(NamedTuple):
+    """Each pair is where intermediate begins, and where advanced does."""
+
+    km_per_100_m_climbed: float
+    km_an_hour: tuple[float, float]
+    km: tuple[float, float]
+
+
+class _Span(NamedTuple):
+    """A stay, with its times in seconds since 1970."""
+
+    arrived: float
+    left: float
+    position: Position
+
+
+# All of these are rules of thumb, not fitted to data.
 _STANDARDS = {
-    "running": (1.0, (9.5, 12.0), (7.0, 14.0)),
-    "cycling": (2.0, (22.0, 29.0), (35.0, 80.0)),
-    "hiking": (1.0, (4.2, 5.5), (11.0, 22.0)),
-    "swimming": (0.0, (2.0, 3.0), (1.0, 2.5)),
+    "running": _Standard(km_per_100_m_climbed=1.0, km_an_hour=(9.5, 12.0), km=(7.0, 14.0)),
+    "cycling": _Standard(km_per_100_m_climbed=2.0, km_an_hour=(22.0, 29.0), km=(35.0, 80.0)),
+    "hiking": _Standard(km_per_100_m_climbed=1.0, km_an_hour=(4.2, 5.5), km=(11.0, 22.0)),
+    "swimming": _Standard(km_per_100_m_climbed=0.0, km_an_hour=(2.0, 3.0), km=(1.0, 2.5)),
 }
-_HOURS_A_WEEK = (1.5, 4.0)
-_RECENT = 365 * DAY
+_HOURS_A_WEEK = (1.5, 4.0)  # where intermediate and advanced begin
+_FEWEST_WEEKS = 4  # so that one busy weekend is not taken for a habit
+_RECENT_SECONDS = 365 * DAY
 _AT_HOME_M = 500
-_LONGEST_OUTING = 4 * HOUR
+_HOME_DECIMALS = 2  # positions that round alike, to about a kilometre, count as one place
+_SHORTEST_OUTING = HOUR / 2
+_LONGEST_OUTING = 4 * HOUR  # a longer stay is likely work
+_DEAD_OF_NIGHT = timedelta(hours=3)  # a stay over 3 a.m. is a night spent there
+_USUAL_SLOT_SHARE = 1 / 4  # of the weeks in which the most usual slot is used
+_DEFAULT_TRAVEL_KM = TRAVEL_KM[1]
 
 
 def derive_profile(history: History, *, timezone: str | None = None, **typed_in: Any) -> Profile:
@@ -42,18 +65,24 @@ def derive_profile(history: History, *, timezone: str | None = None, **typed_in:
         zone = ZoneInfo(timezone) if timezone else None
     except (LookupError, ValueError, OSError):
         raise ProfileError("timezone: should be a name such as Europe/Berlin") from None
-    spans = [(s.arrived.timestamp(), (s.left or s.arrived).timestamp(), (s.lat, s.lon)) for s in history.stays]
-    since = max([*(each.end for each in history.workouts), *(left for _, left, _ in spans)], default=0) - _RECENT
-    workouts, spans = [w for w in history.workouts if w.end >= since], [span for span in spans if span[1] >= since]
+    spans, workouts = _last_year(history)
 
     home = typed_in.get("home") or _home(spans, workouts, zone)
-    away = [span for span in spans if home and metres_between(span[2], home) > _AT_HOME_M]
-    outings = [arrived for arrived, left, _ in away if HOUR / 2 <= left - arrived <= _LONGEST_OUTING]
+    outing_starts = []
+    km_from_home = []
+    if home:
+        for span in spans:
+            metres = metres_between(span.position, home)
+            if metres > _AT_HOME_M:
+                km_from_home.append(metres / 1000)
+                if _SHORTEST_OUTING <= span.left - span.arrived <= _LONGEST_OUTING:
+                    outing_starts.append(span.arrived)
+    workout_starts = [workout.start for workout in workouts]
     derived = {
         "activities": _activities(workouts) or None,
-        "free_times": _free_times([*(each.start for each in workouts), *outings], zone) or None,
+        "free_times": _free_times(workout_starts + outing_starts, zone) or None,
         "home": home,
-        "travel_km": _travel_km([metres_between(position, home) / 1000 for _, _, position in away if home]),
+        "travel_km": _travel_km(km_from_home),
     }
     try:
         return Profile.model_validate(derived | typed_in)
@@ -61,52 +90,92 @@ def derive_profile(history: History, *, timezone: str | None = None, **typed_in:
         raise ProfileError(explain(error)) from None
 
 
+def _last_year(history: History) -> tuple[list[_Span], list[Workout]]:
+    """The stays and workouts of the year up to the history's end, which may be long ago."""
+    spans = [
+        _Span(stay.arrived.timestamp(), (stay.left or stay.arrived).timestamp(), (stay.lat, stay.lon))
+        for stay in history.stays
+    ]
+    ends = [workout.end for workout in history.workouts] + [span.left for span in spans]
+    since = max(ends, default=0) - _RECENT_SECONDS
+    recent_spans = [span for span in spans if span.left >= since]
+    recent_workouts = [workout for workout in history.workouts if workout.end >= since]
+    return recent_spans, recent_workouts
+
+
 def _activities(workouts: Sequence[Workout]) -> dict[str, str]:
+    """The level in each activity, the most frequent activity first."""
     by_activity = defaultdict(list)
     for workout in workouts:
         if workout.activity:
             by_activity[workout.activity].append(workout)
-    return {name: _level(name, done) for name, done in sorted(by_activity.items(), key=lambda item: -len(item[1]))}
+    by_frequency = sorted(by_activity, key=lambda activity: -len(by_activity[activity]))
+    return {activity: _level(activity, by_activity[activity]) for activity in by_frequency}
 
 
-def _level(activity: str, done: Sequence[Workout]) -> str:
-    """The mean of the levels by pace and by distance, rounded down. Without distances, by hours a week."""
-    measured = [each for each in done if each.distance_m > 0 and each.moving_seconds > 0]
+def _level(activity: str, workouts: Sequence[Workout]) -> str:
+    measured = [workout for workout in workouts if workout.distance_m > 0 and workout.moving_seconds > 0]
     if activity in _STANDARDS and measured:
-        worth, speeds, distances = _STANDARDS[activity]
-        km = [each.distance_m / 1000 + worth * each.climb_m / 100 for each in measured]
-        speed = median(length / (each.moving_seconds / HOUR) for length, each in zip(km, measured, strict=True))
-        long_one = sorted(km)[len(km) * 3 // 4]
-        return LEVELS[(sum(speed >= each for each in speeds) + sum(long_one >= each for each in distances)) // 2]
-    weeks = max((done[-1].end - done[0].start) / WEEK, 4)
-    return LEVELS[sum(sum(each.moving_seconds for each in done) / HOUR / weeks >= each for each in _HOURS_A_WEEK)]
+        return _level_by_performance(_STANDARDS[activity], measured)
+    return _level_by_hours(workouts)
+
+
+def _level_by_performance(standard: _Standard, workouts: Sequence[Workout]) -> str:
+    """The mean of the levels by the median pace and by the upper quartile of the distances, rounded down."""
+    distances = []
+    speeds = []
+    for workout in workouts:
+        km = workout.distance_m / 1000 + standard.km_per_100_m_climbed * workout.climb_m / 100
+        distances.append(km)
+        speeds.append(km / (workout.moving_seconds / HOUR))
+    long_distance = sorted(distances)[len(distances) * 3 // 4]
+    by_pace = bisect_right(standard.km_an_hour, median(speeds))
+    by_distance = bisect_right(standard.km, long_distance)
+    return LEVELS[(by_pace + by_distance) // 2]
+
+
+def _level_by_hours(workouts: Sequence[Workout]) -> str:
+    weeks = max((workouts[-1].end - workouts[0].start) / WEEK, _FEWEST_WEEKS)
+    hours = sum(workout.moving_seconds for workout in workouts) / HOUR
+    return LEVELS[bisect_right(_HOURS_A_WEEK, hours / weeks)]
 
 
 def _free_times(starts: Sequence[float], zone: tzinfo | None) -> list[str]:
     """The slots used in at least a quarter as many weeks as the most usual one, that one first."""
-    local = [datetime.fromtimestamp(start, zone) for start in starts]
-    weeks = Counter(slot for slot, _ in {(free_time_of(time), time.isocalendar()[:2]) for time in local})
-    return sorted(
-        (slot for slot in weeks if 4 * weeks[slot] >= max(weeks.values())), key=lambda slot: (-weeks[slot], slot)
-    )
+    weeks_by_slot = defaultdict(set)
+    for start in starts:
+        local = datetime.fromtimestamp(start, zone)
+        year, week, _ = local.isocalendar()
+        weeks_by_slot[free_time_of(local)].add((year, week))
+    week_counts = {slot: len(weeks) for slot, weeks in weeks_by_slot.items()}
+    enough = _USUAL_SLOT_SHARE * max(week_counts.values(), default=0)
+    usual = [slot for slot, count in week_counts.items() if count >= enough]
+    return sorted(usual, key=lambda slot: (-week_counts[slot], slot))
 
 
-def _home(
-    spans: Sequence[tuple[float, float, Position]], workouts: Sequence[Workout], zone: tzinfo | None
-) -> Position | None:
+def _home(spans: Sequence[_Span], workouts: Sequence[Workout], zone: tzinfo | None) -> Position | None:
     """Where most nights are spent or, with none on record, where most workouts start, or else where most stays are."""
-    nights = [position for arrived, left, position in spans if _spans_the_night(arrived, left, zone)]
-    positions = nights or [each.first[1:3] for each in workouts if each.first] or [span[2] for span in spans]
-    usual = Counter((round(lat, 2), round(lon, 2)) for lat, lon in positions).most_common(1)
-    return next((each for each in positions if (round(each[0], 2), round(each[1], 2)) == usual[0][0]), None)
+    positions = [span.position for span in spans if _is_overnight(span, zone)]
+    if not positions:
+        positions = [(workout.first.lat, workout.first.lon) for workout in workouts if workout.first]
+    if not positions:
+        positions = [span.position for span in spans]
+    if not positions:
+        return None
+    places = [(round(lat, _HOME_DECIMALS), round(lon, _HOME_DECIMALS)) for lat, lon in positions]
+    usual_place, _ = Counter(places).most_common(1)[0]
+    return positions[places.index(usual_place)]
 
 
-def _spans_the_night(arrived: float, left: float, zone: tzinfo | None) -> bool:
-    first, last = (datetime.fromtimestamp(time, zone) - timedelta(hours=3) for time in (arrived, left))
+def _is_overnight(span: _Span, zone: tzinfo | None) -> bool:
+    first = datetime.fromtimestamp(span.arrived, zone) - _DEAD_OF_NIGHT
+    last = datetime.fromtimestamp(span.left, zone) - _DEAD_OF_NIGHT
     return first.date() != last.date()
 
 
 def _travel_km(distances: Sequence[float]) -> int:
     """The band that holds nine in ten outings. Journeys beyond the widest band are holidays, not habits."""
-    usual = sorted(each for each in distances if each <= TRAVEL_KM[-1])
-    return travel_band(usual[len(usual) * 9 // 10]) if usual else TRAVEL_KM[1]
+    usual = sorted(km for km in distances if km <= TRAVEL_KM[-1])
+    if not usual:
+        return _DEFAULT_TRAVEL_KM
+    return travel_band(usual[len(usual) * 9 // 10])

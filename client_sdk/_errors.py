@@ -1,3 +1,6 @@
+"""Every error that the SDK raises."""
+
+
 class HereaboutsError(Exception):
     """The base of the SDK's own errors. A model that is built from bad values raises pydantic's `ValidationError`."""
 
@@ -31,7 +34,9 @@ class ApiError(HereaboutsError):
 
     def __init__(self, status: int, detail: str, body: bytes = b"") -> None:
         super().__init__(status, detail)
-        self.status, self.detail, self.body = status, detail, body
+        self.status = status
+        self.detail = detail
+        self.body = body
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"

@@ -7,16 +7,17 @@ The fact `drawn` lists the fingerprints of the fields drawn here, so that they a
 
 import hashlib
 import json
+import math
 import secrets
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from client_sdk._errors import BudgetError, ProfileError
 from client_sdk._state import State
 from hereabouts_core.profiles import AREA, ProfileSchema, Report, SchemaError, Values
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # costs are logarithms of ratios, so one that is meant to meet a limit may pass it by a hair
 _FINGERPRINT_PREFIX = "field:"
 
 
@@ -35,6 +36,7 @@ def spent(state: State) -> float:
 
 
 def has_drawn(state: State) -> bool:
+    """Whether the ledger has a draw of the device's own, and not only fields that were drawn elsewhere."""
     return any(not entry_id.startswith(_FINGERPRINT_PREFIX) for entry_id in state.get("ledger", {}))
 
 
@@ -50,7 +52,9 @@ def field_costs(schema: ProfileSchema, names: Iterable[str], preset: str) -> dic
         raise ProfileError(str(error)) from None
 
 
-def costs_of(schema: ProfileSchema, truth: Values, preset: str, budget: Budget, already: float = 0) -> dict[str, float]:
+def _checked_costs(
+    schema: ProfileSchema, truth: Values, preset: str, budget: Budget, already_spent: float
+) -> dict[str, float]:
     """What a report would cost, from the weights that it would be drawn with. Raises if that is past the budget."""
     costs = field_costs(schema, truth, preset)
     total = sum(costs.values())
@@ -59,10 +63,10 @@ def costs_of(schema: ProfileSchema, truth: Values, preset: str, budget: Budget, 
             raise BudgetError(f"the report would spend ε = {costs[name]:.2f} on {name}; this device allows {limit:g}")
     if total > budget.report + _ROUNDING:
         raise BudgetError(f"the report would cost ε = {total:.2f}; this device allows {budget.report:g} for one")
-    if already + total > budget.lifetime + _ROUNDING:
+    if already_spent + total > budget.lifetime + _ROUNDING:
         raise BudgetError(
             f"the privacy budget is spent: the report would cost ε = {total:.2f}, "
-            f"and {max(budget.lifetime - already, 0):.2f} of {budget.lifetime:g} is left"
+            f"and {max(budget.lifetime - already_spent, 0):.2f} of {budget.lifetime:g} is left"
         )
     return costs
 
@@ -72,15 +76,17 @@ def draw(state: State, budget: Budget, schema: ProfileSchema, truth: Values, reg
 
     Other fields keep what was drawn for them before, if that was under the same schema and preset.
     """
-    costs, earlier = costs_of(schema, truth, preset, budget, spent(state)), saved_report(state)
+    costs = _checked_costs(schema, truth, preset, budget, spent(state))
+    earlier = saved_report(state)
     try:
         report = schema.perturb(truth, preset, region)
     except SchemaError as error:
         raise ProfileError(str(error)) from None
-    if earlier and (earlier.schema_id, earlier.preset) == (schema.id, preset):
-        whole = {"fields": earlier.fields | report.fields, "region": report.region or earlier.region}
-        report = report.model_copy(update=whole)
-        costs_of(schema, report.fields, preset, Budget(budget.report, float("inf"), budget.fields))
+    if earlier and earlier.schema_id == schema.id and earlier.preset == preset:
+        merged = {"fields": earlier.fields | report.fields, "region": report.region or earlier.region}
+        report = report.model_copy(update=merged)
+        # The merged report must keep to the limits for one report. Its earlier fields are paid for already.
+        _checked_costs(schema, report.fields, preset, replace(budget, lifetime=math.inf), already_spent=0)
     # The earlier report's fingerprints are listed before it is replaced, since the server may still hold it.
     state.put("drawn", sorted(drawn_here(state)))
     state.put("ledger", state.get("ledger", {}) | {secrets.token_hex(8): costs})
@@ -135,6 +141,7 @@ def _fingerprint(report: Report, name: str) -> str:
     return _FINGERPRINT_PREFIX + hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
-def without(report: Report, withheld: frozenset[str]) -> Report:
+def without_fields(report: Report, withheld: frozenset[str]) -> Report:
     fields = {name: values for name, values in report.fields.items() if name not in withheld}
-    return report.model_copy(update={"fields": fields, "region": report.region if AREA in fields else None})
+    region = report.region if AREA in fields else None
+    return report.model_copy(update={"fields": fields, "region": region})

@@ -12,7 +12,7 @@ from hereabouts_core.wire import Body, Latitude, Longitude
 
 
 @dataclass(frozen=True, repr=False)
-class Banded:
+class BandedProfile:
     """A profile in a schema's words. Reports and screening see nothing finer than this."""
 
     values: dict[str, list[str]]
@@ -22,12 +22,11 @@ class Banded:
 
     def fits(self, event: Event) -> bool:
         """Someone whose home is unknown is not kept from any venue."""
-        is_too_far = False
         if event.within_reach and self.region:
-            is_too_far = not areas.within_reach(
-                self.region, self.values[AREA][0], self.travel_km, (event.lat, event.lon)
-            )
-        return matching.fits(event.requirements, self.values, self.levels) and not is_too_far
+            home_cell = self.values[AREA][0]
+            if not areas.within_reach(self.region, home_cell, self.travel_km, (event.lat, event.lon)):
+                return False
+        return matching.fits(event.requirements, self.values, self.levels)
 
 
 class Profile(Body):
@@ -50,27 +49,33 @@ class Profile(Body):
     withheld: frozenset[str] = frozenset()
     """Fields of the schema that screen invitations but are never reported."""
 
-    def in_bands(self, schema: ProfileSchema, year: int) -> Banded:
+    def in_bands(self, schema: ProfileSchema, year: int) -> BandedProfile:
+        """The profile in this schema's words, with the age that the person reaches in this year."""
         levels = {activity: level for activity, level in (self.activities or {}).items() if level}
-        region, cell = areas.home_area(*self.home) if self.home and AREA in schema.fields else (None, None)
-        given = {
-            "age": self.birth_year and year - self.birth_year,
+        region = None
+        cell = None
+        if self.home and AREA in schema.fields:
+            region, cell = areas.home_area(*self.home)
+        built_in = {
+            "age": None if self.birth_year is None else year - self.birth_year,
             "sex": self.sex,
             "activity": None if self.activities is None else list(self.activities),
             "level": next(iter(levels.values()), None),
             "free_time": self.free_times,
             AREA: cell,
         }
-        known = {name: each for name, each in given.items() if each is not None and name in schema.fields} | self.other
+        known = {name: value for name, value in built_in.items() if value is not None and name in schema.fields}
+        known.update(self.other)
         try:
-            values = {
-                name: [schema.value_of(name, value) for value in (each if isinstance(each, list) else [each])]
-                for name, each in known.items()
-            }
+            values = {}
+            for name, given in known.items():
+                as_list = given if isinstance(given, list) else [given]
+                values[name] = [schema.value_of(name, value) for value in as_list]
             if "activity" in values and "level" in values:
                 levels = {
-                    schema.value_of("activity", a): schema.value_of("level", level) for a, level in levels.items()
+                    schema.value_of("activity", activity): schema.value_of("level", level)
+                    for activity, level in levels.items()
                 }
         except SchemaError as error:
             raise ProfileError(str(error)) from None
-        return Banded(values, levels, region, self.travel_km)
+        return BandedProfile(values=values, levels=levels, region=region, travel_km=self.travel_km)

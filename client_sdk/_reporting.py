@@ -14,12 +14,12 @@ from client_sdk import _ledger
 from client_sdk._errors import ApiError, BudgetError, NetworkError, UsageError
 from client_sdk._http import Server
 from client_sdk._ledger import Budget
-from client_sdk._profile import Banded, Profile
+from client_sdk._profile import BandedProfile, Profile
 from client_sdk._state import State
 from hereabouts_core.profiles import ProfileSchema, Report, ReportedFields, SchemaError
 
 
-class _StoredReport(Report):
+class _ReportAnswer(Report):
     """A report as an answer. Unknown keys are ignored, so that the SDK outlives additions."""
 
     model_config = ConfigDict(extra="ignore")
@@ -27,18 +27,18 @@ class _StoredReport(Report):
     fields: ReportedFields = Field(default={})
 
 
-def adopt_stored_report(state: State, app: Server, path: str, token: str, pinned: ProfileSchema) -> None:
+def adopt_report_on_server(state: State, app: Server, path: str, token: str, pinned: ProfileSchema) -> None:
     """Charge whatever was drawn elsewhere in the app server's report, and save the report if this device has none."""
-    stored = _fetch_report(app, path, token, pinned)
-    if stored is None:
+    on_server = _fetch_report(app, path, token, pinned)
+    if on_server is None:
         return
     costs = {}
-    if uncharged := _ledger.uncharged_fields(state, stored):
-        costs = _costs_of_stored(app, stored, uncharged, pinned)
-    with state.changing():
-        _ledger.charge_drawn_elsewhere(state, stored, costs)
+    if uncharged := _ledger.uncharged_fields(state, on_server):
+        costs = _costs_on_server(app, on_server, uncharged, pinned)
+    with state.transaction():
+        _ledger.charge_drawn_elsewhere(state, on_server, costs)
         if _ledger.saved_report(state) is None:
-            state.put("report", stored)
+            state.put("report", on_server)
 
 
 def report_to_send(
@@ -57,7 +57,8 @@ def report_to_send(
     truth = profile.in_bands(schema, datetime.now(UTC).year)
     reportable = truth.values.keys() - profile.withheld
     if saved and not fresh:
-        return _completed(state, budget, schema, saved, truth, reportable - saved.fields.keys(), preset)
+        missing = reportable - saved.fields.keys()
+        return _completed(state, budget, schema, saved, truth, missing, preset)
     if fresh and not isinstance(fresh, bool):
         reportable &= set(fresh)
     if not reportable:
@@ -67,7 +68,13 @@ def report_to_send(
 
 
 def _completed(
-    state: State, budget: Budget, schema: ProfileSchema, adopted: Report, truth: Banded, missing: set[str], preset: str
+    state: State,
+    budget: Budget,
+    schema: ProfileSchema,
+    adopted: Report,
+    truth: BandedProfile,
+    missing: set[str],
+    preset: str,
 ) -> Report:
     """An adopted report with its missing fields drawn, if the limits allow that, and otherwise as it is.
 
@@ -88,26 +95,27 @@ def _completed(
 
 def _fetch_report(app: Server, path: str, token: str, pinned: ProfileSchema) -> Report | None:
     try:
-        stored = app.ask(_StoredReport, "GET", path, token)
+        on_server = app.request(_ReportAnswer, "GET", path, token)
     except ApiError as error:
         if error.status == 404:
             return None
         raise
-    if not stored.fields:
+    if not on_server.fields:
         return None
-    schema_id = stored.schema_id or pinned.id
-    return Report(fields=stored.fields, preset=stored.preset, schema_id=schema_id, region=stored.region)
+    schema_id = on_server.schema_id or pinned.id
+    return Report(fields=on_server.fields, preset=on_server.preset, schema_id=schema_id, region=on_server.region)
 
 
-def _costs_of_stored(app: Server, stored: Report, names: list[str], pinned: ProfileSchema) -> dict[str, float]:
+def _costs_on_server(app: Server, on_server: Report, names: list[str], pinned: ProfileSchema) -> dict[str, float]:
     """What these fields cost, by the weights of the report's own schema. That schema is never pinned or drawn under."""
     schema = pinned
-    if stored.schema_id != pinned.id:
-        schema = app.ask(ProfileSchema, "GET", "profile-schema", None, schema_id=stored.schema_id)
-    if schema.id != stored.schema_id:
+    if on_server.schema_id != pinned.id:
+        params = {"schema_id": str(on_server.schema_id)}
+        schema = app.request(ProfileSchema, "GET", "profile-schema", None, params=params)
+    if schema.id != on_server.schema_id:
         raise NetworkError(f"{app.url.host} does not give the schema of the report that it holds")
     try:
-        schema.check(stored)
+        schema.check(on_server)
     except SchemaError as error:
         raise NetworkError(f"{app.url.host} holds a report that nobody could have drawn: {error}") from None
-    return _ledger.field_costs(schema, names, stored.preset)
+    return _ledger.field_costs(schema, names, on_server.preset)

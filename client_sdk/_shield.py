@@ -13,7 +13,9 @@ from hereabouts_core.devices import Stay
 from hereabouts_core.limits import EARTH_RADIUS_M
 from hereabouts_core.wire import Body, Latitude, Longitude
 
-_SAME_PLACE_M = 200
+_SAME_PLACE_M = 200  # stays this close to a known place get its noise
+_DECIMALS = 4  # of a degree, which is about ten metres
+_SMALLEST_COSINE = 0.01  # keeps a step east finite at the poles
 _DEGREES_A_METRE = 180 / math.pi / EARTH_RADIUS_M
 
 
@@ -39,50 +41,76 @@ class Shield(Body):
         return any(metres_between(position, (zone.lat, zone.lon)) <= zone.radius_m for zone in self.zones)
 
 
-def shielded(state: State, shield: Shield, stays: Sequence[Stay]) -> list[Stay | None]:
-    """Each stay as it may be sent, or None. The caller holds the state's transaction, so noise is saved before use."""
-    places = _Places(state, shield.blur_m) if shield.blur_m else None
-    sendable = [None if shield.hides((s.lat, s.lon)) else places.blurred(s) if places else s for s in stays]
-    if places:
-        places.save()
-    return sendable
+def saved_shield(state: State) -> Shield:
+    return Shield.model_validate(state.get("shield", {}))
 
 
-class _Places:
+def apply_shield(state: State, shield: Shield, stays: Sequence[Stay]) -> list[Stay]:
+    """The stays that may be sent, blurred. The caller holds the state's transaction, so noise is saved before use."""
+    visible = [stay for stay in stays if not shield.hides((stay.lat, stay.lon))]
+    if not shield.blur_m:
+        return visible
+    places = _BlurredPlaces(state, shield.blur_m)
+    blurred = [places.blur(stay) for stay in visible]
+    places.save()
+    return blurred
+
+
+class _BlurredPlaces:
     """Noise is drawn once for each place, since fresh draws for each visit would average out."""
 
     def __init__(self, state: State, blur_m: float) -> None:
-        self._state, self._blur_m, self._name = state, blur_m, f"places blurred by {blur_m:g} m"
-        self._places: list[list[float]] = state.get(self._name, [])
-        self._by_row = defaultdict(list)
-        for number, place in enumerate(self._places):
-            self._by_row[_row(place[0])].append(number)
+        self._state = state
+        self._blur_m = blur_m
+        self._fact_name = f"places blurred by {blur_m:g} m"
+        # Each is stored as [true lat, true lon, blurred lat, blurred lon], the oldest first.
+        self._places: list[list[float]] = state.get(self._fact_name, [])
+        self._indexes_by_strip: dict[int, list[int]] = defaultdict(list)
+        for index, (true_lat, *_) in enumerate(self._places):
+            self._indexes_by_strip[_strip_of(true_lat)].append(index)
 
-    def blurred(self, stay: Stay) -> Stay:
-        here, row = (stay.lat, stay.lon), _row(stay.lat)
-        # The oldest place in range, not the nearest, so that a retry gets the same answer.
-        for number in sorted(each for near in (row - 1, row, row + 1) for each in self._by_row[near]):
-            true_lat, true_lon, lat, lon = self._places[number]
-            if metres_between(here, (true_lat, true_lon)) <= _SAME_PLACE_M:
-                break
-        else:
-            lat, lon = planar_laplace(here, self._blur_m)
-            self._by_row[row].append(len(self._places))
-            self._places.append([*here, lat, lon])
+    def blur(self, stay: Stay) -> Stay:
+        position = (stay.lat, stay.lon)
+        lat, lon = self._find(position) or self._draw(position)
         return stay.model_copy(update={"lat": lat, "lon": lon})
 
     def save(self) -> None:
-        self._state.put(self._name, self._places)
+        self._state.put(self._fact_name, self._places)
+
+    def _find(self, position: Position) -> Position | None:
+        """The oldest place in range, not the nearest, so that a retry gets the same answer."""
+        strip = _strip_of(position[0])
+        candidates = [index for near in (strip - 1, strip, strip + 1) for index in self._indexes_by_strip[near]]
+        for index in sorted(candidates):
+            true_lat, true_lon, lat, lon = self._places[index]
+            if metres_between(position, (true_lat, true_lon)) <= _SAME_PLACE_M:
+                return lat, lon
+        return None
+
+    def _draw(self, position: Position) -> Position:
+        blurred = planar_laplace(position, self._blur_m)
+        self._indexes_by_strip[_strip_of(position[0])].append(len(self._places))
+        self._places.append([*position, *blurred])
+        return blurred
 
 
-def _row(lat: float) -> int:
+def _strip_of(lat: float) -> int:
+    """Strips of latitude are as wide as a place, so a search needs only three of them."""
     return math.floor(lat / (_SAME_PLACE_M * _DEGREES_A_METRE))
 
 
 def planar_laplace(position: Position, mean_m: float) -> Position:
-    """Andrés et al.'s geo-indistinguishability. Rounding to ten metres removes what a float's last bits could tell."""
+    """Andrés et al.'s geo-indistinguishability: any bearing, and a distance from Gamma(2, 1/ε) with ε = 2 / mean_m.
+
+    Rounding to ten metres removes what a float's last bits could tell.
+    """
+    true_lat, true_lon = position
     system = random.SystemRandom()
-    metres, bearing = system.gammavariate(2, mean_m / 2), system.uniform(0, math.tau)
-    lat = min(max(position[0] + metres * math.cos(bearing) * _DEGREES_A_METRE, -90), 90)
-    lon = position[1] + metres * math.sin(bearing) * _DEGREES_A_METRE / max(math.cos(math.radians(position[0])), 0.01)
-    return round(lat, 4), round((lon + 180) % 360 - 180, 4)
+    metres = system.gammavariate(2, mean_m / 2)
+    bearing = system.uniform(0, math.tau)
+    degrees_north = metres * math.cos(bearing) * _DEGREES_A_METRE
+    cosine = max(math.cos(math.radians(true_lat)), _SMALLEST_COSINE)
+    degrees_east = metres * math.sin(bearing) * _DEGREES_A_METRE / cosine
+    lat = min(max(true_lat + degrees_north, -90), 90)
+    lon = (true_lon + degrees_east + 180) % 360 - 180
+    return round(lat, _DECIMALS), round(lon, _DECIMALS)

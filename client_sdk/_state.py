@@ -1,4 +1,21 @@
-"""The device's one private file. It is an SQLite database, so a crash leaves the last whole change."""
+"""The device's one private file. It is an SQLite database, so a crash leaves the last whole change.
+
+The table `queue` has the batches that wait to be uploaded (`_queue.py`). The table `facts` has JSON values by name:
+
+    enrolment   the device's token, whether it joined a pseudonym, and the recovery code until the account is linked
+    profile     the true profile
+    schema      the pinned profile schema
+    report      the noised profile
+    ledger      what each draw cost (`_ledger.py`)
+    drawn       the fingerprints of the fields drawn here (`_ledger.py`)
+    replies     the terms of each invitation that was answered (`_replies.py`)
+    shield      private zones and blur
+    tail        the fixes of a stay that is still open behind a shield (`_queue.py`)
+    erasing     whether an unfinished erasure may have reached a server
+    places blurred by <n> m     each place beside its blurred position (`_shield.py`)
+
+These names and their values are the stored format, which every later release must open.
+"""
 
 import json
 import os
@@ -14,7 +31,8 @@ from pydantic_core import to_json
 from client_sdk._errors import StateError
 
 FORMAT = 1
-_APPLICATION_ID = 0x48455245
+_APPLICATION_ID = 0x48455245  # "HERE" in ASCII
+_BUSY_SECONDS = 30  # how long to wait for another process that is writing
 _TABLES = (
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE TABLE queue (id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, count INTEGER, items TEXT)",
@@ -23,11 +41,12 @@ _TABLES = (
 
 class State:
     def __init__(self, path: Path) -> None:
-        self.path, self._in_use = path, threading.RLock()
+        self.path = path
+        self._lock = threading.RLock()
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-            self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+            self._database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         except (OSError, sqlite3.Error) as error:
             raise StateError(f"cannot open {path}: {error}") from None
         try:
@@ -37,50 +56,50 @@ class State:
             raise
 
     def _prepare(self) -> None:
-        self.run("PRAGMA secure_delete = ON")
-        with self.changing():
-            found = self.run("SELECT * FROM pragma_application_id, pragma_user_version")[0]
-            if not self.run("SELECT 1 FROM sqlite_master"):
-                for statement in (
-                    *_TABLES,
-                    f"PRAGMA application_id = {_APPLICATION_ID}",
-                    f"PRAGMA user_version = {FORMAT}",
-                ):
-                    self.run(statement)
-            elif found[0] != _APPLICATION_ID:
+        self.execute("PRAGMA secure_delete = ON")
+        with self.transaction():
+            ((application_id, stored_format),) = self.execute(
+                "SELECT * FROM pragma_application_id, pragma_user_version"
+            )
+            if not self.execute("SELECT 1 FROM sqlite_master"):
+                for statement in _TABLES:
+                    self.execute(statement)
+                self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                self.execute(f"PRAGMA user_version = {FORMAT}")
+            elif application_id != _APPLICATION_ID:
                 raise StateError(f"{self.path} is not a Hereabouts state file")
-            elif found[1] > FORMAT:
+            elif stored_format > FORMAT:
                 raise StateError(f"{self.path} was written by a newer release; upgrade the SDK")
         self.path.chmod(0o600)
 
-    def run(self, statement: str, *values: object) -> list[Any]:
+    def execute(self, statement: str, *values: object) -> list[Any]:
         try:
-            with self._in_use:
+            with self._lock:
                 return self._database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise StateError(f"cannot use {self.path}: {error}") from None
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         """Make the changes inside all or nothing, and keep other threads and processes out meanwhile."""
-        with self._in_use:
-            self.run("BEGIN IMMEDIATE")
+        with self._lock:
+            self.execute("BEGIN IMMEDIATE")
             try:
                 yield
-                self.run("COMMIT")
+                self.execute("COMMIT")
             except BaseException:
                 self._database.rollback()
                 raise
 
     def get(self, name: str, default: Any = None) -> Any:
-        rows = self.run("SELECT value FROM facts WHERE name = ?", name)
+        rows = self.execute("SELECT value FROM facts WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else default
 
     def put(self, name: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, to_json(value).decode())
+        self.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, to_json(value).decode())
 
-    def drop(self, name: str) -> None:
-        self.run("DELETE FROM facts WHERE name = ?", name)
+    def delete(self, name: str) -> None:
+        self.execute("DELETE FROM facts WHERE name = ?", name)
 
     def close(self) -> None:
         self._database.close()

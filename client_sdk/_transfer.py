@@ -1,4 +1,4 @@
-"""Moving a state to a new phone."""
+"""Moving a state to a new phone, and wiping one."""
 
 from typing import Any
 
@@ -8,8 +8,6 @@ from client_sdk import _ledger
 from client_sdk._errors import StateError
 from client_sdk._state import FORMAT, State
 
-_MERGED = ("replies",)
-
 
 class _Export(BaseModel):
     hereabouts_state: int
@@ -18,9 +16,9 @@ class _Export(BaseModel):
 
 
 def export_state(state: State) -> bytes:
-    with state.changing():
-        facts = {name: state.get(name) for (name,) in state.run("SELECT name FROM facts")}
-        queue = state.run("SELECT kind, count, items FROM queue ORDER BY id")
+    with state.transaction():
+        facts = {name: state.get(name) for (name,) in state.execute("SELECT name FROM facts")}
+        queue = state.execute("SELECT kind, count, items FROM queue ORDER BY id")
     return _Export(hereabouts_state=FORMAT, facts=facts, queue=queue).model_dump_json().encode()
 
 
@@ -32,24 +30,33 @@ def import_state(state: State, exported: bytes) -> None:
         raise StateError("this is not an exported Hereabouts state") from None
     if export.hereabouts_state > FORMAT:
         raise StateError("the export was written by a newer release; upgrade the SDK")
-    with state.changing():
+    with state.transaction():
         # A schema that was merely fetched here must not displace the one that the report was drawn under.
-        if not (state.get("report") and _ledger.has_drawn(state)) and "schema" in export.facts:
-            state.drop("schema")
+        has_own_report = state.get("report") and _ledger.has_drawn(state)
+        if "schema" in export.facts and not has_own_report:
+            state.delete("schema")
         _ledger.join_ledgers(state, export.facts)
         for name, value in export.facts.items():
-            here = state.get(name)
-            if name == "shield" and here:
-                here = {"zones": here["zones"] + value["zones"], "blur_m": here["blur_m"] or value["blur_m"]}
-            state.put(name, value | (here or {}) if name in _MERGED else value if here is None else here)
+            state.put(name, _merged_fact(name, state.get(name), value))
         for row in export.queue:
-            state.run("INSERT INTO queue (kind, count, items) VALUES (?, ?, ?)", *row)
+            state.execute("INSERT INTO queue (kind, count, items) VALUES (?, ?, ?)", *row)
+
+
+def _merged_fact(name: str, local: Any, imported: Any) -> Any:
+    """Replies and private zones add up. For any other fact, what this device has stands."""
+    if local is None:
+        return imported
+    if name == "replies":
+        return imported | local
+    if name == "shield":
+        return {"zones": local["zones"] + imported["zones"], "blur_m": local["blur_m"] or imported["blur_m"]}
+    return local
 
 
 def wipe(state: State) -> None:
     """Forget everything but the ledger, which is for life and holds only costs."""
-    with state.changing():
-        state.run("DELETE FROM facts WHERE name != 'ledger'")
-        state.run("DELETE FROM queue")
+    with state.transaction():
+        state.execute("DELETE FROM facts WHERE name != 'ledger'")
+        state.execute("DELETE FROM queue")
         _ledger.forget_fingerprints(state)
-    state.run("VACUUM")
+    state.execute("VACUUM")

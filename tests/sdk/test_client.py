@@ -165,7 +165,7 @@ def test_a_crash_in_the_middle_of_a_change_leaves_the_state_whole(tmp_path):
         from client_sdk._state import State
         state = State(pathlib.Path(sys.argv[1]))
         state.put("report", "old")
-        with state.changing():
+        with state.transaction():
             state.put("report", "new" * 3_000_000)
             os._exit(9)
     """

@@ -206,6 +206,6 @@ def test_a_long_history_gives_the_same_stays_when_read_in_slices(tmp_path, monke
     rng.shuffle(rows)
     (tmp_path / "track.csv").write_text("\n".join(["time,lat,lon", *rows]))
     whole = read_history(tmp_path / "track.csv").stays
-    monkeypatch.setattr("client_sdk._history._POINTS_AT_ONCE", 101)
+    monkeypatch.setattr("client_sdk._track._POINTS_AT_ONCE", 101)
     assert len(whole) == 34
     assert read_history(tmp_path / "track.csv").stays == whole
