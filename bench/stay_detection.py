@@ -10,7 +10,7 @@ import pandas as pd
 import trackintel
 from geopandas import GeoDataFrame, points_from_xy
 
-from bench.timing import seconds
+from bench.timing import FEW_REPEATS, REPEATS, seconds
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.limits import MINUTE
 from hereabouts_core.stays import THRESHOLDS, Fixes, Found, Thresholds, as_fixes, find_stays
@@ -30,14 +30,22 @@ def main(path: str) -> None:
     positions = trackintel.Positionfixes(GeoDataFrame(table, geometry=points_from_xy(table.lon, table.lat), crs=4326))
     tracks = {user: as_fixes(_epoch(rows.tracked_at), rows.lat, rows.lon) for user, rows in table.groupby("user_id")}
     for name, limits in _SETTINGS.items():
-        options = {"dist_threshold": 100, "time_threshold": 5, "gap_threshold": limits.silence / 60}
-        theirs = partial(positions.generate_staypoints, **options, include_last=True)
-        ours = partial(_find, tracks, limits)
-        our_time, their_time = seconds(ours, 5), seconds(theirs, 3)
-        print(f"{name}: {len(table) / our_time:,.0f} fixes/s, {their_time / our_time:.1f}x trackintel's speed")
+        run_trackintel = partial(
+            positions.generate_staypoints,
+            dist_threshold=100,  # metres
+            time_threshold=5,  # minutes
+            gap_threshold=limits.silence / MINUTE,
+            include_last=True,
+        )
+        run_hereabouts = partial(_find, tracks, limits)
+        took = seconds(run_hereabouts, REPEATS)
+        peer_took = seconds(run_trackintel, FEW_REPEATS)
+        print(f"{name}: {len(table) / took:,.0f} fixes/s, {peer_took / took:.1f}x trackintel's speed")
+        found = run_hereabouts()
+        _, staypoints = run_trackintel()
         # trackintel throws away a stay that ends in a silence, however long it had lasted.
         for label, silence in (("all stays", np.inf), ("without ours that end in a silence", limits.silence)):
-            share = _agreement(tracks, ours(), theirs()[1], silence)
+            share = _agreement(tracks, found, staypoints, silence)
             print(f"  {label}: both assign {share:.1%} of the time that either does")
 
 
@@ -45,18 +53,26 @@ def _find(tracks: dict[object, Fixes], limits: Thresholds) -> dict[object, Found
     return {user: find_stays(track, thresholds=limits) for user, track in tracks.items()}
 
 
-def _agreement(tracks: dict[object, Fixes], found: dict[object, Found], theirs: pd.DataFrame, silence: float) -> float:
-    both = either = 0
-    for user, rows in theirs.groupby("user_id"):
-        times, mine = tracks[user]["time"], found[user]
-        kept = ~np.isin(mine.left, times[:-1][np.diff(times) > silence])
-        a = _covered(_epoch(rows.started_at), _epoch(rows.finished_at), times)
-        b = _covered(mine.arrived[kept], mine.left[kept], times)
-        both, either = both + (a & b).sum(), either + (a | b).sum()
+def _agreement(
+    tracks: dict[object, Fixes], found: dict[object, Found], staypoints: pd.DataFrame, silence: float
+) -> float:
+    """Of the seconds that either detector puts in a stay, the share that both do."""
+    both = 0
+    either = 0
+    for user, rows in staypoints.groupby("user_id"):
+        times = tracks[user]["time"]
+        stays = found[user]
+        silence_starts = times[:-1][np.diff(times) > silence]
+        is_compared = ~np.isin(stays.left, silence_starts)
+        by_trackintel = _covered(_epoch(rows.started_at), _epoch(rows.finished_at), times)
+        by_hereabouts = _covered(stays.arrived[is_compared], stays.left[is_compared], times)
+        both += np.count_nonzero(by_trackintel & by_hereabouts)
+        either += np.count_nonzero(by_trackintel | by_hereabouts)
     return both / either
 
 
 def _covered(starts: Ints, ends: Ints, times: Ints) -> Bools:
+    """For each second of a track, whether one of the spans covers it."""
     change = np.zeros(np.ptp(times) + 2, dtype=np.int8)
     np.add.at(change, starts - times.min(), 1)
     np.add.at(change, ends - times.min(), -1)

@@ -36,54 +36,69 @@ EVENTS = [
 ]
 
 
-def weights(channel):
+def weight_vector(preset, field):
     """Weights can pass 2^64, so they are strings."""
+    channel = DEFAULT_SCHEMA.channel(preset, field)
+    vector = {"preset": preset, "field": field}
     if isinstance(channel, noise.WeightTable):
-        return {"rows": [[str(weight) for weight in channel.rows[truth]] for truth in (0, 1)]}
-    return {"hit": str(channel.hit)} | ({"picks": channel.picks} if isinstance(channel, noise.SubsetSelection) else {})
+        vector["rows"] = [[str(weight) for weight in channel.rows[truth]] for truth in (0, 1)]
+    else:
+        vector["hit"] = str(channel.hit)
+    if isinstance(channel, noise.SubsetSelection):
+        vector["picks"] = channel.picks
+    vector["cost"] = round(noise.cost(channel), 9)
+    return vector
 
 
-def report(profile, preset, rng):
-    draws, truth = [], Profile(**profile).in_bands(DEFAULT_SCHEMA, YEAR)
+def area_vector(home):
+    region, cell = home_area(*home)
+    return {"home": home, "region": region, "cell": cell}
+
+
+def report_vector(profile, preset, rng):
+    """A report with every random number that went into it, so that another client can replay them."""
+    truth = Profile(**profile).in_bands(DEFAULT_SCHEMA, YEAR)
+    draws = []
 
     def randbelow(bound):
-        draws.append({"below": str(bound), "drawn": str(drawn := rng.randrange(bound))})
+        drawn = rng.randrange(bound)
+        draws.append({"below": str(bound), "drawn": str(drawn)})
         return drawn
 
-    drawn = DEFAULT_SCHEMA.perturb(truth.values, preset, truth.region, randbelow).model_dump(exclude_none=True)
-    return {"profile": profile, "values": truth.values, "preset": preset, "draws": draws, "report": drawn}
+    report = DEFAULT_SCHEMA.perturb(truth.values, preset, truth.region, randbelow).model_dump(exclude_none=True)
+    return {"profile": profile, "values": truth.values, "preset": preset, "draws": draws, "report": report}
 
 
-def is_shown(profile, event):
-    return Profile(**profile).in_bands(DEFAULT_SCHEMA, YEAR).fits(Event.model_construct(**event))
+def screening_vector(profile, event):
+    truth = Profile(**profile).in_bands(DEFAULT_SCHEMA, YEAR)
+    return {"profile": profile, "event": event, "shown": truth.fits(Event.model_construct(**event))}
 
 
 def vectors():
-    rng, presets = random.Random(0), DEFAULT_SCHEMA.presets
+    rng = random.Random(0)
+    presets = DEFAULT_SCHEMA.presets
     return {
         "year": YEAR,
         "schema": DEFAULT_SCHEMA.model_dump(),
         "schema_id": DEFAULT_SCHEMA.id,
-        "weights": [
-            {"preset": preset, "field": name, **weights(channel), "cost": round(noise.cost(channel), 9)}
-            for preset in presets
-            for name in presets[preset]
-            for channel in [DEFAULT_SCHEMA.channel(preset, name)]
-        ],
-        "areas": [
-            {"home": home, "region": region, "cell": cell} for home in HOMES for region, cell in [home_area(*home)]
-        ],
-        "reports": [report(profile, preset, rng) for profile in PROFILES for preset in presets],
-        "screening": [
-            {"profile": p, "event": event, "shown": is_shown(p, event)} for p in PROFILES for event in EVENTS
-        ],
+        "weights": [weight_vector(preset, field) for preset in presets for field in presets[preset]],
+        "areas": [area_vector(home) for home in HOMES],
+        "reports": [report_vector(profile, preset, rng) for profile in PROFILES for preset in presets],
+        "screening": [screening_vector(profile, event) for profile in PROFILES for event in EVENTS],
     }
 
 
+def as_json(sections):
+    """One vector a line, so that a change shows as a small diff."""
+    parts = []
+    for name, value in sections.items():
+        if isinstance(value, list):
+            lines = ",\n  ".join(json.dumps(vector) for vector in value)
+            parts.append(f'"{name}": [\n  {lines}\n]')
+        else:
+            parts.append(f'"{name}": {json.dumps(value)}')
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
 if __name__ == "__main__":
-    parts = (
-        f'"{name}": '
-        + ("[\n  " + ",\n  ".join(map(json.dumps, value)) + "\n]" if isinstance(value, list) else json.dumps(value))
-        for name, value in vectors().items()
-    )
-    Path(__file__).with_name("test-vectors.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    Path(__file__).with_name("test-vectors.json").write_text(as_json(vectors()))

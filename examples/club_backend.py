@@ -16,6 +16,8 @@ import uvicorn
 from fastapi import FastAPI, HTTPException
 from pydantic import AwareDatetime, BaseModel
 
+POLL_SECONDS = 1
+RETRY_SECONDS = 5
 TRAILHEAD = {"lat": 30.2638, "lon": -97.7729}
 ALERTS = {"invitation.accepted": "You have a seat.", "invitation.promoted": "A seat fell free, and it is yours."}
 # These reach people who may not fit the event. Only their device knows whether to show anything.
@@ -54,31 +56,32 @@ def push(change: dict[str, Any]) -> None:
 async def follow_changes(app: httpx.AsyncClient, cursor: Path) -> None:
     """The cursor is saved after the pushes, so a crash may repeat one but never loses one."""
     while True:
+        params = {"after": cursor.read_text()} if cursor.exists() else {}
         try:
-            response = await app.get("changes", params={"after": cursor.read_text()} if cursor.exists() else {})
+            response = await app.get("changes", params=params)
             if response.status_code == 410:  # the cursor is older than the feed, so skip the weeks of stale pushes
                 cursor.write_text("now")
                 continue
             page = response.raise_for_status().json()
         except httpx.HTTPError as error:
             print(f"cannot read the change feed: {error}", flush=True)
-            await asyncio.sleep(5)
+            await asyncio.sleep(RETRY_SECONDS)
             continue
         for change in page["items"]:
             push(change)
         if page["next"]:
+            # Written beside the cursor and then renamed, so that a crash leaves no half of one.
             draft = cursor.with_suffix(".new")
             draft.write_text(page["next"])
             draft.replace(cursor)
         else:
-            await asyncio.sleep(1)
+            await asyncio.sleep(POLL_SECONDS)
 
 
 def build_club(data: Path) -> FastAPI:
     credentials = json.loads((data / "credentials.json").read_text())
-    urls = {name: credentials[name] for name in ("app_url", "anonymizer_url")}
-    app = connect(urls["app_url"], credentials["backend_key"])
-    anonymizer = connect(urls["anonymizer_url"], credentials["enrolment_key"])
+    app = connect(credentials["app_url"], credentials["backend_key"])
+    anonymizer = connect(credentials["anonymizer_url"], credentials["enrolment_key"])
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -94,7 +97,13 @@ def build_club(data: Path) -> FastAPI:
         """Everything that a phone needs. An id that is taken gets a 409, so nobody gets a second ticket."""
         user = body_of(await app.post("users", json={"id": member.id, "discoverable": True}))
         ticket = body_of(await anonymizer.post("tickets"))
-        return {**urls, "user_id": user["id"], "user_token": user["token"], "ticket": ticket["ticket"]}
+        return {
+            "app_url": credentials["app_url"],
+            "anonymizer_url": credentials["anonymizer_url"],
+            "user_id": user["id"],
+            "user_token": user["token"],
+            "ticket": ticket["ticket"],
+        }
 
     @club.post("/hikes", status_code=201)
     async def post_hike(hike: Hike) -> dict[str, str]:

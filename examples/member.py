@@ -29,7 +29,8 @@ def run(name: str, activity: str, accept: bool, club_url: str, folder: Path) -> 
         user_id=account["user_id"],
         user_token=account["user_token"],
     ) as phone:
-        if recovery_code := phone.enrol(account["ticket"]):
+        recovery_code = phone.enrol(account["ticket"])  # None if this phone is enrolled already
+        if recovery_code:
             print(f"Welcome, {name}. Keep this recovery code: {recovery_code}")
             yesterday = datetime.now(UTC) - timedelta(days=1)
             phone.upload_stays([Stay(arrived=yesterday, lat=30.2672, lon=-97.7431)])
@@ -37,12 +38,14 @@ def run(name: str, activity: str, accept: bool, club_url: str, folder: Path) -> 
         phone.send_report()  # drawn once; later runs send the same report at no cost
         print(f"Stays waiting for a crowd: {phone.status().waiting}")
 
-        if not (invitations := phone.invitations()):
+        invitations = phone.invitations()
+        if not invitations:
             print("No invitations.")
         for invitation in invitations:
             if invitation.status == "pending":
                 print(phone.disclosure(invitation))
-                invitation = phone.accept(invitation) if accept else invitation
+                if accept:
+                    invitation = phone.accept(invitation)
             print(f"{invitation.event.title}: {invitation.status}")
 
 

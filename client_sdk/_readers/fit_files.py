@@ -7,40 +7,54 @@ from typing import IO, Any
 import fitdecode
 
 from client_sdk._readers import values
-from client_sdk._readers.workouts import Tally, activity_named
+from client_sdk._readers.workouts import WorkoutBuilder, activity_named
 from client_sdk._records import Point, Record
 
-_DEGREES = 180 / 2**31
+_DEGREES_A_SEMICIRCLE = 180 / 2**31  # FIT's unit of angle
+_MESSAGES = ("record", "session", "sport")
 
 
 def read(stream: IO[bytes]) -> Iterator[Record]:
-    tally, checks = Tally(), {"check_crc": fitdecode.CrcCheck.RAISE, "error_handling": fitdecode.ErrorHandling.IGNORE}
+    workout = WorkoutBuilder()
     try:
-        for frame in fitdecode.FitReader(stream, **checks):
-            if frame.frame_type == fitdecode.FIT_FRAME_DATA and frame.name in ("record", "session", "sport"):
-                fields = {each.name: each.value for each in frame.fields if each.value is not None}
-                if frame.name == "record":
-                    yield from _record(fields, tally)
-                else:
-                    _summary(fields, tally)
+        frames = fitdecode.FitReader(
+            stream, check_crc=fitdecode.CrcCheck.RAISE, error_handling=fitdecode.ErrorHandling.IGNORE
+        )
+        for frame in frames:
+            if frame.frame_type != fitdecode.FIT_FRAME_DATA or frame.name not in _MESSAGES:
+                continue
+            fields = {field.name: field.value for field in frame.fields if field.value is not None}
+            if frame.name == "record":
+                yield from _read_record(fields, workout)
+            else:
+                _read_summary(fields, workout)
     except (fitdecode.FitError, AssertionError, LookupError, TypeError):
         raise ValueError("the FIT data are cut short or damaged; export the file again") from None
-    yield from tally.finish()
+    yield from workout.finish()
 
 
-def _record(fields: dict[str, Any], tally: Tally) -> Iterator[Point]:
-    if isinstance(time := fields.get("timestamp"), datetime):
-        lat, lon = fields.get("position_lat"), fields.get("position_long")
-        point = None if lat is None or lon is None else Point(time.timestamp(), lat * _DEGREES, lon * _DEGREES)
-        tally.add(time.timestamp(), point, values.number(fields.get("enhanced_altitude", fields.get("altitude"))))
-        if point:
-            yield point
+def _read_record(fields: dict[str, Any], workout: WorkoutBuilder) -> Iterator[Point]:
+    timestamp = fields.get("timestamp")
+    if not isinstance(timestamp, datetime):
+        return
+    time = timestamp.timestamp()
+    lat = fields.get("position_lat")
+    lon = fields.get("position_long")
+    point = None
+    if lat is not None and lon is not None:
+        point = Point(time, lat * _DEGREES_A_SEMICIRCLE, lon * _DEGREES_A_SEMICIRCLE)
+    height = values.number(fields.get("enhanced_altitude", fields.get("altitude")))
+    workout.add(time, point, height)
+    if point:
+        yield point
 
 
-def _summary(fields: dict[str, Any], tally: Tally) -> None:
-    if not activity_named(tally.label or ""):
-        tally.label = f"{fields.get('sport', '')} {fields.get('sub_sport', '')}".replace("generic", "").strip()
-    tally.stated_distance += values.number(fields.get("total_distance")) or 0
-    if isinstance(start := fields.get("start_time"), datetime):
-        tally.add(start.timestamp())
-        tally.add(start.timestamp() + (values.number(fields.get("total_elapsed_time")) or 0))
+def _read_summary(fields: dict[str, Any], workout: WorkoutBuilder) -> None:
+    if not activity_named(workout.label or ""):
+        workout.label = f"{fields.get('sport', '')} {fields.get('sub_sport', '')}".replace("generic", "").strip()
+    workout.stated_distance_m += values.number(fields.get("total_distance")) or 0
+    start = fields.get("start_time")
+    if isinstance(start, datetime):
+        elapsed = values.number(fields.get("total_elapsed_time")) or 0
+        workout.add(start.timestamp())
+        workout.add(start.timestamp() + elapsed)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from client_sdk._records import Point, Workout
 from hereabouts_core.areas import metres_between
 
-_WORDS = {
+_LABEL_WORDS = {
     "running": ("run", "jog", "treadmill"),
     "cycling": ("cycl", "bik", "ride"),
     "hiking": ("hik", "trek", "mountaineering"),
@@ -17,50 +17,97 @@ _WORDS = {
     "racket_sports": ("tennis", "badminton", "squash", "padel", "pickleball", "racket"),
 }
 _STRAVA_CODES = {"1": "cycling", "4": "hiking", "9": "running", "16": "swimming"}
-_FASTEST = ((1.9, "hiking"), (4.7, "running"), (12.0, "cycling"))
-_SLOWEST_MOVE = 0.3
-_CLIMB_NOISE_M = 5
-_STRIDE_SECONDS = 10
+
+# Rules of thumb for a workout with no label, in metres a second: 7, 17 and 43 km/h.
+_TOP_SPEEDS = {"hiking": 1.9, "running": 4.7, "cycling": 12.0}
+_SHORTEST_GUESSED_M = 500
+
+_SLOWEST_MOVING_SPEED = 0.3  # in metres a second; anything slower is a pause
+_CLIMB_NOISE_M = 5  # a smaller change of height may be the sensor's
+_STRIDE_SECONDS = 10  # summing every fix would count the GPS's scatter as distance
 
 
 def activity_named(label: str) -> str | None:
+    """The default schema's activity for a device's or an app's name of a sport."""
     label = label.strip().lower()
     if "motor" in label:
         return None
-    return _STRAVA_CODES.get(label) or next(
-        (name for name, words in _WORDS.items() if any(w in label for w in words)), None
-    )
+    if label in _STRAVA_CODES:
+        return _STRAVA_CODES[label]
+    for activity, words in _LABEL_WORDS.items():
+        if any(word in label for word in words):
+            return activity
+    return None
 
 
-class Tally:
+def _activity_by_speed(distance_m: float, moving_seconds: float) -> str | None:
+    if distance_m > _SHORTEST_GUESSED_M:
+        for activity, top_speed in _TOP_SPEEDS.items():
+            if distance_m < top_speed * moving_seconds:
+                return activity
+    return None
+
+
+class WorkoutBuilder:
+    """A reader calls `add` for each time in the file, and sets `label` and `stated_distance_m` if it finds them."""
+
     def __init__(self) -> None:
         self.label: str | None = None
-        self.stated_distance = 0.0
-        self._start, self._end = math.inf, -math.inf
-        self._distance = self._moving = self._climb = 0.0
-        self._first: Point | None = None
-        self._last: Point | None = None
+        self.stated_distance_m = 0.0
+        self._start = math.inf
+        self._end = -math.inf
+        self._distance_m = 0.0
+        self._moving_seconds = 0.0
+        self._climb_m = 0.0
         self._height: float | None = None
+        self._first: Point | None = None
+        self._stride_start: Point | None = None
 
     def add(self, time: float, point: Point | None = None, height: float | None = None) -> None:
-        self._start, self._end = min(self._start, time), max(self._end, time)
-        if height is not None and (self._height is None or abs(height - self._height) >= _CLIMB_NOISE_M):
-            self._climb += 0 if self._height is None else max(height - self._height, 0)
-            self._height = height
-        if point is None or not (point.lat or point.lon):
-            return
-        if self._last is None:
-            self._first = self._last = point
-        # Strides of a few seconds, since summing every fix would count the GPS's scatter as distance.
-        elif (taken := point.time - self._last.time) >= _STRIDE_SECONDS:
-            if (metres := metres_between(self._last[1:3], point[1:3])) >= _SLOWEST_MOVE * taken:
-                self._distance, self._moving = self._distance + metres, self._moving + taken
-            self._last = point
+        if time < self._start:
+            self._start = time
+        if time > self._end:
+            self._end = time
+        if height is not None:
+            self._add_height(height)
+        # A receiver writes 0, 0 when it has no position.
+        if point is not None and (point.lat != 0 or point.lon != 0):
+            self._add_point(point)
 
     def finish(self) -> Iterator[Workout]:
         """The workout, if any time was recorded. With no label, its speed names it."""
-        if self._start <= self._end:
-            distance, moving = self.stated_distance or self._distance, self._moving or self._end - self._start
-            by_speed = next((name for limit, name in _FASTEST if distance > 500 and distance < limit * moving), None)
-            activity = activity_named(self.label) if self.label else by_speed
-            yield Workout(activity, self._start, self._end, moving, distance, self._climb, self._first)
+        if self._start > self._end:
+            return
+        distance_m = self.stated_distance_m or self._distance_m
+        moving_seconds = self._moving_seconds or self._end - self._start
+        activity = activity_named(self.label) if self.label else _activity_by_speed(distance_m, moving_seconds)
+        yield Workout(
+            activity=activity,
+            start=self._start,
+            end=self._end,
+            moving_seconds=moving_seconds,
+            distance_m=distance_m,
+            climb_m=self._climb_m,
+            first=self._first,
+        )
+
+    def _add_height(self, height: float) -> None:
+        if self._height is None:
+            self._height = height
+        elif abs(height - self._height) >= _CLIMB_NOISE_M:
+            self._climb_m += max(height - self._height, 0)
+            self._height = height
+
+    def _add_point(self, point: Point) -> None:
+        start = self._stride_start
+        if start is None:
+            self._first = point
+            self._stride_start = point
+            return
+        seconds = point.time - start.time
+        if seconds >= _STRIDE_SECONDS:
+            metres = metres_between((start.lat, start.lon), (point.lat, point.lon))
+            if metres >= _SLOWEST_MOVING_SPEED * seconds:
+                self._distance_m += metres
+                self._moving_seconds += seconds
+            self._stride_start = point

@@ -8,10 +8,13 @@ from lxml import etree
 
 from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack
-from client_sdk._readers.workouts import Tally
+from client_sdk._readers.workouts import WorkoutBuilder
 from client_sdk._records import Record
 
-_TAGS = [f"{{*}}{name}" for name in ("trkpt", "trk", "type", "Trackpoint", "Lap", "Activity", "Course")]
+# GPX's names are in lower case, and TCX's are capitalised.
+_POINT_NAMES = ("trkpt", "Trackpoint")
+_WORKOUT_NAMES = ("trk", "Activity", "Course")
+_TAGS = [f"{{*}}{name}" for name in (*_POINT_NAMES, *_WORKOUT_NAMES, "type", "Lap")]  # in any namespace
 
 
 def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
@@ -19,50 +22,55 @@ def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
         raise ValueError("it declares XML entities, which no track needs and an entity bomb does")
     if not re.search(rb"<(\w+:)?(gpx|TrainingCenterDatabase)\b", head):
         raise NotATrack("it is XML, but neither GPX nor TCX")
-    tally = Tally()
+    workout = WorkoutBuilder()
     try:
         for _, element in etree.iterparse(stream, tag=_TAGS, resolve_entities=False, no_network=True):
-            name = _name(element)
-            if name in ("trkpt", "Trackpoint"):
-                yield from _point(element, tally)
-            elif name == "type" and _name(element.getparent()) == "trk":
-                tally.label = element.text
+            name = _local_name(element)
+            if name in _POINT_NAMES:
+                yield from _read_point(element, workout)
+            elif name == "type" and _local_name(element.getparent()) == "trk":
+                workout.label = element.text
             elif name == "Lap":
-                _lap(element, tally)
-            elif name != "type":
-                tally.label = element.get("Sport", tally.label)
-                yield from tally.finish()
-                tally = Tally()
+                _read_lap(element, workout)
+            elif name in _WORKOUT_NAMES:
+                workout.label = element.get("Sport", workout.label)
+                yield from workout.finish()
+                workout = WorkoutBuilder()
                 element.clear()
     except etree.XMLSyntaxError as error:
         raise ValueError(f"line {error.lineno}: the XML is cut short or damaged; export it again") from None
 
 
-def _name(element: Any) -> str:
+def _local_name(element: Any) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _point(element: Any, tally: Tally) -> Iterator[Record]:
-    text = {_name(each): each.text for each in element.iter()}
-    if time := (text.get("time") or text.get("Time") or "").strip():
+def _read_point(element: Any, workout: WorkoutBuilder) -> Iterator[Record]:
+    texts = {_local_name(child): child.text for child in element.iter()}
+    time = (texts.get("time") or texts.get("Time") or "").strip()
+    if time:
+        lat = element.get("lat", texts.get("LatitudeDegrees"))
+        lon = element.get("lon", texts.get("LongitudeDegrees"))
         try:
-            lat, lon = element.get("lat", text.get("LatitudeDegrees")), element.get("lon", text.get("LongitudeDegrees"))
             point = values.point(time, lat, lon)
-            height = values.number(text.get("ele") or text.get("AltitudeMeters"))
-            tally.add(point.time if point else values.seconds(time), point, height)
+            height = values.number(texts.get("ele") or texts.get("AltitudeMeters"))
+            workout.add(point.time if point else values.seconds(time), point, height)
         except ValueError as error:
             raise ValueError(f"line {element.sourceline}: {error}") from None
         if point:
             yield point
+    # Points that have been read are dropped from the tree, so that a long track takes no more memory than a short one.
     element.clear()
-    if (before := element.getprevious()) is not None:
-        element.getparent().remove(before)
+    previous = element.getprevious()
+    if previous is not None:
+        element.getparent().remove(previous)
 
 
-def _lap(element: Any, tally: Tally) -> None:
+def _read_lap(element: Any, workout: WorkoutBuilder) -> None:
     """An indoor lap may have a start and a length, and no points at all."""
-    text = {_name(each): values.number(each.text) or 0 for each in element}
-    tally.stated_distance += text.get("DistanceMeters", 0)
-    if start := element.get("StartTime"):
-        tally.add(values.seconds(start))
-        tally.add(values.seconds(start) + text.get("TotalTimeSeconds", 0))
+    numbers = {_local_name(child): values.number(child.text) or 0 for child in element}
+    workout.stated_distance_m += numbers.get("DistanceMeters", 0)
+    if start_time := element.get("StartTime"):
+        start = values.seconds(start_time)
+        workout.add(start)
+        workout.add(start + numbers.get("TotalTimeSeconds", 0))
