@@ -4,12 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from bench.inputs import Inputs
+from bench.inputs import Inputs, generate
 from bench.timing import Report, command
 
 MOST_PEOPLE = 20_000
 
 _USERS_A_SIMULATED_PERSON = 20
+_PEOPLE_FOR_HOMES = 200  # it enrols each person over HTTP, so the whole input would take longer than all the rest
 
 
 def run(report: Report, inputs: Inputs, folder: Path, ties_seconds: float) -> None:
@@ -19,7 +20,6 @@ def run(report: Report, inputs: Inputs, folder: Path, ties_seconds: float) -> No
     commands: dict[str, tuple[str | Path, ...]] = {
         "demo": ("--people", str(inputs.people // _USERS_A_SIMULATED_PERSON), "--picture", folder / "day.svg"),
         "evaluate cloaking": ("--checkins", inputs.checkins, "--draws", "1"),
-        "evaluate homes": ("--checkins", inputs.checkins, "--friends", inputs.friends),
         "evaluate ties": ("--checkins", inputs.checkins, "--friends", inputs.friends, "--no-sweeps", "--no-peers"),
         "evaluate fit-ties": (folder, "--out", folder / "weights.json"),
         "evaluate stats": ("--profiles", inputs.profiles, "--trials", "10", "--no-peers"),
@@ -29,3 +29,8 @@ def run(report: Report, inputs: Inputs, folder: Path, ties_seconds: float) -> No
     for name, arguments in commands.items():
         took = command(*name.split(), *arguments)
         report.time(f"`hereabouts {name}`", took.seconds, "`hereabouts ties`", ties_seconds, f"{took.megabytes:,} MB")
+
+    few = generate(folder / "few", _PEOPLE_FOR_HOMES, seed=1)
+    took = command("evaluate", "homes", "--checkins", few.checkins, "--friends", few.friends)
+    note = f"on {few.people} users only; {took.megabytes:,} MB"
+    report.time("`hereabouts evaluate homes`", took.seconds, "`hereabouts ties`", ties_seconds, note)

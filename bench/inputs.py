@@ -5,6 +5,7 @@ friends. At 200,000 users it has the size of all of Gowalla. The other constants
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -113,7 +114,7 @@ def generate(folder: Path, people: int, seed: int) -> Inputs:
     )
 
 
-def _write_table(path: Path, columns: dict[str, object]) -> Path:
+def _write_table(path: Path, columns: Mapping[str, object]) -> Path:
     pl.DataFrame(columns).write_csv(path, datetime_format="%Y-%m-%dT%H:%M:%SZ")
     return path
 

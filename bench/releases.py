@@ -14,7 +14,7 @@ from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays, recognise
 from anonymizer.settings import AnonymizerSettings
 from bench.inputs import Inputs
-from bench.timing import Report, seconds
+from bench.timing import Report, seconds, timed
 from client_sdk.tables import Hints
 from hereabouts_core.arrays import Ints
 from hereabouts_core.devices import Fix, Terms
@@ -43,19 +43,18 @@ class _Service:
             return [enrolment.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
 
     async def upload(self, tracks: dict[int, Fixes]) -> None:
-        inbox = fixes.FixUploads(self.server)
+        uploads = fixes.FixUploads(self.server)
         people = list(tracks)
         for first in range(0, len(people), _UPLOADS_AT_ONCE):
             batch = people[first : first + _UPLOADS_AT_ONCE]
-            await asyncio.gather(*(inbox.take(person, _as_sent(tracks[person])) for person in batch))
+            await asyncio.gather(*(uploads.take(person, _as_sent(tracks[person])) for person in batch))
 
     def release_after(self, wait: int) -> tuple[float, str]:
         """Move the clock on and release. Give the time that it took, and a note of what it did."""
         self.now += wait
         self.server.database.analyse()
-        done = []
-        took = seconds(lambda: done.append(release.release(self.server)))
-        return took, f"{done[0]['stays_found']:,} stays found, {done[0]['released']:,} released"
+        counts, took = timed(partial(release.release, self.server))
+        return took, f"{counts['stays_found']:,} stays found, {counts['released']:,} released"
 
 
 def run(report: Report, inputs: Inputs, url: str, app_url: str, data: Path) -> None:
@@ -90,7 +89,7 @@ def run(report: Report, inputs: Inputs, url: str, app_url: str, data: Path) -> N
 
 def _upload(checkins: Checkins, person: int, rows: Ints) -> ExactStays:
     return ExactStays(
-        np.full(len(rows), person),
+        person=np.full(len(rows), person),
         arrived=checkins.arrived[rows],
         left=checkins.left[rows],
         lat=checkins.lat[rows],
@@ -109,8 +108,7 @@ def _time_a_day(report: Report, service: _Service, checkins: Checkins, history: 
         tracks[person] = as_fixes(times, checkins.lat[rows], checkins.lon[rows])
     asyncio.run(service.upload(tracks))
     took, note = service.release_after(3 * DAY)
-    found = []
-    finding = seconds(lambda: found.extend(ExactStays.found(person, find_stays(tracks[person])) for person in tracks))
+    found, finding = timed(lambda: [ExactStays.found(person, find_stays(tracks[person])) for person in tracks])
     work = f"release of a day's fixes, {when}"
     report.time(work, took, "finding and cloaking their stays in memory", finding + _cloaking_seconds(found), note)
     return took
@@ -122,18 +120,16 @@ def _cloaking_seconds(uploads: list[ExactStays]) -> float:
 
     def cloak() -> None:
         recognised = recognise(stays)
-        climb(
-            Stays(
-                stays.person,
-                stays.arrived,
-                stays.left,
-                recognised.tile,
-                k,
-                recognised.finest_zoom,
-                recognised.home_zoom,
-            ),
-            LADDER,
+        to_cloak = Stays(
+            person=stays.person,
+            arrived=stays.arrived,
+            left=stays.left,
+            tile=recognised.tile,
+            k=k,
+            finest_zoom=recognised.finest_zoom,
+            home_zoom=recognised.home_zoom,
         )
+        climb(to_cloak, LADDER)
 
     return seconds(cloak)
 

@@ -8,7 +8,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Result = TypeVar("Result")
 
 REPEATS = 5
 FEW_REPEATS = 3  # for slow work
@@ -42,14 +44,16 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.2f} ms"
 
 
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    """The result of one run, and its time."""
+    began = time.perf_counter()
+    result = work()
+    return result, time.perf_counter() - began
+
+
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     """The median time of some runs."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+    return statistics.median(timed(work)[1] for _ in range(repeats))
 
 
 class Run(NamedTuple):
