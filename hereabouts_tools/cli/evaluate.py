@@ -67,9 +67,13 @@ def homes(
     if friends and not checkins:
         raise typer.BadParameter("it needs --checkins", param_hint="--friends")
     reading = hints(columns, day_first, timezone)
-    data, raw = homes.read_fixes(fixes, reading) if fixes else (_dataset(checkins, friends, reading, seed), None)
+    if fixes:
+        data, raw_fixes = homes.read_fixes(fixes, reading)
+    else:
+        data = _dataset(checkins, friends, reading, seed)
+        raw_fixes = None
     with step("Cloaking"):
-        rows = homes.evaluate(data, raw)
+        rows = homes.evaluate(data, raw_fixes)
     report.show({"data": data.name, "methods": rows}, as_json)
 
 
@@ -98,14 +102,15 @@ def ties(
         raise typer.BadParameter("give both or neither", param_hint="--checkins and --friends")
     report.require_plotting(plots)
     reading = hints(columns, day_first, timezone)
-    study = ties.Study(_dataset(checkins, friends, reading, seed), read_tree(places or []), seed, shipped)
-    results = study.compare(ties.venues(study.data, checkins, reading) if peers else None)
+    data = _dataset(checkins, friends, reading, seed)
+    study = ties.Study(data, read_tree(places or []), seed, use_shipped=shipped)
+    venues = ties.venues(data, checkins, reading) if peers else None
+    results = study.compare(venues)
     if sweeps:
         for name, rows in study.sweep().items():
             results[f"sweep_{name}"] = rows
-            report.plot(
-                plots, f"ties-{name}", rows, name, ["precision", "recall", "f", "our_f"], "at the chosen threshold"
-            )
+            lines = ["precision", "recall", "f", "our_f"]
+            report.plot(plots, f"ties-{name}", rows, x=name, lines=lines, y="at the chosen threshold")
     report.show(results, as_json)
 
 
@@ -121,10 +126,8 @@ def fit_ties(
     from app.ties.scoring.model import as_json
     from hereabouts_tools.evaluation.training import fit_shipped
 
-    sets = [
-        _dataset(each / "checkins.csv.gz", each / "friendships.csv.gz", hints(None, None, None), seed)
-        for each in folders
-    ]
+    reading = hints(None, None, None)
+    sets = [_dataset(folder / "checkins.csv.gz", folder / "friendships.csv.gz", reading, seed) for folder in folders]
     with step("Fitting"):
         out.write_text(as_json(fit_shipped(sets, seed)))
 
@@ -145,16 +148,10 @@ def stats(
 
     report.require_plotting(plots)
     results = stats.evaluate(profiles, trials, peers, seed)
-    for name, x in (("by_epsilon", "epsilon"), ("by_users", "users")):
-        report.plot(
-            plots,
-            f"stats-{x}",
-            results[name],
-            x,
-            ["paper", "best_peer", "ours"],
-            "mean absolute percentage error",
-            log=True,
-        )
+    for x in ("epsilon", "users"):
+        rows = results[f"by_{x}"]
+        lines = ["paper", "best_peer", "ours"]
+        report.plot(plots, f"stats-{x}", rows, x=x, lines=lines, y="mean absolute percentage error", log=True)
     report.show(results, as_json)
 
 
@@ -179,20 +176,12 @@ def invitations(
     results = invitations.compare(ids, graph, events, newcomer_share, seed)
     if paper_events:
         results |= tong.experiments(graph, paper_events, seed)
-        by_case = [
-            f"{strategy}_{noised}" for strategy in ("greedy", "k-core") for noised in ("age", "location", "both")
-        ]
-        report.plot(
-            plots, "invitations-utility", results["experiment_1"], "epsilon", by_case, "share of invitees who fit"
-        )
-        report.plot(
-            plots,
-            "invitations-isolated",
-            results["experiment_3"],
-            "p",
-            ["greedy", "k-core"],
-            "share of invitees isolated",
-        )
+        strategies = ["greedy", "k-core"]
+        cases = [f"{strategy}_{noised}" for strategy in strategies for noised in ("age", "location", "both")]
+        utility = results["experiment_1"]
+        isolated = results["experiment_3"]
+        report.plot(plots, "invitations-utility", utility, x="epsilon", lines=cases, y="share of invitees who fit")
+        report.plot(plots, "invitations-isolated", isolated, x="p", lines=strategies, y="share of invitees isolated")
     report.show(results, as_json, only_in_json=["events", "events_without_noise"])
 
 

@@ -15,7 +15,13 @@ from hereabouts_tools.evaluation.invitations import draw_requirements
 from hereabouts_tools.simulation.population import draw_people, one_hot
 from hereabouts_tools.terminal import progress
 
-_PEOPLE, _EVENTS, _STEP = 40_000, 120, 0.25
+_PEOPLE = 40_000
+_EVENTS = 120
+_EPSILON_MOVED = 0.25
+_SHARES_QUALIFYING = (0.05, 0.2)
+_AREAS_AN_EVENT = 3
+_PEAK_OF_AREAS = 0.4
+"""People's areas are binomial, so that they bunch a little to one side of a region's middle."""
 _ASKED = {"sex": 0.15, "free_time": 0.4, AREA: 0.4}
 """The assumed share of events that require each field, beside age, activity and level."""
 
@@ -26,48 +32,54 @@ def evaluate(seed: int, around: dict[str, float] = BALANCED) -> list[dict[str, A
     """Best first, by the product of count error and invitations for each fitting invitee, relative to the default's."""
     rng = np.random.default_rng(seed)
     people = draw_people(_PEOPLE, rng)
+    sexes = FIELDS["sex"].values
     others = {
-        "sex": 1 - people.female,
+        "sex": np.where(people.female, sexes.index("female"), sexes.index("male")),
         "free_time": people.free_times,
-        AREA: rng.binomial(15, 0.4, _PEOPLE),
+        AREA: rng.binomial(len(FIELDS[AREA].values) - 1, _PEAK_OF_AREAS, _PEOPLE),
     }
     truths = people.truths() | {name: one_hot(values, len(FIELDS[name].values)) for name, values in others.items()}
     events = [_event(truths, rng) for _ in range(_EVENTS)]
-    moves = permutations(around.keys() - {"age"}, 2)
-    splits = [
-        around,
-        *(around | {a: around[a] - _STEP, b: around[b] + _STEP} for a, b in sorted(moves) if around[a] > _STEP),
-    ]
-    rows = [
-        {**split, **_measure(split, truths, events, seed)} for split in progress(splits, "Trying splits", len(splits))
-    ]
+    splits = [around, *_neighbouring_splits(around)]
+    rows = [split | _measure(split, truths, events, seed) for split in progress(splits, "Trying splits", len(splits))]
+    default = rows[0]
     for row in rows:
-        row["cost"] = (
-            row["count_error"] / rows[0]["count_error"] * row["invitations_per_fit"] / rows[0]["invitations_per_fit"]
-        )
+        relative_error = row["count_error"] / default["count_error"]
+        row["cost"] = relative_error * row["invitations_per_fit"] / default["invitations_per_fit"]
     return sorted(rows, key=lambda row: row["cost"])
 
 
+def _neighbouring_splits(split: dict[str, float]) -> list[dict[str, float]]:
+    """Age's share is fixed."""
+    neighbours = []
+    for giver, taker in sorted(permutations(split.keys() - {"age"}, 2)):
+        if split[giver] > _EPSILON_MOVED:
+            neighbours.append(split | {giver: split[giver] - _EPSILON_MOVED, taker: split[taker] + _EPSILON_MOVED})
+    return neighbours
+
+
 def _event(truths: dict[str, Bools], rng: Generator) -> Event:
-    requirements = draw_requirements(truths, rng.choice([0.05, 0.2]), rng)[0]
-    for name in (name for name, share in _ASKED.items() if rng.random() < share):
-        first = int(truths[name][rng.integers(_PEOPLE)].argmax())
-        allowed = slice(first, first + (3 if name == AREA else 1))
-        requirements[name] = FIELDS[name].values[allowed]
+    requirements, _ = draw_requirements(truths, rng.choice(_SHARES_QUALIFYING), rng)
+    for name, share in _ASKED.items():
+        if rng.random() < share:
+            someone = rng.integers(_PEOPLE)
+            first = int(truths[name][someone].argmax())
+            count = _AREAS_AN_EVENT if name == AREA else 1
+            requirements[name] = FIELDS[name].values[first : first + count]
     return requirements
 
 
 def _measure(split: dict[str, float], truths: dict[str, Bools], events: list[Event], seed: int) -> dict[str, float]:
     """Both figures are geometric means: of the margin on a single value's count, and over events' best tenth."""
-    schema = ProfileSchema(
-        fields=FIELDS, presets={"balanced": {name: Noise(epsilon=each) for name, each in split.items()}}
-    )
+    preset = {name: Noise(epsilon=epsilon) for name, epsilon in split.items()}
+    schema = ProfileSchema(fields=FIELDS, presets={"balanced": preset})
     population = simulation.population(schema, simulation.noised(schema, truths, np.random.default_rng(seed)))
-    margins = [np.mean([each.high - each.value for each in population.histogram(name)]) for name in FIELDS]
+    margins = [np.mean([count.high - count.value for count in population.histogram(name)]) for name in FIELDS]
+    tenth = _PEOPLE // 10
     precisions = []
     for requirements in events:
         chance = chance_of_fitting(population, requirements)
-        precisions.append(np.partition(chance, -_PEOPLE // 10)[-_PEOPLE // 10 :].mean())
+        precisions.append(np.partition(chance, -tenth)[-tenth:].mean())
     return {
         "count_error": float(np.exp(np.log(margins).mean())),
         "invitations_per_fit": float(np.exp(-np.log(precisions).mean())),

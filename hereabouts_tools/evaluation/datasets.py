@@ -22,6 +22,10 @@ from hereabouts_tools.files.formats import Checkins
 from hereabouts_tools.simulation import city
 
 _CITY_TIME = 1_780_000_000
+"""A fixed moment, in May 2026, so that a seed always gives the same city."""
+_CITY_WEEKS = 4
+_SMALLEST_K = 3
+_LARGEST_K = 10
 
 
 @dataclass(frozen=True)
@@ -51,27 +55,32 @@ class Dataset:
         return replace(stays, tile=tile, finest_zoom=zoom, home_zoom=np.zeros_like(zoom))
 
     def _with_k(self, seed: int, k: int | None) -> Checkins:
-        ks = np.full(self.people, k) if k else np.random.default_rng(seed).integers(3, 11, self.people)
-        return replace(self.checkins, k=ks[self.checkins.person])
+        if k:
+            k_of_person = np.full(self.people, k)
+        else:
+            k_of_person = np.random.default_rng(seed).integers(_SMALLEST_K, _LARGEST_K + 1, self.people)
+        return replace(self.checkins, k=k_of_person[self.checkins.person])
 
 
 def from_files(checkins: Path, friends: Path | None, hints: Hints) -> Dataset:
-    table, named = formats.read_checkins(checkins, hints, DEFAULT_K), formats.read_friends(friends, hints)
+    table = formats.read_checkins(checkins, hints, DEFAULT_K)
+    named = formats.read_friends(friends, hints)
     pairs = np.sort([formats.numbers(named[side], table.ids) for side in named.columns], axis=0)
-    return Dataset(f"{checkins.parent.name}/{checkins.name}", table, np.unique(pairs[:, pairs[0] >= 0], axis=1))
+    both_have_checkins = pairs[0] >= 0
+    return Dataset(f"{checkins.parent.name}/{checkins.name}", table, np.unique(pairs[:, both_have_checkins], axis=1))
 
 
 def from_city(seed: int, people: int = 500) -> Dataset:
     """The stays that the anonymizer finds in four weeks of a simulated city's noisy tracks."""
     rng = np.random.default_rng(seed)
-    town = city.simulate(people, 4, _CITY_TIME, rng)
+    town = city.simulate(people, _CITY_WEEKS, _CITY_TIME, rng)
     found = [find_stays(as_fixes(*city.track(days, rng))) for days in town.days]
     return Dataset("a simulated city", as_checkins(found), np.array(sorted(town.friendships)).T)
 
 
 def as_checkins(found: Sequence[Found]) -> Checkins:
     """From the stays found in each person's fixes."""
-    stays = ExactStays.joined([ExactStays.found(person, each) for person, each in enumerate(found)])
+    stays = ExactStays.joined([ExactStays.found(person, of_person) for person, of_person in enumerate(found)])
     ids = pl.Series([f"{number:05}" for number in range(len(found))])
     k = np.full(len(stays.person), DEFAULT_K)
     return Checkins(ids, stays.person, stays.arrived, stays.left, stays.lat, stays.lon, k)

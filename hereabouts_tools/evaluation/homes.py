@@ -20,7 +20,7 @@ from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST
 from hereabouts_core.stays import as_fixes, find_stays
 from hereabouts_tools.deployment.remote import Remote, user_path
 from hereabouts_tools.deployment.stack import Stack
-from hereabouts_tools.evaluation import datasets, ties, training
+from hereabouts_tools.evaluation import datasets, tie_metrics, training
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.files import audit_report
 from hereabouts_tools.files.home_audit import audit_homes
@@ -34,8 +34,8 @@ def read_fixes(path: Path, hints: Hints) -> tuple[Dataset, pl.DataFrame]:
     table = read_table(path, (USER_ID, TIME, LAT, LON, _ACCURACY), hints)
     table = table.with_columns(pl.col("accuracy").fill_null(0), person=pl.col("user_id").rank("dense") - 1)
     found = []
-    for own in table.sort("person").partition_by("person"):
-        usable = own.filter(pl.col("accuracy") <= WORST_ACCURACY_M)
+    for fixes_of_person in table.sort("person").partition_by("person"):
+        usable = fixes_of_person.filter(pl.col("accuracy") <= WORST_ACCURACY_M)
         found.append(find_stays(as_fixes(usable["time"], usable["lat"], usable["lon"], usable["accuracy"])))
     no_friends = np.zeros((2, 0), dtype=np.int64)
     return Dataset(f"{path.parent.name}/{path.name}", datasets.as_checkins(found), no_friends), table.drop("user_id")
@@ -64,23 +64,29 @@ def _through_the_service(data: Dataset, fixes: pl.DataFrame | None) -> Evidence:
         route = "fixes"
         uploads = fixes.with_columns(_as_time("time"))
     with TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
-        keys = stack.credentials
-        with Remote(keys.app_url, keys.backend_key) as app, Remote(keys.anonymizer_url, keys.enrolment_key) as enroller:
-            for (person,), own in uploads.partition_by("person", as_dict=True, include_key=False).items():
-                enrolment = enroller.call("POST", "devices")
-                app.call("POST", "users", {"id": str(person)})
-                app.call("PUT", f"{user_path(str(person))}/link", {"link_code": enrolment["link_code"]})
-                with Remote(keys.anonymizer_url, enrolment["device_token"]) as device:
-                    for batch in own.iter_slices(BATCH_ITEMS):
-                        device.call("POST", route, {route: batch.to_dicts()})
-        with Remote(keys.anonymizer_url, keys.operator_key) as operator:
-            operator.call("POST", "releases")
-        members, stored = audit_report.find_visits(None, Path(folder), Hints())
-    person_of_member = np.zeros(stored.people, dtype=np.int64)
+        _upload_and_release(stack, route, uploads)
+        members, delivered = audit_report.find_visits(None, Path(folder), Hints())
+    person_of_member = np.zeros(delivered.people, dtype=np.int64)
     person_of_member[list(members.values())] = [int(user_id) for user_id in members]
-    person = person_of_member[graphs.row_numbers(stored.visits)]
-    cloak = stored.visits.indices
-    return Evidence.of(person, stored.tile[cloak], stored.start[cloak], stored.end[cloak], _strangers(data))
+    person = person_of_member[graphs.row_numbers(delivered.visits)]
+    cloak = delivered.visits.indices
+    return Evidence.of(person, delivered.tile[cloak], delivered.start[cloak], delivered.end[cloak], _strangers(data))
+
+
+def _upload_and_release(stack: Stack, route: str, uploads: pl.DataFrame) -> None:
+    """Each `person` gets an account, whose id is their number, and a device that uploads their rows."""
+    keys = stack.credentials
+    rows_by_person = uploads.partition_by("person", as_dict=True, include_key=False)
+    with Remote(keys.app_url, keys.backend_key) as app, Remote(keys.anonymizer_url, keys.enrolment_key) as enroller:
+        for (person,), rows in rows_by_person.items():
+            enrolment = enroller.call("POST", "devices")
+            app.call("POST", "users", {"id": str(person)})
+            app.call("PUT", f"{user_path(str(person))}/link", {"link_code": enrolment["link_code"]})
+            with Remote(keys.anonymizer_url, enrolment["device_token"]) as device:
+                for batch in rows.iter_slices(BATCH_ITEMS):
+                    device.call("POST", route, {route: batch.to_dicts()})
+    with Remote(keys.anonymizer_url, keys.operator_key) as operator:
+        operator.call("POST", "releases")
 
 
 def _as_time(name: str) -> pl.Expr:
@@ -104,6 +110,7 @@ def _measure(data: Dataset, evidence: Evidence) -> dict[str, Any]:
     if data.friends.size:
         a, b = training.active_pairs(data)
         trial = training.Trial(evidence, PlaceTree.of(), a, b, graphs.has_entries(data.graph(), a, b))
-        accuracy = ties.measure(trial, model.probability(model.suited_to(evidence), trial.features))
+        scores = model.probability(model.suited_to(evidence), trial.features)
+        accuracy = tie_metrics.measure(trial, scores)
         row |= {"tie_ap": accuracy["ap"], "tie_hit_at_10": accuracy["hit_at_10"]}
     return row

@@ -21,19 +21,21 @@ def show(results: Mapping[str, Any], as_json: bool, only_in_json: Sequence[str] 
         if name in only_in_json:
             continue
         if isinstance(value, list) and value and isinstance(value[0], Mapping):
-            columns = list(dict.fromkeys(column for row in value for column in row))
             heading(title)
-            table(
-                [each.replace("_", " ") for each in columns],
-                ([_cell(row.get(each)) for each in columns] for row in value),
-            )
+            _show_rows(value)
         else:
             print(f"{title}: {_cell(value)}")
 
 
+def _show_rows(rows: Rows) -> None:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    titles = [column.replace("_", " ") for column in columns]
+    table(titles, ([_cell(row.get(column)) for column in columns] for row in rows))
+
+
 def _cell(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} {_cell(each)}" for key, each in value.items())
+        return ", ".join(f"{key} {_cell(part)}" for key, part in value.items())
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3f}"
     return "" if value is None else str(value)
@@ -47,7 +49,10 @@ def require_plotting(folder: Path | None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def plot(folder: Path | None, name: str, rows: Rows, x: str, lines: Sequence[str], y: str, log: bool = False) -> None:
+def plot(
+    folder: Path | None, name: str, rows: Rows, *, x: str, lines: Sequence[str], y: str, log: bool = False
+) -> None:
+    """Draw the columns in `lines` against the column `x`. `y` labels the other axis."""
     if not folder or not rows:
         return
     from matplotlib.figure import Figure

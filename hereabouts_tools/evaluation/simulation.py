@@ -22,14 +22,18 @@ def sample_many(channel: Channel, held: Bools, rng: Generator) -> Bools:
     """People by values, true to reported, with the chances of `channel.sample`."""
     count, size = held.shape
     if isinstance(channel, SubsetSelection):
+        # Values are shuffled by random keys, and the first `picks` reported. The true value goes first or last.
         is_included = rng.random((count, 1)) < channel.weights[0] / sum(channel.weights)
-        order = np.where(held, np.where(is_included, -1.0, 2.0), rng.random(held.shape))
-        return np.asarray(order <= np.partition(order, channel.picks - 1, axis=1)[:, [channel.picks - 1]])
+        key_of_truth = np.where(is_included, -np.inf, np.inf)
+        keys = np.where(held, key_of_truth, rng.random(held.shape))
+        last_pick = channel.picks - 1
+        return np.asarray(keys <= np.partition(keys, last_pick, axis=1)[:, [last_pick]])
     if isinstance(channel, WeightTable):
         shares = chances(channel)[held.argmax(axis=1)]
     else:
         shares = np.where(held, channel.hit, MISS) / sum(channel.weights([]))
-    return np.asarray((rng.random((count, 1)) >= shares.cumsum(axis=1)).sum(axis=1, keepdims=True) == np.arange(size))
+    drawn = np.count_nonzero(rng.random((count, 1)) >= shares.cumsum(axis=1), axis=1)
+    return np.asarray(drawn[:, None] == np.arange(size))
 
 
 def noised(schema: ProfileSchema, truths: Mapping[str, Bools], rng: Generator, preset: str = "balanced") -> Reports:
@@ -38,7 +42,9 @@ def noised(schema: ProfileSchema, truths: Mapping[str, Bools], rng: Generator, p
     codes = np.zeros((count, len(schema.fields)), dtype="<i8")
     for name, held in truths.items():
         reported = sample_many(schema.channel(preset, name), held, rng)
-        codes[:, sorted(schema.fields).index(name)] = PRESENT | reported @ (1 << np.arange(held.shape[1]))
+        bit_of_value = 1 << np.arange(held.shape[1])
+        reported_bits = np.where(reported, bit_of_value, 0).sum(axis=1)
+        codes[:, sorted(schema.fields).index(name)] = PRESENT | reported_bits
     reports = Reports(lambda _: schema)
     reports.grow(count)
     reports.assign(np.arange(count), Source(schema.id, preset), codes.tobytes())

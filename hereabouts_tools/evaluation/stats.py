@@ -6,92 +6,134 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from sklearn.metrics import mean_absolute_percentage_error
 
 from app.stats import queries
 from app.stats.batching import BATCH
 from client_sdk.tables import Column
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS
+from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS, LEVELS
 from hereabouts_core.profiles import Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.simulation.population import age_band, draw_people, one_hot
 from hereabouts_tools.terminal import Failure, progress, say
 
-_YOUNGEST, _OLDEST, _COUNTS = 15, 70, 11
-_USERS = 30_000
+_YOUNGEST = 15
+_OLDEST = 70
+_YEARS_A_COUNT = 5
+_COUNTS = (_OLDEST - _YOUNGEST) // _YEARS_A_COUNT
+_SIMULATED_PEOPLE = 50_000
+
+# Each of the two is varied while the other has its usual value.
+_USUAL_EPSILON = 2
+_USUAL_USERS = 30_000
+_EPSILONS = (0.3, 0.5, 1, _USUAL_EPSILON, 4)
+_OTHER_USERS = (300, 1000, 3000, 10_000, 100_000)
+
+_COVERAGE_TRIALS_A_TRIAL = 10
+
+# Two cases that are hard for an estimate which smooths.
+_SHARE_IN_SPIKY_BANDS = {1: 0.6, 4: 0.3, 9: 0.1}
+_BANDS_WHERE_LEVEL_RISES = (3, 6)
+_SHARE_WHOSE_LEVEL_FOLLOWS_AGE = 0.95
 
 
 def evaluate(profiles: Path | None, trials: int, with_peers: bool, seed: int) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
-    ages = (
-        read_table(profiles, [Column("age", "integer")])["age"].to_numpy() if profiles else draw_people(50_000, rng).age
-    )
-    if not len(ages := ages[(ages >= _YOUNGEST) & (ages <= _OLDEST)]):
-        raise Failure(f"no age lies from {_YOUNGEST} to {_OLDEST}")
-    if with_peers and not (with_peers := bool(find_spec("multi_freq_ldpy"))):
+    ages = _ages(profiles, rng)
+    if with_peers and not find_spec("multi_freq_ldpy"):
         say("Leaving out multi-freq-ldpy, which needs the `peers` extra.")
-    settings = [
-        *((each, _USERS) for each in (0.3, 0.5, 1, 2, 4)),
-        *((2, each) for each in (300, 1000, 3000, 10_000, 100_000)),
-    ]
-    rows = [
-        errors(ages, *each, trials, with_peers, rng) for each in progress(settings, "Measuring errors", len(settings))
-    ]
-    cases = progress(coverage_cases(ages, rng).items(), "Measuring coverage", 3)
+        with_peers = False
+
+    settings = [(epsilon, _USUAL_USERS) for epsilon in _EPSILONS]
+    settings += [(_USUAL_EPSILON, users) for users in _OTHER_USERS]
+    rows = []
+    for epsilon, users in progress(settings, "Measuring errors", len(settings)):
+        rows.append(errors(ages, epsilon, users, trials, with_peers, rng))
+    at_usual_epsilon = [row for row in rows if row["epsilon"] == _USUAL_EPSILON]
+
+    cases = coverage_cases(ages, rng)
+    coverage_rows = []
+    for name, (band, level) in progress(cases.items(), "Measuring coverage", len(cases)):
+        coverage_rows.append({"case": name, **coverage(band, level, _COVERAGE_TRIALS_A_TRIAL * trials, rng)})
     return {
         "ages": profiles.name if profiles else "simulated",
         "trials": trials,
-        "by_epsilon": rows[:5],
-        "by_users": sorted([*rows[5:], rows[3]], key=lambda row: row["users"]),
-        "coverage": [{"case": name, **coverage(*case, 10 * trials, rng)} for name, case in cases],
+        "by_epsilon": [row for row in rows if row["users"] == _USUAL_USERS],
+        "by_users": sorted(at_usual_epsilon, key=lambda row: row["users"]),
+        "coverage": coverage_rows,
     }
 
 
+def _ages(profiles: Path | None, rng: Generator) -> Ints:
+    if profiles:
+        ages = read_table(profiles, [Column("age", "integer")])["age"].to_numpy()
+    else:
+        ages = draw_people(_SIMULATED_PEOPLE, rng).age
+    ages = ages[(ages >= _YOUNGEST) & (ages <= _OLDEST)]
+    if not len(ages):
+        raise Failure(f"no age lies from {_YOUNGEST} to {_OLDEST}")
+    return ages
+
+
 def errors(ages: Ints, epsilon: float, users: int, trials: int, with_peers: bool, rng: Generator) -> dict[str, Any]:
+    """The mean error in percent of the paper's counting, of ours, and of the best of the peer's methods."""
     schema = ProfileSchema(fields={"age": FIELDS["age"]}, presets={"balanced": {"age": Noise(epsilon=epsilon)}})
-    found: dict[str, list[float]] = {}
+    errors_by_method: dict[str, list[float]] = {}
     for _ in range(trials):
         sample = rng.choice(ages, users, replace=users > len(ages))
         band = age_band(sample)
         truth = np.bincount(band, minlength=len(AGES))[:_COUNTS]
         population = simulation.population(schema, simulation.noised(schema, {"age": one_hot(band, len(AGES))}, rng))
         estimates = {"paper": _papers_counting(sample, epsilon, rng), "ours": population.shares("age") * users}
-        for name, estimate in (estimates | (_peers(band, epsilon) if with_peers else {})).items():
-            found.setdefault(name, []).append(
-                float(np.mean(np.abs(estimate[:_COUNTS] - truth)[truth > 0] / truth[truth > 0]))
-            )
-    means = {name: 100 * float(np.mean(each)) for name, each in found.items()}
-    row = {"epsilon": epsilon, "users": users, "paper": means.pop("paper"), "ours": means.pop("ours")}
-    return row | ({"best_peer": min(means.values()), "peer": min(means, key=means.__getitem__)} if means else {})
+        if with_peers:
+            estimates |= _peers(band, epsilon)
+        is_counted = truth > 0
+        for method, estimate in estimates.items():
+            error = mean_absolute_percentage_error(truth[is_counted], estimate[:_COUNTS][is_counted])
+            errors_by_method.setdefault(method, []).append(float(error))
+
+    percent = {method: 100 * float(np.mean(by_trial)) for method, by_trial in errors_by_method.items()}
+    row: dict[str, Any] = {"epsilon": epsilon, "users": users}
+    row["paper"] = percent.pop("paper")
+    row["ours"] = percent.pop("ours")
+    if percent:
+        best_peer = min(percent, key=lambda method: percent[method])
+        row |= {"best_peer": percent[best_peer], "peer": best_peer}
+    return row
 
 
 def _papers_counting(ages: Ints, epsilon: float, rng: Generator) -> Floats:
     """Add Laplace noise at the true sensitivity, and count the noised ages that fall in each range."""
     noised = ages + rng.laplace(0, (_OLDEST - _YOUNGEST) / epsilon, len(ages))
-    return np.histogram(noised, np.arange(_YOUNGEST, _OLDEST + 1, 5) - 0.5)[0].astype(float)
+    edges = np.arange(_YOUNGEST, _OLDEST + 1, _YEARS_A_COUNT) - 0.5  # halfway between whole years
+    counts, _ = np.histogram(noised, edges)
+    return counts.astype(float)
 
 
 def _peers(band: Ints, epsilon: float) -> dict[str, Floats]:
     from multi_freq_ldpy.pure_frequency_oracles import GRR, SS
 
-    size, found = len(AGES), {}
+    size = len(AGES)
+    estimates = {}
     for name, module in (("GRR", GRR), ("SS", SS)):
         if name == "SS" and round(size / (np.exp(epsilon) + 1)) <= 1:
             continue  # with one pick it is GRR
         client = getattr(module, f"{name}_Client")
-        reports = [client(each, size, float(epsilon)) for each in band.tolist()]
+        reports = [client(value, size, float(epsilon)) for value in band.tolist()]
         for method in ("MI", "IBU"):
-            found[f"{name} {method}"] = getattr(module, f"{name}_Aggregator_{method}")(reports, size, epsilon) * len(
-                band
-            )
-    return found
+            aggregator = getattr(module, f"{name}_Aggregator_{method}")
+            estimates[f"{name} {method}"] = aggregator(reports, size, epsilon) * len(band)
+    return estimates
 
 
 def coverage_cases(ages: Ints, rng: Generator, users: int = 3000) -> dict[str, tuple[Ints, Ints | None]]:
+    """For each case, everyone's age band, and their level if the case has one."""
     band = age_band(rng.choice(ages, users))
-    spiky = rng.choice([1, 4, 9], users, p=[0.6, 0.3, 0.1])
-    level = np.where(rng.random(users) < 0.95, np.digitize(band, [3, 6]), rng.integers(0, 3, users))
+    spiky = rng.choice(list(_SHARE_IN_SPIKY_BANDS), users, p=list(_SHARE_IN_SPIKY_BANDS.values()))
+    follows_age = rng.random(users) < _SHARE_WHOSE_LEVEL_FOLLOWS_AGE
+    level = np.where(follows_age, np.digitize(band, _BANDS_WHERE_LEVEL_RISES), rng.integers(0, len(LEVELS), users))
     return {"these ages": (band, None), "three ages only": (spiky, None), "level follows age": (band, level)}
 
 
@@ -101,11 +143,15 @@ def coverage(band: Ints, level: Ints | None, trials: int, rng: Generator) -> dic
     Since the snapshot, as many people as can without the figures moving have all entered a count or all left it. Each
     count is given the worse of the two.
     """
-    truths = {"age": one_hot(band, len(AGES))} | ({} if level is None else {"level": one_hot(level, 3)})
-    truth = truths["age"].sum(axis=0) if level is None else (1 * truths["age"].T @ truths["level"]).ravel()
+    truths = {"age": one_hot(band, len(AGES))}
+    if level is None:
+        truth = np.bincount(band, minlength=len(AGES))
+    else:
+        truths["level"] = one_hot(level, len(LEVELS))
+        truth = np.bincount(band * len(LEVELS) + level, minlength=len(AGES) * len(LEVELS))
     pending = BATCH - 1
     truths_since = np.array([np.maximum(truth - pending, 0), truth + pending])
-    held = np.zeros(truths_since.shape)
+    times_covered = np.zeros(truths_since.shape)
     for _ in range(trials):
         reports = simulation.noised(DEFAULT_SCHEMA, truths, rng)
         population = simulation.published(DEFAULT_SCHEMA, reports, rng)
@@ -114,9 +160,9 @@ def coverage(band: Ints, level: Ints | None, trials: int, rng: Generator) -> dic
         else:
             estimates = [cell for row in population.table("age", "level") for cell in row]
         figures = map(queries.figure, estimates, queries.rounded_together(estimates))
-        low, high = np.transpose([(each["low"], each["high"]) for each in figures])
-        held += (low <= truths_since) & (truths_since <= high)
-    covered = held.min(axis=0)
+        low, high = np.transpose([(figure["low"], figure["high"]) for figure in figures])
+        times_covered[(low <= truths_since) & (truths_since <= high)] += 1
+    covered = times_covered.min(axis=0)
     return {
         "covered": covered.mean() / trials,
         "worst_count": covered.min() / trials,

@@ -7,6 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from app import graphs
+from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.paper import PaperScorer, Parameters
 from app.ties.scoring.semantic_tree import SemanticTree
 from hereabouts_core import tiles
@@ -15,10 +16,19 @@ from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
 from hereabouts_infra.runtime.parallel import on_cores
 from hereabouts_tools.evaluation.training import Trial
 
+_PAIRS_AT_ONCE = 20_000
+
+# The settings of Backes et al.'s walk2friends.
+_WALKS_A_PERSON = 20
+_NODES_A_WALK = 100
+_DIMENSIONS = 128
+_WINDOW = 10
+_EPOCHS = 5
+
 
 def tian(trial: Trial, parameters: Parameters) -> Floats:
     scorer = PaperScorer(trial.evidence, SemanticTree.of(trial.evidence.tile, trial.places), parameters)
-    parts = batches(np.ones(len(trial.a)), 20_000)
+    parts = batches(np.ones(len(trial.a)), _PAIRS_AT_ONCE)
     return np.concatenate(list(on_cores(lambda part: scorer.pairs(trial.a[part], trial.b[part]), parts)))
 
 
@@ -29,61 +39,83 @@ def kstcm(trial: Trial) -> Floats:
     by the geometric mean of their numbers of cloaks.
     """
     evidence = trial.evidence
-    zoom, count = tiles.zoom_of(evidence.tile), len(evidence.tile)
+    zoom = tiles.zoom_of(evidence.tile)
+    inner, outer, seconds = _overlapping_cloaks(evidence)
+    area = 0.25**zoom  # as a share of the map, since each zoom cuts a tile in four
+    volume = area * (evidence.end - evidence.start)
+    intersection = area[inner] * seconds
+    union = volume[inner] + volume[outer] - intersection
+    times_listed = np.where(zoom[inner] == zoom[outer], 2, 1)
+    one_way = graphs.tally(inner, outer, (len(zoom), len(zoom)), weights=intersection / union / times_listed)
+    unit_rows = graphs.scaled(evidence.visits, by_row=np.maximum(graphs.degrees(evidence.visits), 1) ** -0.5)
+    return _dot_products(trial, graphs.Matrix(unit_rows @ (one_way + one_way.T)), unit_rows)
+
+
+def _overlapping_cloaks(evidence: Evidence) -> tuple[Ints, Ints, Ints]:
+    """Each cloak, each cloak whose tile holds its tile, and the seconds that they share, where there are any."""
+    zoom = tiles.zoom_of(evidence.tile)
     cloaks = pl.DataFrame(
-        {"cloak": np.arange(count), "tile": evidence.tile, "start": evidence.start, "end": evidence.end}
+        {"cloak": np.arange(len(zoom)), "tile": evidence.tile, "start": evidence.start, "end": evidence.end}
     )
-    above = [
-        cloaks.with_columns(tile=tiles.ancestor(evidence.tile, z)).filter(zoom >= z)
-        for z in range(AREA_ZOOM, FINEST_ZOOM + 1)
-    ]
-    meeting = pl.concat(above).lazy().join(cloaks.lazy(), on="tile")
-    meeting = meeting.with_columns(
-        both=pl.min_horizontal("end", "end_right") - pl.max_horizontal("start", "start_right")
+    under_each_ancestor = pl.concat(
+        cloaks.with_columns(tile=tiles.ancestor(evidence.tile, level)).filter(zoom >= level)
+        for level in range(AREA_ZOOM, FINEST_ZOOM + 1)
     )
-    inner, outer, seconds = (
-        meeting.filter(pl.col("both") > 0)
-        .select("cloak", "cloak_right", "both")
+    overlapping = (
+        under_each_ancestor.lazy()
+        .join(cloaks.lazy(), on="tile", suffix="_outer")
+        .with_columns(seconds=pl.min_horizontal("end", "end_outer") - pl.max_horizontal("start", "start_outer"))
+        .filter(pl.col("seconds") > 0)
+        .select("cloak", "cloak_outer", "seconds")
         .collect(engine="streaming")
-        .to_numpy()
-        .T
     )
-    volume, common = 0.25**zoom * (evidence.end - evidence.start), 0.25 ** zoom[inner] * seconds
-    share = common / (volume[inner] + volume[outer] - common) / np.where(zoom[inner] == zoom[outer], 2, 1)
-    overlap = graphs.tally(inner, outer, (count, count), share)
-    unit = graphs.scaled(evidence.visits, np.maximum(graphs.degrees(evidence.visits), 1) ** -0.5, None)
-    return _pairwise(trial, graphs.Matrix(unit @ (overlap + overlap.T)), unit)
+    return overlapping["cloak"].to_numpy(), overlapping["cloak_outer"].to_numpy(), overlapping["seconds"].to_numpy()
 
 
 def adamic_adar(trial: Trial) -> Floats:
+    """Each mutual friend counts as 1 / log(their number of friends), of whom a mutual friend has two or more."""
     friends = trial.evidence.friends
-    return _pairwise(trial, graphs.scaled(friends, None, 1 / np.log(np.maximum(graphs.degrees(friends), 2))), friends)
+    weight = 1 / np.log(np.maximum(graphs.degrees(friends), 2))
+    return _dot_products(trial, graphs.scaled(friends, by_column=weight), friends)
 
 
-def _pairwise(trial: Trial, left: graphs.Matrix, right: graphs.Matrix) -> Floats:
-    people, (a, b) = np.unique([trial.a, trial.b], return_inverse=True)
+def _dot_products(trial: Trial, left: graphs.Matrix, right: graphs.Matrix) -> Floats:
+    people, a, b = trial.renumbered()
     return np.asarray((left[people] @ right[people].T).toarray()[a, b], dtype=float)
 
 
 def walk2friends(person: Ints, venue: Ints, seed: int) -> Floats:
-    """Backes et al.'s embedding of each person, as unit vectors, from raw venues.
-
-    20 walks of 100 nodes from each person over the person-venue graph, then skip-gram with 128 dimensions, a window of
-    10 and 5 epochs.
-    """
+    """Backes et al.'s embedding of each person, as unit vectors: skip-gram on walks between people and raw venues."""
     from gensim.models import Word2Vec
 
-    rng, people = np.random.default_rng(seed), int(person.max()) + 1
+    people = int(person.max()) + 1
     visits = graphs.tally(person, venue, (people, int(venue.max()) + 1))
-    graph = sparse.block_array([[None, visits], [visits.T, None]], format="csr")
-    reach = np.concatenate([[0], np.cumsum(graph.data, dtype=np.float64)])
-    steps = [np.tile(np.unique(person), 20)]
-    for _ in range(99):
-        low, high = reach[graph.indptr[steps[-1]]], reach[graph.indptr[steps[-1] + 1]]
-        steps.append(graph.indices[np.searchsorted(reach, rng.uniform(low, high), side="right") - 1].astype(np.int64))
-    walks = np.array(steps).T.tolist()
-    learnt = Word2Vec(walks, vector_size=128, window=10, min_count=0, sg=1, epochs=5, workers=os.cpu_count(), seed=seed)
-    known = learnt.wv.key_to_index
-    return np.array(
-        [learnt.wv.get_vector(each, norm=True) if each in known else np.zeros(128) for each in range(people)]
+    walks = _random_walks(visits, np.tile(np.unique(person), _WALKS_A_PERSON), seed)
+    learnt = Word2Vec(
+        walks.tolist(),
+        vector_size=_DIMENSIONS,
+        window=_WINDOW,
+        min_count=0,
+        sg=1,
+        epochs=_EPOCHS,
+        workers=os.cpu_count(),
+        seed=seed,
     )
+    known = learnt.wv.key_to_index
+    no_vector = np.zeros(_DIMENSIONS)
+    return np.array([learnt.wv.get_vector(node, norm=True) if node in known else no_vector for node in range(people)])
+
+
+def _random_walks(visits: graphs.Matrix, starts: Ints, seed: int) -> Ints:
+    """Walks by nodes, where the venues are numbered after the people. An edge is taken in proportion to its visits."""
+    rng = np.random.default_rng(seed)
+    graph = sparse.block_array([[None, visits], [visits.T, None]], format="csr")
+    visits_before_edge = np.concatenate([[0], np.cumsum(graph.data, dtype=np.float64)])
+    steps = [starts]
+    while len(steps) < _NODES_A_WALK:
+        node = steps[-1]
+        low = visits_before_edge[graph.indptr[node]]
+        high = visits_before_edge[graph.indptr[node + 1]]
+        edge = np.searchsorted(visits_before_edge, rng.uniform(low, high), side="right") - 1
+        steps.append(graph.indices[edge].astype(np.int64))
+    return np.array(steps).T

@@ -3,19 +3,21 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.places.tree import PlaceTree
 from app.ties.scoring import model
-from app.ties.scoring.paper import Parameters, best_threshold
+from app.ties.scoring.paper import Parameters
 from client_sdk.tables import USER_ID, Column, Hints
-from hereabouts_core.arrays import Floats, Ints, rank_in_run, run_starts
+from hereabouts_core.arrays import Floats, Ints
 from hereabouts_tools.evaluation import tie_peers, training
 from hereabouts_tools.evaluation.datasets import Dataset
+from hereabouts_tools.evaluation.tie_metrics import measure
 from hereabouts_tools.evaluation.training import Trial
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import say, step
@@ -28,7 +30,10 @@ _SWEEPS = {
     "beta": (0.05, 0.1, 0.15, 0.25, 0.4),
     "gamma": (0, 0.05, 0.15, 0.25, 0.4),
 }
+_SWEPT_KS = (4, 6, 8, 10)
 _PEOPLE_IN_A_SWEEP = 400
+_VENUE_DECIMALS = 4
+"""Of a degree: about ten metres."""
 
 
 def venues(data: Dataset, checkins: Path | None, hints: Hints) -> Ints | None:
@@ -36,34 +41,20 @@ def venues(data: Dataset, checkins: Path | None, hints: Hints) -> Ints | None:
     if not find_spec("gensim"):
         say("Leaving out walk2friends, which needs the `peers` extra.")
         return None
-    named = read_table(checkins, (USER_ID, _VENUE), hints)["venue_id"] if checkins else None
-    if named is not None and not named.has_nulls():
-        return named.rank("dense").to_numpy().astype(np.int64)
-    return np.unique(np.round([data.checkins.lat, data.checkins.lon], 4), axis=1, return_inverse=True)[1]
+    if checkins:
+        named = read_table(checkins, (USER_ID, _VENUE), hints)["venue_id"]
+        if not named.has_nulls():
+            return named.rank("dense").to_numpy().astype(np.int64)
+    positions = np.round([data.checkins.lat, data.checkins.lon], _VENUE_DECIMALS)
+    _, venue = np.unique(positions, axis=1, return_inverse=True)
+    return venue
 
 
-def measure(trial: Trial, scores: Floats) -> Row:
-    """Precision, recall and F are on one half of the people, at the other half's best threshold, both ways round."""
-    truth, rng = trial.are_friends, np.random.default_rng(0)
-    side = rng.random(trial.evidence.people) < 0.5
-    halves, called = [side[trial.a] & side[trial.b], ~side[trial.a] & ~side[trial.b]], np.zeros(len(scores), dtype=bool)
-    for chosen_on, applied_to in (halves, halves[::-1]):
-        called |= applied_to & (scores >= best_threshold(scores[chosen_on], truth[chosen_on]))
-    right, friends = (called & truth).sum(), (truth & (halves[0] | halves[1])).sum()
-
-    person, both_ways = np.concatenate([trial.a, trial.b]), np.tile(truth, 2)
-    order = np.lexsort((rng.random(len(person)), -np.tile(scores, 2), person))
-    top_ten = order[rank_in_run(run_starts(person[order])) < 10]
-    strangers = np.sort(scores[~truth])
-    beaten = sum(np.searchsorted(strangers, scores[truth], side) for side in ("left", "right")) / 2
-    return {
-        "ap": model.average_precision(scores, truth),
-        "hit_at_10": len(np.unique(person[top_ten[both_ways[top_ten]]])) / len(np.unique(person[both_ways])),
-        "auc": float(np.mean(beaten) / len(strangers)),
-        "precision": float(right / max(called.sum(), 1)),
-        "recall": float(right / max(friends, 1)),
-        "f": float(2 * right / max(called.sum() + friends, 1)),
-    }
+class _Run(NamedTuple):
+    method: str
+    sees: str
+    trial: Trial
+    score: Callable[[Trial], Floats]
 
 
 @dataclass(frozen=True)
@@ -83,63 +74,72 @@ class Study:
         return training.cross_validated(trial)
 
     def compare(self, venue: Ints | None) -> dict[str, Any]:
-        cloaked, bare, half = self.trial(), self.trial(cloaked=False), self.trial(told=0.5)
-        methods: list[tuple[str, str, Trial, Callable[[Trial], Floats]]] = [
-            ("ours", "cloaks", cloaked, self.ours),
-            ("Tian, weighted", "cloaks", cloaked, lambda each: tie_peers.tian(each, Parameters())),
-            ("Tian, unweighted", "cloaks", cloaked, lambda each: tie_peers.tian(each, Parameters(gamma=0))),
-            ("KSTCM-style", "cloaks", cloaked, tie_peers.kstcm),
-            ("ours", "uncloaked check-ins", bare, self.ours),
-            ("Tian, weighted", "uncloaked check-ins", bare, lambda each: tie_peers.tian(each, Parameters())),
-            ("ours", "cloaks, half the friendships", half, self.ours),
-            ("Adamic-Adar", "half the friendships", half, tie_peers.adamic_adar),
+        """Every method's figures. walk2friends runs only if it is given each check-in's venue."""
+        cloaked = self.trial()
+        uncloaked = self.trial(cloaked=False)
+        half_told = self.trial(told=0.5)
+        tian = partial(tie_peers.tian, parameters=Parameters())
+        unweighted_tian = partial(tie_peers.tian, parameters=Parameters(gamma=0))
+        runs = [
+            _Run("ours", "cloaks", cloaked, self.ours),
+            _Run("Tian, weighted", "cloaks", cloaked, tian),
+            _Run("Tian, unweighted", "cloaks", cloaked, unweighted_tian),
+            _Run("KSTCM-style", "cloaks", cloaked, tie_peers.kstcm),
+            _Run("ours", "uncloaked check-ins", uncloaked, self.ours),
+            _Run("Tian, weighted", "uncloaked check-ins", uncloaked, tian),
         ]
         if venue is not None:
-            methods.insert(6, ("walk2friends", "raw venues", bare, lambda each: self._walk2friends(each, venue)))
-        rows = []
-        for name, sees, trial, method in methods:
-            with step(f"{name}, on {sees}"):
-                began, scores = time.perf_counter(), method(trial)
-                rows.append(
-                    {"method": name, "sees": sees, "seconds": time.perf_counter() - began, **measure(trial, scores)}
-                )
+            runs.append(_Run("walk2friends", "raw venues", uncloaked, partial(self._walk2friends, venue=venue)))
+        runs.append(_Run("ours", "cloaks, half the friendships", half_told, self.ours))
+        runs.append(_Run("Adamic-Adar", "half the friendships", half_told, tie_peers.adamic_adar))
         return {
             "data": self.data.name,
             "people": len(np.unique([cloaked.a, cloaked.b])),
             "share_of_pairs_who_are_friends": float(cloaked.are_friends.mean()),
             "our_weights": "shipped" if self.use_shipped else "cross-validated by user",
-            "methods": rows,
+            "methods": [_timed_figures(run) for run in runs],
         }
 
     def _walk2friends(self, trial: Trial, venue: Ints) -> Floats:
         vectors = tie_peers.walk2friends(self.data.checkins.person, venue, self.seed)
-        people, (a, b) = np.unique([trial.a, trial.b], return_inverse=True)
-        return np.asarray((vectors[people] @ vectors[people].T)[a, b])
+        people, a, b = trial.renumbered()
+        cosines = vectors[people] @ vectors[people].T
+        return np.asarray(cosines[a, b])
 
     def sweep(self) -> dict[str, list[Row]]:
         """The paper's method as one thing at a time changes (its figures 9 and 10), on a sample of the people."""
-        rows: dict[str, list[Row]] = {"k": []}
+        rows = {}
         with step("Varying k"):
-            for k in (4, 6, 8, 10):
-                trial = self.trial(k)
-                sample, kept = _sample(trial)
-                ours = {
-                    f"our_{name}": value
-                    for name, value in measure(sample, self.ours(trial)[kept]).items()
-                    if name in ("ap", "f")
-                }
-                rows["k"].append({"k": k, **measure(sample, tie_peers.tian(sample, Parameters())), **ours})
-        sample = _sample(self.trial())[0]
+            rows["k"] = [self._figures_at_k(k) for k in _SWEPT_KS]
+        sample, _ = _sample(self.trial())
         for name, values in _SWEEPS.items():
             with step(f"Varying {name}"):
-                settings = [(value, Parameters(**{name: value})) for value in values]  # type: ignore[arg-type]
-                rows[name] = [
-                    {name: value, **measure(sample, tie_peers.tian(sample, each))} for value, each in settings
-                ]
+                rows[name] = [_figures_at_parameter(sample, name, value) for value in values]
         return rows
+
+    def _figures_at_k(self, k: int) -> Row:
+        trial = self.trial(k)
+        sample, sampled_pairs = _sample(trial)
+        our_figures = measure(sample, self.ours(trial)[sampled_pairs])
+        tian_figures = measure(sample, tie_peers.tian(sample, Parameters()))
+        return {"k": k, **tian_figures, "our_ap": our_figures["ap"], "our_f": our_figures["f"]}
+
+
+def _timed_figures(run: _Run) -> Row:
+    with step(f"{run.method}, on {run.sees}"):
+        began = time.perf_counter()
+        scores = run.score(run.trial)
+        seconds = time.perf_counter() - began
+        return {"method": run.method, "sees": run.sees, "seconds": seconds, **measure(run.trial, scores)}
+
+
+def _figures_at_parameter(sample: Trial, name: str, value: float) -> Row:
+    setting: dict[str, Any] = {name: value}
+    return setting | measure(sample, tie_peers.tian(sample, Parameters(**setting)))
 
 
 def _sample(trial: Trial) -> tuple[Trial, Ints]:
+    """The trial among some of its people, and the numbers of the pairs that are left."""
     people = np.random.default_rng(0).permutation(np.unique([trial.a, trial.b]))[:_PEOPLE_IN_A_SWEEP]
-    kept = np.flatnonzero(np.isin(trial.a, people) & np.isin(trial.b, people))
-    return replace(trial, a=trial.a[kept], b=trial.b[kept], are_friends=trial.are_friends[kept]), kept
+    pairs = np.flatnonzero(np.isin(trial.a, people) & np.isin(trial.b, people))
+    return replace(trial, a=trial.a[pairs], b=trial.b[pairs], are_friends=trial.are_friends[pairs]), pairs

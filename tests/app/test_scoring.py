@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.metrics import average_precision_score
 
 from app import graphs
 from app.places.tree import PlaceTree
@@ -14,7 +15,7 @@ from app.ties.scoring.scorer import Scorer
 from client_sdk.tables import Hints
 from hereabouts_core import tiles
 from hereabouts_core.limits import HOUR
-from hereabouts_tools.evaluation import datasets, tie_peers, ties, training
+from hereabouts_tools.evaluation import datasets, tie_metrics, tie_peers, training
 from tests.app.test_paper import LONDON
 from tests.world import CAFE, NOON
 
@@ -31,7 +32,7 @@ def trial(data, told=0, places=None):
 def test_the_shipped_weights_find_friends_in_a_city_they_never_saw(town):
     cloaks = trial(town)
     scores = model.probability(model.suited_to(cloaks.evidence), cloaks.features)
-    ours, overlap = (ties.measure(cloaks, each) for each in (scores, tie_peers.kstcm(cloaks)))
+    ours, overlap = (tie_metrics.measure(cloaks, each) for each in (scores, tie_peers.kstcm(cloaks)))
     assert ours["ap"] > max(0.4, 2 * overlap["ap"])
     assert 0.5 < scores.sum() / cloaks.are_friends.sum() < 2
 
@@ -68,6 +69,13 @@ def test_average_precision_counts_tied_scores_together():
     assert model.average_precision(np.array([3, 2, 1, 1.0]), np.array([1, 0, 1, 0]) > 0) == (1 + 2 / 4) / 2
 
 
+def test_the_refits_average_precision_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    scores = rng.random(5000).round(2)
+    are_friends = rng.random(len(scores)) < scores / 10
+    assert model.average_precision(scores, are_friends) == pytest.approx(average_precision_score(are_friends, scores))
+
+
 def test_a_huge_crowd_and_a_huge_circle_of_friends_are_ordinary_input():
     size = 50_000
     person = np.concatenate([np.arange(size), [1, 2, 3]])
@@ -90,9 +98,9 @@ def test_real_check_ins_beat_the_papers_method(real_data):
     folder = real_data / "checkins/gowalla-1000"
     data = datasets.from_files(folder / "checkins.csv.gz", folder / "friendships.csv.gz", Hints())
     cloaks, half = trial(data), trial(data, told=0.5)
-    assert ties.measure(cloaks, training.cross_validated(cloaks))["ap"] > 0.085
+    assert tie_metrics.measure(cloaks, training.cross_validated(cloaks))["ap"] > 0.085
     assert (
-        ties.measure(half, training.cross_validated(half))["ap"]
+        tie_metrics.measure(half, training.cross_validated(half))["ap"]
         > 0.31
-        > ties.measure(half, tie_peers.adamic_adar(half))["ap"]
+        > tie_metrics.measure(half, tie_peers.adamic_adar(half))["ap"]
     )
