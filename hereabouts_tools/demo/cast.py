@@ -10,7 +10,7 @@ import numpy as np
 from client_sdk import Profile, Visit
 from client_sdk.tables import Hints
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_core.limits import DEFAULT_K, HOUR
+from hereabouts_core.limits import DAY, DEFAULT_K, HOUR
 from hereabouts_core.wire import to_seconds, to_time
 from hereabouts_tools.files import formats
 from hereabouts_tools.simulation import city
@@ -18,9 +18,15 @@ from hereabouts_tools.simulation.population import draw_people
 from hereabouts_tools.terminal import Failure, step
 
 _DECLARED_SHARE = 0.6
+_WEEKS = 3
+_SMALLEST_K = 3
+_LARGEST_K = 5
+_KM_A_DEGREE = 111.2
 
 
 class Moment(NamedTuple):
+    """A true stay or a check-in, and what kind of place it was at."""
+
     arrived: int
     left: int
     lat: float
@@ -58,44 +64,59 @@ class Cast:
     def describe_cloak(self, visit: Visit | None) -> str:
         if visit is None:
             return "nothing: it found no crowd"
-        start, hours = to_seconds(visit.start), (to_seconds(visit.end) - to_seconds(visit.start)) // HOUR
-        length = f"{hours // 24} days" if hours > 24 and hours % 24 == 0 else f"{hours} h"
-        return (
-            f"a {(visit.north - visit.south) * 111.2:.1f} km tile, in the {length} from {self.clock(start, '%a %H:%M')}"
-        )
+        start = to_seconds(visit.start)
+        seconds = to_seconds(visit.end) - start
+        is_whole_days = seconds > DAY and seconds % DAY == 0
+        length = f"{seconds // DAY} days" if is_whole_days else f"{seconds // HOUR} h"
+        side_km = (visit.north - visit.south) * _KM_A_DEGREE
+        return f"a {side_km:.1f} km tile, in the {length} from {self.clock(start, '%a %H:%M')}"
 
 
 def from_city(count: int, seed: int) -> Cast:
-    rng, now = np.random.default_rng(seed), datetime.now(UTC)
+    rng = np.random.default_rng(seed)
+    now = datetime.now(UTC)
     with step(f"Simulating a city of {count:,} people"):
-        town, profiles = city.simulate(count, 3, int(now.timestamp()), rng), draw_people(count, rng)
+        town = city.simulate(count, _WEEKS, int(now.timestamp()), rng)
+        profiles = draw_people(count, rng)
         ids = [f"citizen-{number:03}" for number in range(count)]
         people = []
         for number, stays in enumerate(town.days):
-            moments = [
-                Moment(s.arrived, s.left, lat, lon, s.place.kind) for s in stays for lat, lon in [s.position.tolist()]
-            ]
-            k, profile = int(rng.integers(3, 6)), profiles.profile(number, now.year)
-            people.append(Person(ids[number], k, profile, moments, city.track(stays, rng)))
+            k = int(rng.integers(_SMALLEST_K, _LARGEST_K + 1))
+            moments = [_as_moment(stay) for stay in stays]
+            people.append(Person(ids[number], k, profiles.profile(number, now.year), moments, city.track(stays, rng)))
     friendships = [(ids[a], ids[b]) for a, b in sorted(town.friendships)]
     declared = {pair for pair in friendships if rng.random() < _DECLARED_SHARE}
     description = f"Three weeks in a simulated city. The app is told {_DECLARED_SHARE:.0%} of the friendships."
     return Cast(description, people, declared, set(friendships) - declared, city.UTC_OFFSET)
 
 
+def _as_moment(stay: city.TrueStay) -> Moment:
+    lat, lon = stay.position.tolist()
+    return Moment(stay.arrived, stay.left, lat, lon, stay.place.kind)
+
+
 def from_files(checkins: Path, friends: Path | None, hints: Hints, seed: int) -> Cast:
     with step(f"Reading {checkins.name}"):
-        table, pairs = formats.read_checkins(checkins, hints, DEFAULT_K), formats.read_friends(friends, hints)
+        table = formats.read_checkins(checkins, hints, DEFAULT_K)
+        pairs = formats.read_friends(friends, hints)
     if not len(table.ids):
         raise Failure(f"{checkins.name} has no check-ins")
     ids = list(dict.fromkeys([*table.ids, *pairs["user_a"], *pairs["user_b"]]))
     moments: list[list[Moment]] = [[] for _ in ids]
-    order, ks = np.argsort(table.arrived, kind="stable"), np.zeros(len(ids), dtype=np.int64)
-    columns = (getattr(table, name)[order].tolist() for name in ("person", "arrived", "left", "lat", "lon"))
-    for person, arrived, left, lat, lon in zip(*columns, strict=True):
-        moments[person].append(Moment(arrived, left, lat, lon, "check-in"))
-    np.maximum.at(ks, table.person, table.k)
-    profiles, year = draw_people(len(ids), np.random.default_rng(seed)), datetime.now(UTC).year
-    people = [Person(id_, int(ks[n]) or DEFAULT_K, profiles.profile(n, year), moments[n]) for n, id_ in enumerate(ids)]
+    for row in np.argsort(table.arrived, kind="stable").tolist():
+        arrived = int(table.arrived[row])
+        left = int(table.left[row])
+        moments[table.person[row]].append(
+            Moment(arrived, left, float(table.lat[row]), float(table.lon[row]), "check-in")
+        )
+    largest_k = np.zeros(len(ids), dtype=np.int64)
+    np.maximum.at(largest_k, table.person, table.k)
+    profiles = draw_people(len(ids), np.random.default_rng(seed))
+    year = datetime.now(UTC).year
+    people = []
+    for number, user_id in enumerate(ids):
+        k = int(largest_k[number]) if moments[number] else DEFAULT_K
+        people.append(Person(user_id, k, profiles.profile(number, year), moments[number]))
     description = f"Check-ins from {checkins.name}. The file has no profiles, so these are simulated."
-    return Cast(description, people, {(min(pair), max(pair)) for pair in pairs.iter_rows()}, set())
+    declared = {(min(pair), max(pair)) for pair in pairs.iter_rows()}
+    return Cast(description, people, declared, undeclared=set())

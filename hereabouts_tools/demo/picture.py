@@ -11,14 +11,15 @@ from app.console.drawing import Viewport
 from client_sdk import Visit
 from hereabouts_tools.demo.cast import Cast, Moment, Person
 
-_SIDE = 420
+_SIDE = 420  # pixels, as in the template
+_MARGIN = 0.003  # degrees around each stay
 _WIDEST_FRAMED = 0.1  # degrees; framing a wider cloak would shrink the day to a dot
 
 Day = Sequence[tuple[Moment, Visit | None]]
 
 
 def _frame(day: Day) -> Viewport:
-    points = [(moment.lat + room, moment.lon + room) for moment, _ in day for room in (-0.003, 0.003)]
+    points = [(moment.lat + room, moment.lon + room) for moment, _ in day for room in (-_MARGIN, _MARGIN)]
     for _, visit in day:
         if visit and visit.east - visit.west < _WIDEST_FRAMED:
             points += [(visit.south, visit.west), (visit.north, visit.east)]
@@ -27,15 +28,25 @@ def _frame(day: Day) -> Viewport:
 
 
 def draw(cast: Cast, person: Person, day: Day) -> str:
-    view, stops, cloaks = _frame(day), defaultdict(list), defaultdict(list)
+    view = _frame(day)
+    # Stays and cloaks that fall on the same pixels share one mark, which lists their numbers.
+    stops = defaultdict(list)
+    cloaks = defaultdict(list)
     for number, (moment, visit) in enumerate(day, 1):
-        stops[tuple(float(each.round()) for each in view.pixels(moment.lat, moment.lon))].append(number)
+        x, y = view.pixels(moment.lat, moment.lon)
+        stops[float(x.round()), float(y.round())].append(number)
         if visit:
-            (x, y), (right, _) = view.pixels(visit.north, visit.west), view.pixels(visit.north, visit.east)
-            cloaks[tuple(float(each.round(1)) for each in (x, y, right - x))].append(number)
-    times, track_lat, track_lon = person.track or (np.zeros(0), np.zeros(0), np.zeros(0))
-    during = (times >= day[0][0].arrived) & (times <= day[-1][0].left)
-    fixes = np.stack(view.pixels(track_lat[during], track_lon[during]), axis=1).round(1).tolist()
+            left, top = view.pixels(visit.north, visit.west)
+            right, _ = view.pixels(visit.north, visit.east)
+            side = right - left
+            cloaks[float(left.round(1)), float(top.round(1)), float(side.round(1))].append(number)
+    fixes = []
+    if person.track:
+        times, lat, lon = person.track
+        first_moment, _ = day[0]
+        last_moment, _ = day[-1]
+        during = (times >= first_moment.arrived) & (times <= last_moment.left)
+        fixes = np.stack(view.pixels(lat[during], lon[during]), axis=1).round(1).tolist()
     rows = [(cast.describe(moment), cast.describe_cloak(visit)) for moment, visit in day]
     template = jinja2.Template(
         files("hereabouts_tools.demo").joinpath("day.svg.jinja").read_text(), autoescape=True, trim_blocks=True

@@ -7,12 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hereabouts_core.limits import BATCH_ITEMS
-from hereabouts_tools.demo import findings, serving
+from hereabouts_tools.demo import findings, hike, serving, true_day
 from hereabouts_tools.demo.cast import Cast
 from hereabouts_tools.demo.phones import Phones, SharedTransport
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.deployment.stack import Stack
 from hereabouts_tools.terminal import heading, progress, step
+
+_PHONES_AT_ONCE = 3
 
 
 def run(cast: Cast, serve: bool, picture: Path) -> None:
@@ -25,11 +27,11 @@ def run(cast: Cast, serve: bool, picture: Path) -> None:
         outcomes = _send(cast, phones)
 
         heading(cast.description)
-        findings.accounting(cast, outcomes)
-        findings.true_day_beside_cloaks(cast, phones, picture)
-        findings.top_ties(cast, findings.someone_with_much_to_show(cast, backend), backend)
-        findings.counts(cast, backend)
-        findings.event(cast, phones)
+        findings.show_outcomes(cast, outcomes)
+        true_day.show_beside_cloaks(cast, phones, picture)
+        findings.show_top_ties(cast, findings.someone_with_much_to_show(cast, backend), backend)
+        findings.show_counts(cast, backend)
+        hike.organize(cast, phones)
         if serve:
             serving.keep_two_crowds_waiting(cast, phones)
             heading("The city is running. To join it, paste this into bash in another terminal:")
@@ -39,9 +41,12 @@ def run(cast: Cast, serve: bool, picture: Path) -> None:
 
 
 def _send(cast: Cast, phones: Phones) -> Counter[str]:
-    backend, credentials, count = phones.backend, phones.credentials, len(cast.people)
+    """Put everyone through both servers, and count what became of their stays."""
+    backend = phones.backend
+    credentials = phones.credentials
+    count = len(cast.people)
     outcomes: Counter[str] = Counter()
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(_PHONES_AT_ONCE) as pool:
         signed_up = pool.map(phones.sign_up, range(count), cast.people)
         outcomes["accepted"] = sum(progress(signed_up, f"{count:,} phones enrol, report and upload", count))
     with step(f"The backend declares {len(cast.declared):,} friendships"):

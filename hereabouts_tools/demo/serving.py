@@ -7,8 +7,12 @@ from client_sdk import Stay
 from hereabouts_tools.demo.cast import Cast
 from hereabouts_tools.demo.phones import Phones
 
+# The k and the stays that walkthrough.sh uses.
 _K = 5
-_MEETINGS = [("2024-05-04T15:05:00Z", 30.2640, -97.7713), ("2024-05-11T23:30:00Z", 30.2862, -97.7394)]
+_MEETINGS = [
+    Stay(arrived=datetime.fromisoformat("2024-05-04T15:05:00Z"), lat=30.2640, lon=-97.7713),
+    Stay(arrived=datetime.fromisoformat("2024-05-11T23:30:00Z"), lat=30.2862, lon=-97.7394),
+]
 
 
 def keep_two_crowds_waiting(cast: Cast, phones: Phones) -> None:
@@ -16,12 +20,17 @@ def keep_two_crowds_waiting(cast: Cast, phones: Phones) -> None:
     for person in cast.people[: _K - 1]:
         with phones.of(person.id) as phone:
             phone.change_terms(k=_K)
-            phone.upload_stays(Stay(arrived=datetime.fromisoformat(at), lat=lat, lon=lon) for at, lat, lon in _MEETINGS)
+            phone.upload_stays(_MEETINGS)
 
 
 def walkthrough(phones: Phones) -> str:
     keys = phones.credentials
-    variables = {"APP": keys.app_url, "ANONYMIZER": keys.anonymizer_url}
-    variables |= {f"{role}_KEY".upper(): getattr(keys, f"{role}_key") for role in ("backend", "enrolment", "operator")}
+    variables = {
+        "APP": keys.app_url,
+        "ANONYMIZER": keys.anonymizer_url,
+        "BACKEND_KEY": keys.backend_key,
+        "ENROLMENT_KEY": keys.enrolment_key,
+        "OPERATOR_KEY": keys.operator_key,
+    }
     exports = "".join(f"export {name}={value}\n" for name, value in variables.items())
     return f"{exports}\n{files('hereabouts_tools.demo').joinpath('walkthrough.sh').read_text()}"

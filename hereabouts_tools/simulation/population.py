@@ -1,16 +1,44 @@
 """Simulated profiles, drawn independently of where people go and whom they know."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
 from client_sdk import Profile
-from hereabouts_core.arrays import Bools, Ints
+from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.default_schema import ACTIVITIES, FIELDS, FREE_TIMES, LEVELS
 
-_POPULARITY = np.array([0.22, 0.17, 0.24, 0.09, 0.05, 0.11, 0.07, 0.05])
-_FREE = np.array([0.08, 0.05, 0.3, 0.27, 0.2, 0.1])
+# All of these are assumptions, chosen to be uneven as real tastes are.
+_ACTIVITY_SHARES = {
+    "running": 0.22,
+    "cycling": 0.17,
+    "hiking": 0.24,
+    "swimming": 0.09,
+    "climbing": 0.05,
+    "fitness": 0.11,
+    "team_sports": 0.07,
+    "racket_sports": 0.05,
+}
+_FREE_TIME_SHARES = {
+    "weekday_morning": 0.08,
+    "weekday_afternoon": 0.05,
+    "weekday_evening": 0.3,
+    "weekend_morning": 0.27,
+    "weekend_afternoon": 0.2,
+    "weekend_evening": 0.1,
+}
+_LEVEL_SHARES = {"beginner": 0.4, "intermediate": 0.4, "advanced": 0.2}
+_MOST_ACTIVITIES = 3
+_FREE_TIMES_A_PERSON = 2
+_NO_ACTIVITY = -1
+
+# Age is the youngest plus a gamma variate, which gives a mean of 38.
+_YOUNGEST = 16
+_OLDEST = 90
+_AGE_SHAPE = 2.7
+_AGE_SCALE = 8.3
 
 
 @dataclass(frozen=True)
@@ -28,22 +56,36 @@ class People:
         return {name: one_hot(values, len(FIELDS[name].values)) for name, values in held.items()}
 
     def profile(self, person: int, year: int) -> Profile:
+        level = LEVELS[self.level[person]]
+        activities = [ACTIVITIES[activity] for activity in self.activities[person] if activity != _NO_ACTIVITY]
         return Profile(
             birth_year=year - int(self.age[person]),
             sex="female" if self.female[person] else "male",
-            activities={ACTIVITIES[each]: LEVELS[self.level[person]] for each in self.activities[person] if each >= 0},
-            free_times=[FREE_TIMES[each] for each in self.free_times[person]],
+            activities=dict.fromkeys(activities, level),
+            free_times=[FREE_TIMES[free_time] for free_time in self.free_times[person]],
         )
 
 
 def draw_people(count: int, rng: Generator) -> People:
     """Ages are shaped like a census of working adults: most are 20 to 50, with a tail into old age."""
-    age = np.minimum(16 + rng.gamma(2.7, 8.3, count), 90).astype(np.int64)
-    favourites = np.argsort(rng.exponential(size=(count, len(ACTIVITIES))) / _POPULARITY, axis=1)[:, :3]
-    favourites[np.arange(3) >= rng.integers(1, 4, (count, 1))] = -1
-    female, level = rng.random(count) < 0.5, rng.choice(3, count, p=[0.4, 0.4, 0.2])
-    free_times = np.argsort(rng.exponential(size=(count, len(FREE_TIMES))) / _FREE, axis=1)[:, :2]
-    return People(age, female, favourites, level, free_times)
+    age = np.minimum(_YOUNGEST + rng.gamma(_AGE_SHAPE, _AGE_SCALE, count), _OLDEST).astype(np.int64)
+    activities = _favourites(count, _in_order(_ACTIVITY_SHARES, ACTIVITIES), _MOST_ACTIVITIES, rng)
+    activity_count = rng.integers(1, _MOST_ACTIVITIES + 1, (count, 1))
+    activities[np.arange(_MOST_ACTIVITIES) >= activity_count] = _NO_ACTIVITY
+    female = rng.random(count) < 0.5
+    level = rng.choice(len(LEVELS), count, p=_in_order(_LEVEL_SHARES, LEVELS))
+    free_times = _favourites(count, _in_order(_FREE_TIME_SHARES, FREE_TIMES), _FREE_TIMES_A_PERSON, rng)
+    return People(age, female, activities, level, free_times)
+
+
+def _in_order(shares: dict[str, float], values: Sequence[str]) -> Floats:
+    return np.array([shares[value] for value in values])
+
+
+def _favourites(people: int, shares: Floats, count: int, rng: Generator) -> Ints:
+    """For each person, `count` different values drawn by their shares: the first to arrive, at those rates."""
+    arrivals = rng.exponential(size=(people, len(shares))) / shares
+    return np.argsort(arrivals, axis=1)[:, :count]
 
 
 def age_band(age: Ints) -> Ints:
