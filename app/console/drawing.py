@@ -13,8 +13,55 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.limits import EARTH_RADIUS_M, MAX_LATITUDE
 
-_MOST_TILES, _MOST_OUTLINES, _MOST_LABELS = 1500, 250, 12
+# Lengths are in pixels and areas in square pixels, unless a line says otherwise.
+_MAP_WIDTH = 800
+_MAP_HEIGHT = 520
+_FRAMING = 1.2
+"""A view is this many times as wide as what it is to show."""
+_LEAST_SPAN = 2e-5
+"""As a share of the world's width: 800 m at the equator. A single point is shown with this much around it."""
+_MOST_CENTRE_LATITUDE = 85
+"""The map's route accepts no more."""
+_DEGREE_DECIMALS = 5
+"""About a metre."""
+_SCALE_BAR_LENGTHS_KM = [digit * 10**power for power in range(-3, 5) for digit in (1, 2, 5)]
+_SCALE_BARS_ACROSS = 5
+"""At least this many scale bars would fit across the map."""
+
+_MOST_TILES = 1500
+_LEAST_SIDE = 3
+"""A smaller tile is drawn this large, so that it can be seen."""
+_FULL_STRENGTH_SIDE = 40
+"""A larger tile is fainter in proportion, so that it does not drown the fine ones."""
+_LEAST_FADING = 0.1
+_TILES_ACROSS_TO_FILL = 3
+"""A tile is filled only if more than this many would fit across the map."""
+_WIDEST_TILE = 3
+"""In widths of the map."""
+
+_MOST_OUTLINES = 250
+_CLIP_MARGIN = 9
+"""Outlines are cut this far outside the picture, so that the cut does not show."""
+_OUTLINE_TOLERANCE = 0.7
+_LEAST_OUTLINE_AREA = 12
+
+_MOST_LABELS = 12
+_LEAST_LABELLED_AREA = 2500
+_MOST_LABELLED_SHARE = 1 / 3
+"""Of the picture."""
+_LABEL_SIDE_MARGIN = 90
+_LABEL_TOP_MARGIN = 20
+_LABEL_BOTTOM_MARGIN = 50
+"""Leaves room for the scale bar."""
+_LABEL_WIDTH = 200
+_LABEL_HEIGHT = 30
+
+_NETWORK_SIDE = 560
+"""As in the `network` macro of parts.html."""
+_NETWORK_MARGIN = 52
+"""Leaves room for the outermost names."""
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+"""In radians: the turn from one of a sunflower's seeds to the next."""
 
 Point = tuple[float, float]
 
@@ -26,28 +73,41 @@ class Viewport:
     lat: float
     lon: float
     zoom: float
-    width: int = 800
-    height: int = 520
+    width: int = _MAP_WIDTH
+    height: int = _MAP_HEIGHT
 
     @classmethod
-    def around(cls, lat: Floats, lon: Floats, width: int = 800, height: int = 520) -> Self:
+    def around(cls, lat: Floats, lon: Floats, width: int = _MAP_WIDTH, height: int = _MAP_HEIGHT) -> Self:
+        """A view that shows all these positions."""
         x, y = _plane(lat, lon)
-        span = max(np.ptp(x), np.ptp(y) * width / height, 2e-5) * 1.2
-        return cls(*_degrees((x.min() + x.max()) / 2, (y.min() + y.max()) / 2), max(-math.log2(span), 0), width, height)
+        span = max(np.ptp(x), np.ptp(y) * width / height, _LEAST_SPAN) * _FRAMING
+        centre_lat, centre_lon = _degrees((x.min() + x.max()) / 2, (y.min() + y.max()) / 2)
+        return cls(centre_lat, centre_lon, max(-math.log2(span), 0), width, height)
+
+    @property
+    def _world_width(self) -> float:
+        return self.width * 2**self.zoom
 
     def pixels(self, lat: Any, lon: Any) -> tuple[Floats, Floats]:
-        (x, y), (middle_x, middle_y), scale = _plane(lat, lon), _plane(self.lat, self.lon), self.width * 2**self.zoom
-        return (x - middle_x) * scale + self.width / 2, (y - middle_y) * scale + self.height / 2
+        x, y = _plane(lat, lon)
+        centre_x, centre_y = _plane(self.lat, self.lon)
+        across = (x - centre_x) * self._world_width + self.width / 2
+        down = (y - centre_y) * self._world_width + self.height / 2
+        return across, down
 
-    def at(self, x: float, y: float) -> tuple[float, float]:
-        (middle_x, middle_y), scale = _plane(self.lat, self.lon), self.width * 2**self.zoom
-        return _degrees(middle_x + (x - self.width / 2) / scale, middle_y + (y - self.height / 2) / scale)
+    def position_at(self, across: float, down: float) -> tuple[float, float]:
+        """A pixel's latitude and longitude."""
+        centre_x, centre_y = _plane(self.lat, self.lon)
+        x = centre_x + (across - self.width / 2) / self._world_width
+        y = centre_y + (down - self.height / 2) / self._world_width
+        return _degrees(x, y)
 
     def scale_bar(self) -> tuple[float, str]:
         """A round distance of about a sixth of the width, in pixels and in words."""
         km_across = math.tau * EARTH_RADIUS_M / 1000 * math.cos(math.radians(self.lat)) / 2**self.zoom
-        km = max(each * 10**power for each in (1, 2, 5) for power in range(-3, 5) if each * 10**power <= km_across / 5)
-        return km / km_across * self.width, f"{km:g} km" if km >= 1 else f"{km * 1000:g} m"
+        km = max(length for length in _SCALE_BAR_LENGTHS_KM if length <= km_across / _SCALE_BARS_ACROSS)
+        words = f"{km:g} km" if km >= 1 else f"{km * 1000:g} m"
+        return km / km_across * self.width, words
 
 
 def _plane(lat: Any, lon: Any) -> tuple[Floats, Floats]:
@@ -55,8 +115,15 @@ def _plane(lat: Any, lon: Any) -> tuple[Floats, Floats]:
 
 
 def _degrees(x: Any, y: Any) -> tuple[float, float]:
-    lat = float(tiles.latitude_at(min(max(float(y), 0), 1)))
-    return round(min(max(lat, -85), 85), 5), round(min(max(float(x), 0), 1) * 360 - 180, 5)
+    """The inverse of `_plane`. A point beyond the world's edge is moved onto it."""
+    lat = float(tiles.latitude_at(_clamped(float(y), 0, 1)))
+    lat = _clamped(lat, -_MOST_CENTRE_LATITUDE, _MOST_CENTRE_LATITUDE)
+    lon = _clamped(float(x), 0, 1) * 360 - 180
+    return round(lat, _DEGREE_DECIMALS), round(lon, _DEGREE_DECIMALS)
+
+
+def _clamped(value: float, least: float, greatest: float) -> float:
+    return min(max(value, least), greatest)
 
 
 class Square(NamedTuple):
@@ -71,19 +138,31 @@ class Square(NamedTuple):
 
 def squares(view: Viewport, tile: Ints, visits: Ints) -> list[Square]:
     """The busiest tiles in view, coarse ones first so that fine ones lie on top."""
-    box, zoom = tiles.bounds(tile), tiles.zoom_of(tile)
-    (x, y), side = view.pixels(box.north, box.west), view.width * 2.0 ** (view.zoom - zoom)
-    shown = np.flatnonzero(
-        (x < view.width) & (x + side > 0) & (y < view.height) & (y + side > 0) & (side < 3 * view.width)
-    )
+    box = tiles.bounds(tile)
+    zoom = tiles.zoom_of(tile)
+    x, y = view.pixels(box.north, box.west)
+    side = view.width * 2.0 ** (view.zoom - zoom)
+    is_in_view = (x < view.width) & (x + side > 0) & (y < view.height) & (y + side > 0)
+    shown = np.flatnonzero(is_in_view & (side < _WIDEST_TILE * view.width))
     shown = shown[np.argsort(-visits[shown])[:_MOST_TILES]]
-    strength = (
-        np.log1p(visits) / np.log1p(visits[shown].max(initial=1)) * np.clip(40 / side, 0.1, 1) * (side < view.width / 3)
-    )
-    columns = x.round(1), y.round(1), np.maximum(side, 3).round(1), zoom, visits, strength.round(2)
+    shown = shown[np.argsort(zoom[shown])]
+
+    busyness = np.log1p(visits) / np.log1p(visits[shown].max(initial=1))
+    fading = np.clip(_FULL_STRENGTH_SIDE / side, _LEAST_FADING, 1)
+    strength = np.where(side < view.width / _TILES_ACROSS_TO_FILL, busyness * fading, 0).round(2)
+    x = x.round(1)
+    y = y.round(1)
+    side = np.maximum(side, _LEAST_SIDE).round(1)
     return [
-        Square(*row)
-        for row in zip(*(column[shown[np.argsort(zoom[shown])]].tolist() for column in columns), strict=True)
+        Square(
+            x=float(x[index]),
+            y=float(y[index]),
+            side=float(side[index]),
+            zoom=int(zoom[index]),
+            visits=int(visits[index]),
+            strength=float(strength[index]),
+        )
+        for index in shown.tolist()
     ]
 
 
@@ -95,66 +174,96 @@ class Outline(NamedTuple):
 
 def outlines(view: Viewport, places: PlaceTree) -> list[Outline]:
     """The largest places in view, with labels on those that have room for one."""
-    (north, west), (south, east) = view.at(-9, -9), view.at(view.width + 9, view.height + 9)
-    if not (len(places.names) and west < east and south < north):
+    north, west = view.position_at(-_CLIP_MARGIN, -_CLIP_MARGIN)
+    south, east = view.position_at(view.width + _CLIP_MARGIN, view.height + _CLIP_MARGIN)
+    if not len(places.names) or west >= east or south >= north:
         return []
+
+    def to_pixels(lon_lat: Floats) -> Floats:
+        return np.stack(view.pixels(lat=lon_lat[:, 1], lon=lon_lat[:, 0]), axis=1)
+
     clipped = shapely.clip_by_rect(places.shapes, west, south, east, north)
     found: list[Outline] = []
     for place in np.argsort(-shapely.area(clipped))[:_MOST_OUTLINES]:
-        drawn = shapely.transform(clipped[place], lambda xy: np.stack(view.pixels(xy[:, 1], xy[:, 0]), axis=1))
-        if (shape := shapely.simplify(drawn, 0.7)).area > 12:
-            rings = (shapely.get_coordinates(ring).round(1) for ring in shapely.get_rings(shapely.get_parts(shape)))
-            path = "".join("M" + "L".join(f"{a:g} {b:g}" for a, b in ring) + "Z" for ring in rings)
-            labels = [each.label_at for each in found if each.label_at]
-            found.append(Outline(places.names[place], path, _room_for_a_label(view, shape, labels)))
+        shape = shapely.simplify(shapely.transform(clipped[place], to_pixels), _OUTLINE_TOLERANCE)
+        if shape.area > _LEAST_OUTLINE_AREA:
+            labels = [outline.label_at for outline in found if outline.label_at]
+            found.append(Outline(places.names[place], _svg_path(shape), _room_for_a_label(view, shape, labels)))
     return found
 
 
+def _svg_path(shape: shapely.Geometry) -> str:
+    rings = []
+    for ring in shapely.get_rings(shapely.get_parts(shape)):
+        corners = [f"{x:g} {y:g}" for x, y in shapely.get_coordinates(ring).round(1)]
+        rings.append("M" + "L".join(corners) + "Z")
+    return "".join(rings)
+
+
 def _room_for_a_label(view: Viewport, shape: shapely.Geometry, labels: Sequence[Point]) -> Point | None:
+    if len(labels) >= _MOST_LABELS:
+        return None
+    if not _LEAST_LABELLED_AREA < shapely.area(shape) < _MOST_LABELLED_SHARE * view.width * view.height:
+        return None
     x, y = shapely.get_coordinates(shapely.point_on_surface(shape))[0].round().tolist()
-    is_inside = 90 < x < view.width - 90 and 20 < y < view.height - 50
-    is_clear = len(labels) < _MOST_LABELS and all(abs(x - a) > 200 or abs(y - b) > 30 for a, b in labels)
-    return (x, y) if is_inside and is_clear and 2500 < shapely.area(shape) < view.width * view.height / 3 else None
+    fits_across = _LABEL_SIDE_MARGIN < x < view.width - _LABEL_SIDE_MARGIN
+    fits_down = _LABEL_TOP_MARGIN < y < view.height - _LABEL_BOTTOM_MARGIN
+    is_clear = all(abs(x - other_x) > _LABEL_WIDTH or abs(y - other_y) > _LABEL_HEIGHT for other_x, other_y in labels)
+    return (x, y) if fits_across and fits_down and is_clear else None
 
 
 class Node(NamedTuple):
     name: str
     kind: str
+    """Its classes in style.css."""
     note: str = ""
 
 
 class Network(NamedTuple):
     nodes: list[tuple[Node, float, float]]
+    """Each with its x and y."""
     edges: list[tuple[float, float, float, float, str]]
+    """The x and y of one end, those of the other, and the kind."""
 
 
 def network(
-    nodes: Mapping[int, Node], edges: Iterable[tuple[int, int, str]], hidden: Set[int] = frozenset(), size: int = 560
+    nodes: Mapping[int, Node], edges: Iterable[tuple[int, int, str]], hidden: Set[int] = frozenset()
 ) -> Network:
     """Spread people around the first of them. Hidden ones keep their room, so that nobody moves when they appear."""
     edges = list(edges)
-    places = size / 2 + (size / 2 - 52) * _layout(list(nodes), [(a, b) for a, b, _ in edges])
-    at = {number: (x, y) for number, (x, y) in zip(nodes, places.round(1).tolist(), strict=True)}
+    centre = _NETWORK_SIDE / 2
+    points = centre + (centre - _NETWORK_MARGIN) * _layout(list(nodes), [(a, b) for a, b, _ in edges])
+    point_of = {number: (x, y) for number, (x, y) in zip(nodes, points.round(1).tolist(), strict=True)}
     return Network(
-        [(node, *at[number]) for number, node in nodes.items() if number not in hidden],
-        [(*at[a], *at[b], kind) for a, b, kind in edges if a not in hidden and b not in hidden],
+        nodes=[(node, *point_of[number]) for number, node in nodes.items() if number not in hidden],
+        edges=[(*point_of[a], *point_of[b], kind) for a, b, kind in edges if a not in hidden and b not in hidden],
     )
 
 
 def _layout(numbers: Sequence[int], pairs: Iterable[tuple[int, int]]) -> Floats:
-    """Springs put those who know each other together, but in a heap. So each then takes a seed of a sunflower."""
+    """Points in the unit circle, the first at its centre.
+
+    Springs put those who know each other together, but in a heap. So each then takes a seed of a sunflower, near the
+    direction and the order of distance that the springs gave them. Points are complex numbers until the last line.
+    """
     import networkx as nx
     from scipy.optimize import linear_sum_assignment
 
     graph: nx.Graph[int] = nx.empty_graph(numbers)
     graph.add_edges_from(pairs)
-    sprung = np.array([complex(*xy) for xy in nx.spring_layout(graph, seed=1).values()])
-    around, rank = sprung[1:] - sprung[0], np.arange(len(numbers) - 1)
-    radius = np.sqrt((rank + 2) / len(numbers))
-    wanted = radius[np.argsort(np.argsort(abs(around)))] * np.exp(1j * np.angle(around))
-    seeds = radius * np.exp(1j * _GOLDEN_ANGLE * rank)
-    placed = np.append(0, seeds[linear_sum_assignment(abs(wanted[:, None] - seeds) ** 2)[1]])
-    return np.stack([placed.real, placed.imag], axis=1)
+    by_springs = np.array([complex(x, y) for x, y in nx.spring_layout(graph, seed=1).values()])
+    from_centre = by_springs[1:] - by_springs[0]
+
+    seed_number = np.arange(len(from_centre))
+    # The first person counts as seed 1, which keeps the others clear of the centre.
+    radius = np.sqrt((seed_number + 2) / len(numbers))
+    seeds = radius * np.exp(1j * _GOLDEN_ANGLE * seed_number)
+
+    distance_rank = np.argsort(np.argsort(abs(from_centre)))
+    wanted = radius[distance_rank] * np.exp(1j * np.angle(from_centre))
+    _, seed_taken = linear_sum_assignment(abs(wanted[:, None] - seeds) ** 2)
+    points = np.append(0, seeds[seed_taken])
+    return np.stack([points.real, points.imag], axis=1)
 
 
 class Bar(NamedTuple):
@@ -165,4 +274,5 @@ class Bar(NamedTuple):
 
 
 def longest(bars: Sequence[Bar]) -> float:
+    """What a chart's full width stands for. It is never 0."""
     return max((max(bar.value, bar.high or 0) for bar in bars), default=0) or 1

@@ -9,16 +9,11 @@ import jinja2
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import QueryParams
 
 from app.console import drawing, session, views
-from app.console.drawing import Bar, Viewport
+from app.console.drawing import Viewport
 from app.context import App
-from app.profiles.store import Schemas
-from app.stats.reading import SnapshotReader
-from app.stats.snapshots import SnapshotCache
 from app.users.auth import Anyone
-from hereabouts_core.profiles import AREA, SchemaError
 from hereabouts_core.wire import Label
 from hereabouts_infra.http.errors import NotFound
 
@@ -32,7 +27,14 @@ Text = Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
 
 
 def _when(time: datetime | int, spelling: str = "%Y-%m-%d %H:%M") -> str:
-    return (time if isinstance(time, datetime) else datetime.fromtimestamp(int(time), UTC)).strftime(spelling)
+    if not isinstance(time, datetime):
+        time = datetime.fromtimestamp(int(time), UTC)
+    return time.strftime(spelling)
+
+
+def _link(page: str, **parameters: object) -> str:
+    given = {name: value for name, value in parameters.items() if value is not None}
+    return f"/console/{page}?{urlencode(given)}"
 
 
 _TEMPLATES = jinja2.Environment(
@@ -48,9 +50,7 @@ _TEMPLATES.filters |= {
     "percent": "{:.0%}".format,
     "longest": drawing.longest,
 }
-_TEMPLATES.globals["link"] = lambda page, **query: (
-    f"/console/{page}?{urlencode({k: v for k, v in query.items() if v is not None})}"
-)
+_TEMPLATES.globals["link"] = _link
 
 
 def _render(template: str, status: int = 200, **context: Any) -> Response:
@@ -61,6 +61,7 @@ def _render(template: str, status: int = 200, **context: Any) -> Response:
 def _page(
     request: Request, template: str, view: Callable[..., views.Context], *arguments: Any, **context: Any
 ) -> Response:
+    """For someone signed in, render the template with `context` and with what `view` finds for `arguments`."""
     server: App = request.app.state.server
     if not session.is_signed_in(server, request):
         return RedirectResponse("/console/sign-in", 303)
@@ -83,13 +84,16 @@ def sign_in_form() -> Response:
 
 @router.post("/sign-in")
 async def sign_in(server: Anyone, request: Request) -> Response:
-    key = "".join(parse_qs((await request.body()).decode(errors="replace")).get("key", [])[:1]).strip()
+    body = await request.body()
+    form = parse_qs(body.decode(errors="replace"))
+    key = form["key"][0].strip() if "key" in form else ""
     cookie = await run_in_threadpool(session.cookie_for, server, key)
     if cookie is None:
         return _render("sign_in", 401, refused=True)
     # The new cookie replaces the browser's earlier one, whose session could then never be signed out.
     await run_in_threadpool(session.end, server, request)
-    response, is_tls = RedirectResponse("/console", 303), request.url.scheme == "https"
+    response = RedirectResponse("/console", 303)
+    is_tls = request.url.scheme == "https"
     response.set_cookie(
         session.COOKIE, cookie, session.LIFE, path="/console", secure=is_tls, httponly=True, samesite="strict"
     )
@@ -119,7 +123,9 @@ def cloak_map(
     since: Text = "",
     until: Text = "",
 ) -> Response:
-    view, first, last = None if zoom is None else Viewport(lat, lon, zoom), _date(since), _date(until)
+    view = None if zoom is None else Viewport(lat, lon, zoom)
+    first = _date(since)
+    last = _date(until)
     return _page(request, "map", views.cloak_map, view, first, last, since=first, until=last)
 
 
@@ -158,22 +164,4 @@ def event(
 
 @router.get("/statistics")
 def statistics(request: Request, community: Text = "") -> Response:
-    """The very answers that the public routes give."""
-
-    def view(server: App, _: object) -> views.Context:
-        schema = server.kept(Schemas).current
-        asking = SnapshotReader(schema, server.kept(SnapshotCache).latest(), community.strip() or None, None)
-        fields = {name: field for name, field in schema.fields.items() if name != AREA}
-        asked = {name: text for name in fields if (text := request.query_params.get(name, "").strip())}
-        try:
-            count, fault = asking.count(QueryParams(asked)), None
-        except SchemaError as error:
-            count, fault = None, str(error)
-        charts = {
-            name: [Bar(each.value, each.estimate or 0, each.low, each.high) for each in asking.histogram(name).bins]
-            for name in fields
-        }
-        query = urlencode(asked | ({"community": community} if community else {}))
-        return {"fields": fields, "asked": asked, "count": count, "fault": fault, "charts": charts, "query": query}
-
-    return _page(request, "statistics", view, community=community)
+    return _page(request, "statistics", views.statistics, community, request.query_params)

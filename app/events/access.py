@@ -21,24 +21,44 @@ EventId = Annotated[
 ]
 
 
-def visible(call: Call, connection: sa.Connection, event_id: str, *statuses: str) -> EventRow:
-    """An event for the backend, its organizer, or an invitee with one of these statuses, if any are given."""
+def visible(call: Call, connection: sa.Connection, event_id: str) -> EventRow:
+    """An event for the backend, its organizer, or anyone who was invited."""
     event = store.get(connection, event_id)
-    if call.user and call.user.member != event.organizer:
-        theirs = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.member == call.user.member)
-        invitation = connection.execute(theirs.where(store.NOT_ACROSS_A_BLOCK)).first()
-        if invitation is None:
-            raise NotFound("event_id: no such event")
-        if statuses and invitation.status not in statuses:
-            raise Forbidden(
-                f"event_id: this is for {'those who attend' if 'accepted' in statuses else 'its organizer'}"
-            )
+    _guest_status(call, connection, event)
+    return event
+
+
+def attended(call: Call, connection: sa.Connection, event_id: str) -> EventRow:
+    """An event for the backend, its organizer, or someone with a seat."""
+    event = store.get(connection, event_id)
+    if _guest_status(call, connection, event) not in (None, "accepted"):
+        raise Forbidden("event_id: this is for those who attend")
     return event
 
 
 def organized(call: Call, event_id: str) -> EventRow:
+    """An event for the backend or its organizer."""
     with call.server.database.read() as connection:
-        return visible(call, connection, event_id, "organizer")
+        event = store.get(connection, event_id)
+        if _guest_status(call, connection, event) is not None:
+            raise Forbidden("event_id: this is for its organizer")
+    return event
+
+
+def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str | None:
+    """The status of the caller's invitation, or None for the backend and the organizer.
+
+    Anyone else is told that there is no such event.
+    """
+    if call.user is None or call.user.member == event.organizer:
+        return None
+    query = store.INVITATIONS.where(
+        invitations.c.event == event.number, invitations.c.member == call.user.member, store.NOT_ACROSS_A_BLOCK
+    )
+    invitation = connection.execute(query).first()
+    if invitation is None:
+        raise NotFound("event_id: no such event")
+    return str(invitation.status)
 
 
 def nameable(call: Call, organizer: int, user_ids: Sequence[str], field: str) -> list[int]:
@@ -46,12 +66,19 @@ def nameable(call: Call, organizer: int, user_ids: Sequence[str], field: str) ->
     if not user_ids:
         return []
     with call.server.database.read() as connection:
-        found = users.members_by_id(connection, user_ids)
-        theirs = friendships.c.member == organizer, among(connection, friendships.c.friend, found.values())
-        allowed = set(
-            found.values() if call.is_backend else connection.scalars(sa.select(friendships.c.friend).where(*theirs))
-        )
-    reason = "no such user" if call.is_backend else "not one of the organizer's friends"
-    if faults := [(f"{field}[{at}]", reason) for at, each in enumerate(user_ids) if found.get(each) not in allowed]:
+        members = users.members_by_id(connection, user_ids)
+        if call.is_backend:
+            allowed = set(members.values())
+            reason = "no such user"
+        else:
+            friends = sa.select(friendships.c.friend).where(
+                friendships.c.member == organizer, among(connection, friendships.c.friend, members.values())
+            )
+            allowed = set(connection.scalars(friends))
+            reason = "not one of the organizer's friends"
+    faults = [
+        (f"{field}[{index}]", reason) for index, user_id in enumerate(user_ids) if members.get(user_id) not in allowed
+    ]
+    if faults:
         raise Invalid(*faults)
     return sorted(allowed - {organizer})

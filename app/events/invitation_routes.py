@@ -1,6 +1,5 @@
 from typing import Annotated
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Path
 
 from app.events import access, inviting, seats, store
@@ -27,21 +26,26 @@ InvitationId = Annotated[
 @router.get("/events/{event_id}/invitations")
 def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> Page[InvitationDetail]:
     """The backend key sees every invitation. The organizer sees those who accepted, never who was shortlisted."""
-    event, now = access.organized(call, event_id), call.server.clock()
-    shown_to_the_organizer = invitations.c.status.in_(["accepted", "waitlisted"]) & store.NOT_ACROSS_A_BLOCK
-    shown = sa.true() if call.is_backend else shown_to_the_organizer
+    event = access.organized(call, event_id)
+    now = call.server.clock()
+    is_to_the_event = invitations.c.event == event.number
     with call.server.database.snapshot() as connection:
-        theirs = invitations.c.event == event.number
-        return store.page(connection, paging, now, theirs, shown, details_of=event if call.is_backend else None)
+        if call.is_backend:
+            return store.page(connection, paging, now, is_to_the_event, details_of=event)
+        has_accepted = invitations.c.status.in_(seats.COMING)
+        return store.page(connection, paging, now, is_to_the_event, has_accepted, store.NOT_ACROSS_A_BLOCK)
 
 
 @router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409))
 def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, example({"user_ids": ["ben"]})]) -> None:
     """Their devices still screen the invitation. The answer does not tell who was invited already, or could not be."""
-    server, event = call.server, access.organized(call, event_id)
-    invitees = inviting.named_invitees(server, event, access.nameable(call, event.organizer, body.user_ids, "user_ids"))
+    server = call.server
+    event = access.organized(call, event_id)
+    named = access.nameable(call, event.organizer, body.user_ids, "user_ids")
+    invitees = inviting.named_invitees(server, event, named)
     with server.database.write() as connection:
-        if (event := store.lock(connection, event.number)).status(server.clock()) != "open":
+        event = store.lock(connection, event.number)
+        if event.status(server.clock()) != "open":
             raise Conflict("event_id: it is no longer open")
         inviting.send(server, connection, event, invitees, event.waves)
 
@@ -50,8 +54,9 @@ def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, ex
 def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Other]:
     """Once it has started, attendees can see one another here, and ask to be friends."""
     with call.server.database.read() as connection:
-        event = access.visible(call, connection, event_id, "accepted")
-        if not call.may_act_for(event.organizer) and (event.is_cancelled or call.server.clock() < event.starts_at):
+        event = access.attended(call, connection, event_id)
+        has_started = not event.is_cancelled and call.server.clock() >= event.starts_at
+        if not has_started and not call.may_act_for(event.organizer):
             raise Forbidden("event_id: attendees see one another once the event has started")
         query = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.status == "accepted")
         if call.user:
@@ -92,6 +97,7 @@ def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
         invitation = connection.execute(query).first()
         if not invitation or not call.may_act_for(invitation.member):
             raise NotFound("invitation_id: no such invitation")
-        seats.answer(connection, store.lock(connection, invitation.event), invitation.number, reply, now)
+        event = store.lock(connection, invitation.event)
+        seats.answer(connection, event, invitation.number, reply, now)
         (view,) = store.invitation_views(connection, connection.execute(query).all(), now)
     return view

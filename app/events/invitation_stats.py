@@ -5,11 +5,18 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app import facts
+from app.events.seats import COMING
 from app.events.tables import invitation_stats, invitations
 from hereabouts_core.limits import DAY, WEEK
 from hereabouts_infra.db.inserts import Insert, insert_columns, updating
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
+
+THOUSANDTHS = 1000
+"""The expected number of invitations that a member was shown is stored times this, as a whole number."""
+
+_MONDAY_BEFORE_THE_EPOCH = -3 * DAY
+"""1 January 1970 was a Thursday."""
 
 _LOCK = "invitation_stats"
 """Every writer of the table takes it, so two events cannot both use someone's last invitation of the week."""
@@ -28,10 +35,10 @@ def _count_in_the_week(statement: Insert) -> Insert:
 
 def week_of(now: int) -> int:
     """Weeks start on Monday, UTC."""
-    return (now + 3 * DAY) // WEEK
+    return (now - _MONDAY_BEFORE_THE_EPOCH) // WEEK
 
 
-def take_turns(connection: sa.Connection, members: Sequence[int], now: int, cap: int) -> list[int]:
+def count_if_under_cap(connection: sa.Connection, members: Sequence[int], now: int, cap: int) -> list[int]:
     """Count an invitation for each of the members who is under the weekly cap, and return those."""
     lock(connection, _LOCK)
     week = week_of(now)
@@ -39,9 +46,16 @@ def take_turns(connection: sa.Connection, members: Sequence[int], now: int, cap:
         invitation_stats.c.week == week, invitation_stats.c.invited_that_week >= cap
     )
     capped = set(connection.scalars(full.where(among(connection, invitation_stats.c.member, members))))
-    allowed = [each for each in members if each not in capped]
-    first = {"revision": 0, "week": week, "invited_that_week": 1, "thousandths_shown": 0, "accepted": 0}
-    insert_columns(connection, invitation_stats, {"member": allowed, **first}, _count_in_the_week)
+    allowed = [member for member in members if member not in capped]
+    columns = {
+        "member": allowed,
+        "revision": 0,
+        "week": week,
+        "invited_that_week": 1,
+        "thousandths_shown": 0,
+        "accepted": 0,
+    }
+    insert_columns(connection, invitation_stats, columns, _count_in_the_week)
     facts.state(connection, facts.InvitationStatsChanged(allowed))
     return allowed
 
@@ -54,10 +68,13 @@ def learn_from(connection: sa.Connection, event: int) -> None:
     rows = connection.execute(sa.select(invitations).where(invitations.c.event == event)).all()
     columns = {
         "member": [row.member for row in rows],
-        "thousandths_shown": [round(1000 * row.fit) for row in rows],
-        "accepted": [int(row.status in ("accepted", "waitlisted")) for row in rows],
+        "thousandths_shown": [round(THOUSANDTHS * row.fit) for row in rows],
+        "accepted": [1 if row.status in COMING else 0 for row in rows],
+        # These only matter for a member who has no row yet.
+        "revision": 0,
+        "week": 0,
+        "invited_that_week": 0,
     }
     lock(connection, _LOCK)
-    fixed = {"revision": 0, "week": 0, "invited_that_week": 0}
-    insert_columns(connection, invitation_stats, columns | fixed, _ADD_UP)
+    insert_columns(connection, invitation_stats, columns, _ADD_UP)
     facts.state(connection, facts.InvitationStatsChanged([row.member for row in rows]))

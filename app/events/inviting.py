@@ -4,14 +4,14 @@ import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import choosing, fit, invitation_stats, store
+from app.events import choosing, fit, invitation_stats, seats, store
 from app.events.member_cache import MemberCache
 from app.events.schemas import Reason
 from app.events.store import EventRow
@@ -19,14 +19,19 @@ from app.events.tables import events, invitations
 from app.events.waves import MOST_WAVES
 from app.friends import block_rule
 from app.users.tables import users
+from hereabouts_core.arrays import Floats
 from hereabouts_core.limits import DAY, MINUTE
 from hereabouts_infra.db.inserts import insert_columns
-from hereabouts_infra.db.queries import among
+from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.runtime.logs import log
 
 _STILL_ANSWERING = 0.15
 """The share of an earlier wave's acceptances that may still come after each further wave's wait."""
+_LEAST_TIME_FOR_A_WAVE = 10 * MINUTE
+"""An event with little time to respond has fewer waves, so that each can be answered before the next."""
+_ROUNDING_DIGITS = 4
+"""How many hexadecimal digits of an event's random id make its `Plan.rounding`."""
 
 
 class Invitee(NamedTuple):
@@ -45,33 +50,45 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
     """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed."""
     with server.database.read() as connection:
         earlier = _invitations(connection, event)
-        attending = [event.organizer, *(each.member for each in earlier if each.status == "accepted")]
-        barred = block_rule.kept_apart_from(connection, attending)
-        named = [member for member in named if member not in barred]
-        avoided = barred | block_rule.kept_apart_from(connection, named)
+        seated = [event.organizer] + [row.member for row in earlier if row.status == "accepted"]
+        blocked = block_rule.kept_apart_from(connection, seated)
+        named = [member for member in named if member not in blocked]
+        blocked = blocked | block_rule.kept_apart_from(connection, named)
     members = _members(server, event)
-    members.may_be_invited[
-        [each for each in [*avoided, *named, *(row.member for row in earlier)] if each < len(members.fit)]
-    ] = False
+    ruled_out = blocked.union(named, (row.member for row in earlier))
+    members.may_be_invited[[member for member in ruled_out if member < len(members.fit)]] = False
 
-    unanswered = np.zeros(len(members.fit))
-    unanswered[list(named)] = 1
-    for each in (each for each in earlier if each.status == "pending"):
-        unanswered[each.member] = _STILL_ANSWERING ** max(event.waves + 1 - each.wave, 0)
-    unanswered *= members.fit * members.response_rate
     plan = choosing.Plan(
-        event.strategy, event.capacity, event.min_friends, event.newcomer_share, int(event.id[:4], 16) / 16**4
+        strategy=event.strategy,
+        capacity=event.capacity,
+        min_friends=event.min_friends,
+        newcomer_share=event.newcomer_share,
+        rounding=int(event.id[:_ROUNDING_DIGITS], 16) / 16**_ROUNDING_DIGITS,
     )
-    seated, is_new = np.array(attending), choosing.newcomers(members.friends, event.min_friends)
-    chosen = choosing.choose(
-        members, plan, seated, _waves_left(event, server.clock()), np.random.default_rng(), unanswered
-    )
-    invitees = [Invitee(each, "named", float(members.fit[each])) for each in named]
-    invitees += [
-        Invitee(each, "newcomer" if is_new[each] else "acquainted", float(members.fit[each]))
-        for each in chosen.tolist()
-    ]
-    return Wave(invitees, choosing.shortfall(members, plan, seated, unanswered))
+    attending = np.array(seated)
+    unanswered = _chance_of_yet_accepting(members, event, earlier, named)
+    waves_left = _waves_left(event, server.clock())
+    chosen = choosing.choose(members, plan, attending, waves_left, np.random.default_rng(), unanswered)
+
+    is_newcomer = choosing.newcomers(members.friends, event.min_friends)
+    invitees = [Invitee(member, "named", float(members.fit[member])) for member in named]
+    for member in chosen.tolist():
+        reason: Reason = "newcomer" if is_newcomer[member] else "acquainted"
+        invitees.append(Invitee(member, reason, float(members.fit[member])))
+    return Wave(invitees, choosing.shortfall(members, plan, attending, unanswered))
+
+
+def _chance_of_yet_accepting(
+    members: choosing.Members, event: EventRow, earlier: Sequence[Row], named: Sequence[int]
+) -> Floats:
+    """For each member, from an unanswered invitation or from one by name that is about to be sent."""
+    still_to_come = np.zeros(len(members.fit))
+    still_to_come[list(named)] = 1
+    for invitation in earlier:
+        if invitation.status == "pending":
+            waves_since = max(event.waves + 1 - invitation.wave, 0)
+            still_to_come[invitation.member] = _STILL_ANSWERING**waves_since
+    return still_to_come * (members.fit * members.response_rate)
 
 
 def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[Invitee]:
@@ -84,79 +101,97 @@ def _members(server: App, event: EventRow) -> choosing.Members:
         chance = fit.chance_of_fitting(cache.population, event.all_requirements)
         if event.within_reach:
             chance *= fit.chance_of_reaching(cache.population, cache.usual_tile, (event.lat, event.lon))
-        accepted = cache.standing("accepted").copy()
-        this_week = cache.standing("week") == invitation_stats.week_of(server.clock())
-        is_capped = this_week & (cache.standing("invited_that_week") >= server.settings.weekly_invitations)
-        rates = fit.response_rates(cache.standing("thousandths_shown") / 1000, accepted)
+        stats = cache.invitation_stats
+        is_this_week = stats["week"] == invitation_stats.week_of(server.clock())
+        is_capped = is_this_week & (stats["invited_that_week"] >= server.settings.weekly_invitations)
+        shown = stats["thousandths_shown"] / invitation_stats.THOUSANDTHS
         return choosing.Members(
-            cache.friends, cache.acquaintances, chance, rates, (cache.exists > 0) & ~is_capped, accepted
+            friends=cache.friends,
+            acquaintances=cache.acquaintances,
+            fit=chance,
+            response_rate=fit.response_rates(shown, stats["accepted"]),
+            may_be_invited=cache.exists & ~is_capped,
+            accepted_before=stats["accepted"].copy(),  # the cache changes its own in place
         )
 
 
-def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Any]:
-    return connection.execute(
-        sa.select(*invitations.c["member", "status", "wave"]).where(invitations.c.event == event.number)
-    ).all()
+def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Row]:
+    query = sa.select(invitations.c.member, invitations.c.status, invitations.c.wave)
+    return connection.execute(query.where(invitations.c.event == event.number)).all()
 
 
 def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequence[Invitee], wave: int) -> int:
     """Invite those who may be: not twice, not past their weekly cap, and not across a block. Return how many.
 
-    The caller holds the event, or has made it after `lock_to_rely_on_blocks`.
+    The caller has locked the event, or has made it after `lock_to_rely_on_blocks`.
     """
-    earlier, by_member = _invitations(connection, event), {each.member: each for each in invitees}
-    present = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, by_member))))
-    present -= {event.organizer, *(each.member for each in earlier)}
-    company = {
-        event.organizer,
-        *(each.member for each in earlier if each.status in ("pending", "accepted", "waitlisted")),
-    }
-    blocks, members = defaultdict(set), []
-    for member, other in block_rule.blocks_of(connection, by_member):
-        blocks[member].add(other)
-    for member in by_member:
-        if member in present and company.isdisjoint(blocks[member]):
-            members.append(member)
-            company.add(member)
+    by_member = {invitee.member: invitee for invitee in invitees}
     # In the order of their numbers, so that the order tells nothing of how promising each was.
-    members = invitation_stats.take_turns(
-        connection, sorted(members), server.clock(), server.settings.weekly_invitations
-    )
+    eligible = sorted(_eligible(connection, event, list(by_member)))
+    cap = server.settings.weekly_invitations
+    members = invitation_stats.count_if_under_cap(connection, eligible, server.clock(), cap)
     ids = [uuid.uuid4().hex for _ in members]
     columns = {
         "id": ids,
         "member": members,
-        "reason": [by_member[m].reason for m in members],
-        "fit": [by_member[m].fit for m in members],
+        "reason": [by_member[member].reason for member in members],
+        "fit": [by_member[member].fit for member in members],
+        "event": event.number,
+        "wave": wave,
+        "status": "pending",
     }
-    insert_columns(connection, invitations, {**columns, "event": event.number, "wave": wave, "status": "pending"})
+    insert_columns(connection, invitations, columns)
     for member, invitation_id in zip(members, ids, strict=True):
         facts.state(connection, facts.InvitationChanged("invitation.created", member, event.id, invitation_id))
     return len(members)
 
 
+def _eligible(connection: sa.Connection, event: EventRow, candidates: Sequence[int]) -> list[int]:
+    """Those who still exist, have no invitation yet, and have no block with anyone who may come.
+
+    Of two candidates with a block between them, the earlier is taken.
+    """
+    earlier = _invitations(connection, event)
+    existing = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, candidates))))
+    uninvited = existing - {event.organizer} - {row.member for row in earlier}
+    may_come = {event.organizer} | {row.member for row in earlier if row.status in seats.LIVE}
+    blocked_with = defaultdict(set)
+    for member, other in block_rule.blocks_of(connection, candidates):
+        blocked_with[member].add(other)
+    eligible = []
+    for member in candidates:
+        if member in uninvited and may_come.isdisjoint(blocked_with[member]):
+            eligible.append(member)
+            may_come.add(member)
+    return eligible
+
+
 def _waves_left(event: EventRow, now: int) -> int:
     """How many waves can follow the one being planned."""
-    return max(min(MOST_WAVES - event.waves, (event.respond_by - now) // (10 * MINUTE)) - 1, 0) * (
-        event.strategy == "waves"
-    )
+    if event.strategy != "waves":
+        return 0
+    with_this_one = min(MOST_WAVES - event.waves, (event.respond_by - now) // _LEAST_TIME_FOR_A_WAVE)
+    return max(with_this_one - 1, 0)
 
 
 def due_after_a_wave(event: EventRow, now: int) -> int:
     """Spread the waves over the time that is left, at most a day apart, and leave the last one time to be answered."""
     left = _waves_left(event, now)
-    return now + min((event.respond_by - now) // (left + 1), DAY) if left else event.respond_by
+    if not left:
+        return event.respond_by
+    return now + min((event.respond_by - now) // (left + 1), DAY)
 
 
 def send_next_wave(server: App, event: EventRow) -> int:
-    now, wave = server.clock(), plan_wave(server, event)
+    """Return how many were invited: none if another wave, an edit or the closing came while this one was planned."""
+    now = server.clock()
+    wave = plan_wave(server, event)
     with server.database.write() as connection:
-        held = store.lock(connection, event.number)
-        if (held.waves, held.version) != (event.waves, event.version) or held.status(now) != "open":
+        current = store.lock(connection, event.number)
+        if current.waves != event.waves or current.version != event.version or current.status(now) != "open":
             return 0
-        store.update(
-            connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_after_a_wave(event, now)
-        )
+        due_at = due_after_a_wave(event, now)
+        store.update(connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_at)
         return send(server, connection, event, wave.invitees, event.waves + 1)
 
 
@@ -170,17 +205,20 @@ def follow_up(server: App) -> dict[str, int]:
             if event.status(server.clock()) == "open" and event.seats_taken < event.capacity:
                 sent += send_next_wave(server, event)
             else:
-                _rest(server, event.number)
+                _stop_waves(server, event.number)
         except NotFound:
             log.info("an event was erased before its wave")
     return {"invitations": sent}
 
 
-def _rest(server: App, number: int) -> None:
+def _stop_waves(server: App, number: int) -> None:
+    """For good if the event has closed. If it is only full, it is due again when it closes or a seat falls free."""
     with server.database.write() as connection:
         event = store.lock(connection, number)
-        if event.due_at is not None and event.status(server.clock()) == "closed":
+        if event.due_at is None:
+            return
+        if event.status(server.clock()) == "closed":
             store.update(connection, event, due_at=None)
             invitation_stats.learn_from(connection, number)
-        elif event.due_at is not None and event.seats_taken >= event.capacity:
+        elif event.seats_taken >= event.capacity:
             store.update(connection, event, due_at=event.respond_by)

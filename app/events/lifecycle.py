@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import MISSING, asdict, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app import facts
 from app.context import App
 from app.events import inviting, seats, store
-from app.events.schemas import EventChange, NewEvent
+from app.events.schemas import EventChange, EventCopy, NewEvent
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
@@ -26,27 +26,46 @@ from hereabouts_infra.http.errors import Conflict, Invalid
 from hereabouts_infra.runtime.tokens import digest
 
 _TIMES = ("starts_at", "ends_at", "respond_by")
+_USUAL_LENGTH = 2 * HOUR
+"""Of an event that is given no end."""
 
 
 def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
-    starts_at = to_seconds(new.starts_at)
-    derived: dict[str, Any] = {
-        "starts_at": starts_at,
-        "ends_at": to_seconds(new.ends_at) if new.ends_at else starts_at + 2 * HOUR,
-        "respond_by": to_seconds(new.respond_by) if new.respond_by else starts_at,
-        "timezone": new.timezone or _zone_at(new.lat, new.lon),
-        "requirements": in_bands(server, new.requirements or {}),
-    }
-    if new.only_if_free and (
-        "free_time" not in server.kept(Schemas).current.fields or "free_time" in (new.requirements or {})
-    ):
+    """The row that a request asks for, with its defaults filled in. Nothing is stored."""
+    written = new.requirements or {}
+    requirements = _in_bands(server, written)
+    schema_has_free_time = "free_time" in server.kept(Schemas).current.fields
+    if new.only_if_free and (not schema_has_free_time or "free_time" in written):
         raise Invalid(("only_if_free", "needs free_time in the schema, and not among the requirements as well"))
+    starts_at = to_seconds(new.starts_at)
     return EventRow(
-        id=uuid.uuid4().hex, organizer=organizer, **new.model_dump(exclude={"organizer_id", "invite"}) | derived
+        id=uuid.uuid4().hex,
+        organizer=organizer,
+        title=new.title,
+        starts_at=starts_at,
+        ends_at=to_seconds(new.ends_at) if new.ends_at else starts_at + _USUAL_LENGTH,
+        respond_by=to_seconds(new.respond_by) if new.respond_by else starts_at,
+        timezone=new.timezone or _zone_at(new.lat, new.lon),
+        lat=new.lat,
+        lon=new.lon,
+        capacity=new.capacity,
+        min_friends=new.min_friends,
+        requirements=requirements,
+        only_if_free=new.only_if_free,
+        within_reach=new.within_reach,
+        newcomer_share=new.newcomer_share,
+        strategy=new.strategy,
     )
 
 
-def in_bands(server: App, written: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
+def draft_copy(server: App, original: EventRow, copy: EventCopy) -> EventRow:
+    """The row of a new event like this one. Whatever the server has set in the original is back at its default."""
+    written = original.requirements if copy.requirements is None else copy.requirements
+    defaults: dict[str, Any] = {field.name: field.default for field in fields(EventRow) if field.default is not MISSING}
+    return replace(_changed(original, copy), id=uuid.uuid4().hex, requirements=_in_bands(server, written), **defaults)
+
+
+def _in_bands(server: App, written: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
     if "area" in written:
         raise Invalid(("requirements.area", "use within_reach instead"))
     try:
@@ -61,81 +80,97 @@ def _zone_at(lat: float, lon: float) -> str:
     return get_tz(lon, lat) or "UTC"
 
 
-def changed(event: EventRow, change: EventChange) -> EventRow:
+def _changed(event: EventRow, change: EventChange) -> EventRow:
+    """The other times move with the start, and the time zone with the venue, unless they are given too."""
     values: dict[str, Any] = change.model_dump(include=set(EventChange.model_fields), exclude_none=True)
-    values |= {name: to_seconds(values[name]) for name in _TIMES if name in values}
-    moved = values.get("starts_at", event.starts_at) - event.starts_at
-    event = replace(event, **{name: getattr(event, name) + moved for name in _TIMES} | values)
-    return (
-        replace(event, timezone=_zone_at(event.lat, event.lon))
-        if {"lat", "lon"} & values.keys() and not change.timezone
-        else event
-    )
+    moved_by = to_seconds(change.starts_at) - event.starts_at if change.starts_at else 0
+    for name in _TIMES:
+        values[name] = to_seconds(values[name]) if name in values else getattr(event, name) + moved_by
+    event = replace(event, **values)
+    has_new_venue = change.lat is not None or change.lon is not None
+    if has_new_venue and not change.timezone:
+        return replace(event, timezone=_zone_at(event.lat, event.lon))
+    return event
 
 
 def check(event: EventRow, now: int, *, is_new: bool = True) -> None:
-    faults = {
-        "starts_at": event.starts_at <= now and "should be in the future",
-        "ends_at": event.ends_at <= event.starts_at and "should be after starts_at",
-        "respond_by": not (now * is_new < event.respond_by <= event.starts_at) and "should be from now until starts_at",
-    }
-    if fault := next(((field, reason) for field, reason in faults.items() if reason), None):
-        raise Invalid(fault)
+    """Refuse times that are out of order. An event that exists may be past its time to respond."""
+    if event.starts_at <= now:
+        raise Invalid(("starts_at", "should be in the future"))
+    if event.ends_at <= event.starts_at:
+        raise Invalid(("ends_at", "should be after starts_at"))
+    earliest = now if is_new else 0
+    if not earliest < event.respond_by <= event.starts_at:
+        raise Invalid(("respond_by", "should be from now until starts_at"))
 
 
 def create(server: App, event: EventRow, named: Sequence[int], key: str | None, request: str) -> Event:
-    """With an idempotency key, a repeat of the request returns the event that it first made."""
-    now, identity = server.clock(), {"idempotency_key": key, "request_hash": digest(request) if key else None}
-    with server.database.read() as connection:
-        if key and (earlier := _made_earlier(connection, event.organizer, identity)):
-            return store.view(connection, earlier, now)
+    """With an idempotency key, a repeat of the request returns the event that it first made.
+
+    The hash of `request` is stored, so a caller must go on spelling the same request in the same way.
+    """
+    now = server.clock()
+    request_hash = digest(request) if key else None
+    if key:
+        with server.database.read() as connection:
+            earlier = _made_earlier(connection, event.organizer, key, request_hash)
+            if earlier:
+                return store.view(connection, earlier, now)
     check(event, now)
     wave = inviting.plan_wave(server, event, named)
-    row = (
-        asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
-        | identity
-    )
-    del row["number"]
+    row = asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
+    row["idempotency_key"] = key
+    row["request_hash"] = request_hash
+    del row["number"]  # the database gives it
     with server.database.write() as connection:
         block_rule.lock_to_rely_on_blocks(connection)
         users.get(connection, event.organizer, "organizer_id")
         number = connection.scalar(insert(connection, events).on_conflict_do_nothing().returning(events.c.number), row)
         if number is None:
-            return store.view(connection, _made_earlier(connection, event.organizer, identity), now)
+            # A request with the same key has been quicker.
+            return store.view(connection, _made_earlier(connection, event.organizer, key, request_hash), now)
         facts.state(connection, facts.EventChanged("event.created", event.id, event.organizer))
         inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
         return store.view(connection, number, now)
 
 
-def _made_earlier(connection: sa.Connection, organizer: int, identity: Mapping[str, str | None]) -> int:
-    query = sa.select(*events.c["number", "request_hash"]).filter_by(
-        organizer=organizer, idempotency_key=identity["idempotency_key"]
-    )
-    number, request_hash = connection.execute(query).first() or (0, identity["request_hash"])
-    if request_hash != identity["request_hash"]:
+def _made_earlier(connection: sa.Connection, organizer: int, key: str | None, request_hash: str | None) -> int:
+    """The number of the event that was made with this idempotency key, or 0, which no event has."""
+    query = sa.select(events.c.number, events.c.request_hash).filter_by(organizer=organizer, idempotency_key=key)
+    earlier = connection.execute(query).first()
+    if earlier is None:
+        return 0
+    if earlier.request_hash != request_hash:
         raise Conflict("Idempotency-Key: this organizer has used it for a different request")
-    return int(number)
+    return int(earlier.number)
 
 
 def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: int) -> None:
     if before.is_cancelled or before.starts_at <= now:
         raise Conflict("event_id: it has been cancelled or has started")
-    check(event := changed(before, change), now, is_new=False)
+    event = _changed(before, change)
+    check(event, now, is_new=False)
     if event.capacity < before.seats_taken:
         raise Conflict(f"capacity: {before.seats_taken} seats are taken")
     if event == before:
         return
     if event.respond_by > now or before.due_at is not None:
-        # More room or more time calls for another wave; otherwise the next one comes when it would have.
-        is_roomier = event.strategy == "waves" and (
-            event.capacity > before.capacity or event.respond_by > before.respond_by
-        )
-        waits = before.due_at is not None and before.due_at < before.respond_by
-        due_at = before.due_at if waits and before.due_at else now if is_roomier else event.respond_by
-        event = replace(event, due_at=min(due_at, inviting.due_after_a_wave(event, now)))
+        event = replace(event, due_at=_due_after_an_edit(before, event, now))
     store.update(connection, event, **asdict(replace(event, version=event.version + 1)))
     _tell_everyone(connection, event, "event.changed")
     seats.settle(connection, event, now)
+
+
+def _due_after_an_edit(before: EventRow, after: EventRow, now: int) -> int:
+    """A wave that was scheduled still comes. If none was, more room or more time calls for another."""
+    has_more_room = after.capacity > before.capacity or after.respond_by > before.respond_by
+    if before.due_at is not None and before.due_at < before.respond_by:
+        due_at = before.due_at
+    elif after.strategy == "waves" and has_more_room:
+        due_at = now
+    else:
+        due_at = after.respond_by
+    return min(due_at, inviting.due_after_a_wave(after, now))
 
 
 def cancel(connection: sa.Connection, event: EventRow) -> None:

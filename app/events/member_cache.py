@@ -18,93 +18,126 @@ from app.profiles.reports import Reports
 from app.stats.estimation import Population, StandIns
 from app.ties import store as ties
 from app.users.tables import users
-from hereabouts_core.arrays import Ints
+from hereabouts_core.arrays import Bools, Ints
 from hereabouts_infra.db.queries import among, fetch_columns
 
 LIKELY_TIE = 0.25
+"""From this probability upward, a tie counts as an edge in choosing invitees."""
 
-_STANDING = ("week", "invited_that_week", "thousandths_shown", "accepted")
+_STATS_COLUMNS = ("week", "invited_that_week", "thousandths_shown", "accepted")
 
 
 class MemberCache:
-    """Everything is indexed by member number."""
+    """Everything is indexed by member number. Use it only inside `current()`."""
 
     def __init__(self, server: App) -> None:
-        self._database, self._schemas, self._in_use = server.database, server.kept(profiles.Schemas), threading.Lock()
-        self._revision = self._erasures = 0
-        self._ties = 0, 0
-        self._columns = np.zeros((2 + len(_STANDING), 1), dtype=np.int64)
-        self._likely: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
-        self.friends = self.acquaintances = self._likely
-        """Declared friendships; and those with likely ties added as soft edges."""
+        self._database = server.database
+        self._schemas = server.kept(profiles.Schemas)
+        self._lock = threading.Lock()
+        # How far the copy has caught up.
+        self._revision = 0
+        self._erasures = 0
+        self._ties_version = (0, 0)
+
+        # It starts with the one number that no member has, 0.
+        self.exists: Bools = np.zeros(1, dtype=bool)
+        self.usual_tile: Ints = np.zeros(1, dtype=np.int64)
+        """0 for a member who has none."""
+        self.invitation_stats: dict[str, Ints] = {name: np.zeros(1, dtype=np.int64) for name in _STATS_COLUMNS}
+        self.friends: Matrix = sparse.csr_array(np.zeros((1, 1), dtype=np.float32))
+        self._likely_ties = self.friends
+        self.acquaintances = self.friends
+        """Friendships, and likely ties at their probability."""
         self.reports = Reports(self._schemas.get)
         self.reports.grow(1)
         self.population = self._population()
 
-    @property
-    def exists(self) -> Ints:
-        return np.asarray(self._columns[0])
-
-    @property
-    def usual_tile(self) -> Ints:
-        return np.asarray(self._columns[1])
-
-    def standing(self, name: str) -> Ints:
-        return np.asarray(self._columns[2 + _STANDING.index(name)])
-
     @contextmanager
     def current(self) -> Iterator["MemberCache"]:
-        with self._in_use:
+        """Catch up with the database, and keep other threads out until the caller is done."""
+        with self._lock:
             with self._database.snapshot() as connection:
                 self._catch_up(connection)
             yield self
 
     def _catch_up(self, connection: sa.Connection) -> None:
-        revision, generation, graph = (
-            counters.value(connection, counters.REVISION),
-            ties.current(connection),
-            self.friends,
-        )
-        if revision != self._revision:
-            changed = np.append(revisions.members_changed_after(connection, self._revision), self._erased(connection))
-            if len(changed):
-                self._reload(connection, changed)
-            query = sa.select(*invitation_stats.c["member", *_STANDING]).where(
-                invitation_stats.c.revision > self._revision
-            )
-            member, *columns = fetch_columns(connection, query)
-            self._columns[2:, member], self._revision = columns, revision
-        if generation and (version := (generation.id, generation.refreshed_members)) != self._ties:
-            self._likely, self._ties = ties.likely(connection, generation, LIKELY_TIE), version
-        elif graph is self.friends:
-            return
-        self.acquaintances = self.friends
-        if self._likely.nnz:
-            self.acquaintances = Matrix(self.friends.maximum(graphs.resized(self._likely, len(self.exists))))
+        members_changed = self._catch_up_on_members(connection)
+        ties_changed = self._catch_up_on_ties(connection)
+        if members_changed or ties_changed:
+            self.acquaintances = self.friends
+            if self._likely_ties.nnz:
+                likely_ties = graphs.resized(self._likely_ties, len(self.exists))
+                self.acquaintances = Matrix(self.friends.maximum(likely_ties))
+
+    def _catch_up_on_members(self, connection: sa.Connection) -> bool:
+        """Return whether any member was loaded again."""
+        revision = counters.value(connection, counters.REVISION)
+        if revision == self._revision:
+            return False
+        changed = np.append(revisions.members_changed_after(connection, self._revision), self._erased(connection))
+        if len(changed):
+            self._grow(int(changed.max()) + 1)
+            self._reload_users(connection, changed)
+            self._reload_friends(connection, changed)
+            self._reload_reports(connection, changed)
+        self._reload_invitation_stats(connection)
+        self._revision = revision
+        return len(changed) > 0
+
+    def _catch_up_on_ties(self, connection: sa.Connection) -> bool:
+        """Return whether the ties were loaded again."""
+        generation = ties.current(connection)
+        if generation is None:
+            return False
+        version = (generation.id, generation.refreshed_members)
+        if version == self._ties_version:
+            return False
+        self._likely_ties = ties.likely(connection, generation, LIKELY_TIE)
+        self._ties_version = version
+        return True
 
     def _erased(self, connection: sa.Connection) -> Ints:
-        before, self._erasures = self._erasures, counters.value(connection, counters.ERASURES)
-        if before == self._erasures:
+        """An erased member leaves no revision behind, so they are found by looking at who is left."""
+        erasures = counters.value(connection, counters.ERASURES)
+        if erasures == self._erasures:
             return np.zeros(0, dtype=np.int64)
-        return np.setdiff1d(np.flatnonzero(self.exists), fetch_columns(connection, sa.select(users.c.member))[0])
+        self._erasures = erasures
+        (remaining,) = fetch_columns(connection, sa.select(users.c.member))
+        return np.setdiff1d(np.flatnonzero(self.exists), remaining)
 
-    def _reload(self, connection: sa.Connection, changed: Ints) -> None:
-        size, listed = max(len(self.exists), int(changed.max()) + 1), changed.tolist()
-        self._columns = np.pad(self._columns, ((0, 0), (0, size - len(self.exists))))
-        self._columns[:2, changed] = 0
-        present = sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
-        member, tile = fetch_columns(connection, present.where(among(connection, users.c.member, listed)))
-        self._columns[0, member], self._columns[1, member] = 1, tile
+    def _grow(self, size: int) -> None:
+        if size <= len(self.exists):
+            return
+        padding = (0, size - len(self.exists))
+        self.exists = np.pad(self.exists, padding)
+        self.usual_tile = np.pad(self.usual_tile, padding)
+        self.invitation_stats = {name: np.pad(column, padding) for name, column in self.invitation_stats.items()}
+        self.reports.grow(size)
 
-        member, friend = fetch_columns(
-            connection, sa.select(friendships).where(among(connection, friendships.c.member, listed))
-        )
+    def _reload_users(self, connection: sa.Connection, changed: Ints) -> None:
+        query = sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
+        member, tile = fetch_columns(connection, query.where(among(connection, users.c.member, changed.tolist())))
+        self.exists[changed] = False
+        self.exists[member] = True
+        self.usual_tile[changed] = 0
+        self.usual_tile[member] = tile
+
+    def _reload_friends(self, connection: sa.Connection, changed: Ints) -> None:
+        query = sa.select(friendships).where(among(connection, friendships.c.member, changed.tolist()))
+        member, friend = fetch_columns(connection, query)
+        size = len(self.exists)
         self.friends = graphs.with_rows_replaced(self.friends, changed, graphs.incidence(member, friend, (size, size)))
 
-        self.reports.grow(size)
+    def _reload_reports(self, connection: sa.Connection, changed: Ints) -> None:
         self.reports.clear(changed)
-        profiles.load(connection, self.reports, listed)
+        profiles.load(connection, self.reports, changed.tolist())
         self.population = self._population()
+
+    def _reload_invitation_stats(self, connection: sa.Connection) -> None:
+        query = sa.select(invitation_stats.c.member, *invitation_stats.c[_STATS_COLUMNS])
+        member, *columns = fetch_columns(connection, query.where(invitation_stats.c.revision > self._revision))
+        for name, column in zip(_STATS_COLUMNS, columns, strict=True):
+            self.invitation_stats[name][member] = column
 
     def _population(self) -> Population:
         return Population(StandIns(self._schemas.current, self.reports), self.reports.rows, np.ones(self.reports.size))

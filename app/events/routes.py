@@ -1,11 +1,10 @@
-import uuid
-from contextlib import suppress
-from dataclasses import MISSING, fields, replace
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 
+from app.context import App
 from app.events import access, inviting, lifecycle, store
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
@@ -47,29 +46,43 @@ def _shown(call: Call, event: Event) -> Event:
 def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -> Preview:
     """Check an event, and see how it is likely to go. Nothing is stored and nobody is invited."""
     server = call.server
-    event = lifecycle.draft(server, call.acting_for(body.organizer_id, "organizer_id").member, body)
+    organizer = call.acting_for(body.organizer_id, "organizer_id")
+    event = lifecycle.draft(server, organizer.member, body)
     lifecycle.check(event, server.clock())
     named = access.nameable(call, event.organizer, body.invite, "invite")
-    count, shortfall, schema = None, None, server.kept(Schemas).current
+    shortfall = None
     if call.is_backend:
-        shortfall = replace(event, shortfall=inviting.plan_wave(server, event, named).shortfall).shortfall_view()
-    with suppress(TooFew):
-        if snapshot := server.kept(SnapshotCache).latest():
-            wanted = {
-                name: np.isin(schema.fields[name].values, allowed).astype(float)
-                for name, allowed in event.all_requirements.items()
-            }
-            population = snapshot.population()
-            count = round(min(population.count(wanted).value, population.size))
+        wave = inviting.plan_wave(server, event, named)
+        shortfall = replace(event, shortfall=wave.shortfall).shortfall_view()
     return Preview(
-        requirements=event.all_requirements, timezone=event.timezone, members_who_fit=count, shortfall=shortfall
+        requirements=event.all_requirements,
+        timezone=event.timezone,
+        members_who_fit=_members_who_fit(server, event),
+        shortfall=shortfall,
     )
+
+
+def _members_who_fit(server: App, event: EventRow) -> int | None:
+    """From the public snapshot, so it tells the organizer nothing that anyone could not ask."""
+    snapshot = server.kept(SnapshotCache).latest()
+    if snapshot is None:
+        return None
+    fields = server.kept(Schemas).current.fields
+    conditions = {
+        name: np.isin(fields[name].values, allowed).astype(float) for name, allowed in event.all_requirements.items()
+    }
+    try:
+        population = snapshot.population()
+        return round(min(population.count(conditions).value, population.size))
+    except TooFew:
+        return None
 
 
 @router.post("", status_code=201, responses=problems(409))
 def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], key: Key = None) -> Event:
     """Create an event and send its first invitations."""
-    event = lifecycle.draft(call.server, call.acting_for(body.organizer_id, "organizer_id").member, body)
+    organizer = call.acting_for(body.organizer_id, "organizer_id")
+    event = lifecycle.draft(call.server, organizer.member, body)
     named = access.nameable(call, event.organizer, body.invite, "invite")
     return _shown(call, lifecycle.create(call.server, event, named, key, body.model_dump_json()))
 
@@ -83,8 +96,9 @@ def list_events(
     """Newest first. The backend key may list everyone's."""
     organizer = call.acting_for(organizer_id, "organizer_id") if organizer_id else call.user
     query = store.WITH_ORGANIZERS
+    if organizer:
+        query = query.where(events.c.organizer == organizer.member)
     with call.server.database.read() as connection:
-        query = query.where(events.c.organizer == organizer.member) if organizer else query
         rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
     views = store.event_views(rows, call.server.clock(), with_shortfall=call.is_backend)
     return Page(items=list(views.values()), next=cursor)
@@ -94,14 +108,14 @@ def list_events(
 def get_event(call: Caller, event_id: EventId) -> Event:
     """An invitation holds its event, so a device has no need to ask, and asking would show that it was seen."""
     with call.server.database.snapshot() as connection:
-        return _shown(
-            call, store.view(connection, access.visible(call, connection, event_id).number, call.server.clock())
-        )
+        event = access.visible(call, connection, event_id)
+        return _shown(call, store.view(connection, event.number, call.server.clock()))
 
 
 @router.patch("/{event_id}", responses=problems(409))
 def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
-    number, now = access.organized(call, event_id).number, call.server.clock()
+    number = access.organized(call, event_id).number
+    now = call.server.clock()
     with call.server.database.write() as connection:
         lifecycle.edit(connection, store.lock(connection, number), body, now)
         return _shown(call, store.view(connection, number, now))
@@ -115,12 +129,7 @@ def copy_event(
     key: Key = None,
 ) -> Event:
     """Hold it again at another time, with invitations of its own."""
-    model = lifecycle.changed(access.organized(call, event_id), body)
-    requirements = lifecycle.in_bands(
-        call.server, model.requirements if body.requirements is None else body.requirements
-    )
-    afresh: dict[str, Any] = {each.name: each.default for each in fields(EventRow) if each.default is not MISSING}
-    event = replace(model, id=uuid.uuid4().hex, requirements=requirements, **afresh)
+    event = lifecycle.draft_copy(call.server, access.organized(call, event_id), body)
     return _shown(call, lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json()))
 
 
@@ -157,7 +166,8 @@ def get_calendar_file(call: Caller, event_id: EventId) -> Response:
 
 @router.post("/{event_id}/cancel")
 def cancel_event(call: Caller, event_id: EventId) -> Event:
-    number, now = access.organized(call, event_id).number, call.server.clock()
+    number = access.organized(call, event_id).number
+    now = call.server.clock()
     with call.server.database.write() as connection:
         lifecycle.cancel(connection, store.lock(connection, number))
         return _shown(call, store.view(connection, number, now))

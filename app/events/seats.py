@@ -15,8 +15,8 @@ from hereabouts_infra.http.errors import Conflict
 
 Answer = Literal["accept", "decline", "withdraw"]
 
-_COMING = ("accepted", "waitlisted")
-LIVE = ("pending", *_COMING)
+COMING = ("accepted", "waitlisted")
+LIVE = ("pending", *COMING)
 
 
 def answer(connection: sa.Connection, event: EventRow, number: int, reply: Answer, now: int) -> None:
@@ -24,31 +24,45 @@ def answer(connection: sa.Connection, event: EventRow, number: int, reply: Answe
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
     if event.is_cancelled or invitation.status == "cancelled":
         raise Conflict("invitation_id: it has been cancelled")
-    is_coming = invitation.status in _COMING
-    if (reply == "accept" and is_coming) or (reply != "accept" and invitation.status in ("declined", "withdrawn")):
-        return
-    if now >= (event.respond_by if reply == "accept" else event.ends_at):
-        raise Conflict("invitation_id: the time to respond is over")
     if reply == "accept":
-        last = sa.select(sa.func.coalesce(sa.func.max(invitations.c.turn), 0)).where(
-            invitations.c.event == event.number
-        )
-        _set(connection, [number], status="waitlisted", turn=connection.execute(last).scalar_one() + 1)
-        promoted = _fill_seats(connection, event, now)
-        others = [row for row in promoted if row.id != invitation.id]
-        _state_changed(connection, "invitation.promoted", event, others)
-        if len(others) < len(promoted):
-            _state_changed(connection, "invitation.accepted", event, [invitation])
-        else:
-            _state_changed(connection, "invitation.waitlisted", event, [invitation])
+        _accept(connection, event, invitation, now)
+    else:
+        _decline_or_withdraw(connection, event, invitation, now)
+
+
+def _accept(connection: sa.Connection, event: EventRow, invitation: Row, now: int) -> None:
+    """Everyone who accepts joins the waitlist, and leaves it at once if a seat is free."""
+    if invitation.status in COMING:
         return
-    if is_coming:
-        _set(connection, [number], status="withdrawn")
+    _require_in_time(now, deadline=event.respond_by)
+    last_turn = connection.scalar(sa.select(sa.func.max(invitations.c.turn)).where(invitations.c.event == event.number))
+    _update(connection, [invitation], status="waitlisted", turn=(last_turn or 0) + 1)
+    promoted = _fill_seats(connection, event, now)
+    others = [row for row in promoted if row.id != invitation.id]
+    _state_changed(connection, "invitation.promoted", event, others)
+    if len(others) < len(promoted):
+        _state_changed(connection, "invitation.accepted", event, [invitation])
+    else:
+        _state_changed(connection, "invitation.waitlisted", event, [invitation])
+
+
+def _decline_or_withdraw(connection: sa.Connection, event: EventRow, invitation: Row, now: int) -> None:
+    """Which of the two it is depends on whether they had accepted, not on the word that they used."""
+    if invitation.status in ("declined", "withdrawn"):
+        return
+    _require_in_time(now, deadline=event.ends_at)
+    if invitation.status in COMING:
+        _update(connection, [invitation], status="withdrawn")
         _state_changed(connection, "invitation.withdrawn", event, [invitation])
     else:
-        _set(connection, [number], status="declined")
+        _update(connection, [invitation], status="declined")
         _state_changed(connection, "invitation.declined", event, [invitation])
     settle(connection, event, now)
+
+
+def _require_in_time(now: int, deadline: int) -> None:
+    if now >= deadline:
+        raise Conflict("invitation_id: the time to respond is over")
 
 
 def settle(connection: sa.Connection, event: EventRow, now: int) -> None:
@@ -62,27 +76,38 @@ def settle(connection: sa.Connection, event: EventRow, now: int) -> None:
 def _fill_seats(connection: sa.Connection, event: EventRow, now: int) -> Sequence[Row]:
     """The work of `settle`. Return the invitations that got a seat, for the caller to state."""
     _cancel_across_blocks(connection, event, now)
-    coming = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(_COMING))
-    rows = connection.execute(coming.order_by(invitations.c.turn)).all()
-    seated, promoted = {row.member for row in rows if row.status == "accepted"}, []
-    waiting = [row for row in rows if row.status == "waitlisted" and now < event.starts_at and not event.is_cancelled]
-    blocks = (
-        block_rule.blocks_of(connection, [row.member for row in waiting])
-        if waiting and len(seated) < event.capacity
-        else []
-    )
+    query = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(COMING))
+    coming = connection.execute(query.order_by(invitations.c.turn)).all()
+    seated = {row.member for row in coming if row.status == "accepted"}
+    waiting = [row for row in coming if row.status == "waitlisted"]
+    promoted = []
+    if now < event.starts_at and not event.is_cancelled:
+        promoted = _next_in_line(connection, waiting, seated, event.capacity)
+    _update(connection, promoted, status="accepted")
+
+    seats_taken = len(seated) + len(promoted)
+    due_at = event.due_at
+    waves_have_stopped = event.strategy == "waves" and event.due_at == event.respond_by
+    if waves_have_stopped and seats_taken < event.seats_taken:
+        due_at = min(now, event.respond_by)  # a seat that falls free calls for another wave
+    store.update(connection, event, seats_taken=seats_taken, due_at=due_at)
+    return promoted
+
+
+def _next_in_line(connection: sa.Connection, waiting: Sequence[Row], seated: set[int], capacity: int) -> list[Row]:
+    """The invitations that get the free seats."""
+    if not waiting or len(seated) >= capacity:
+        return []
+    blocks = block_rule.blocks_of(connection, [row.member for row in waiting])
+    seated = set(seated)
+    promoted = []
     for row in waiting:
-        if len(seated) < event.capacity and not any(
-            member == row.member and other in seated for member, other in blocks
-        ):
+        if len(seated) >= capacity:
+            break
+        has_a_block = any(member == row.member and other in seated for member, other in blocks)
+        if not has_a_block:
             seated.add(row.member)
             promoted.append(row)
-    _set(connection, [row.number for row in promoted], status="accepted")
-    # A seat that falls free after the waves have rested calls for another.
-    reopens = len(seated) < event.seats_taken and event.strategy == "waves" and event.due_at == event.respond_by
-    store.update(
-        connection, event, seats_taken=len(seated), due_at=min(now, event.respond_by) if reopens else event.due_at
-    )
     return promoted
 
 
@@ -97,11 +122,11 @@ def _cancel_across_blocks(connection: sa.Connection, event: EventRow, now: int) 
     barred = block_rule.kept_apart_from(connection, [event.organizer])
     if not barred:
         return
-    theirs = store.INVITATIONS.where(
+    to_barred = store.INVITATIONS.where(
         invitations.c.event == event.number, among(connection, invitations.c.member, barred)
     )
-    rows = connection.execute(theirs.where(_is_live(now))).all()
-    _set(connection, [row.number for row in rows], status="cancelled")
+    rows = connection.execute(to_barred.where(_is_live(now))).all()
+    _update(connection, rows, status="cancelled")
     _state_changed(connection, "invitation.cancelled", event, rows)
 
 
@@ -125,8 +150,8 @@ def keep_apart(connection: sa.Connection, one: int, other: int, now: int) -> Non
 
 def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> None:
     """After a block is lifted, someone who was passed over may have a seat."""
-    waits = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
-    _settle_events_with(connection, waits, now)
+    is_waiting = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
+    _settle_events_with(connection, is_waiting, now)
 
 
 def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> None:
@@ -137,14 +162,16 @@ def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool]
 
 
 def give_up_all(connection: sa.Connection, member: int, now: int) -> None:
+    """Cancel a member's invitations to all coming events, and give their seats to others."""
     query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now))
     for row in connection.execute(query.order_by(invitations.c.event)).all():
         event = store.lock(connection, row.event)
-        _set(connection, [row.number], status="cancelled")
+        _update(connection, [row], status="cancelled")
         _state_changed(connection, "invitation.cancelled", event, [row])
         settle(connection, event, now)
 
 
-def _set(connection: sa.Connection, numbers: Sequence[int], **values: object) -> None:
+def _update(connection: sa.Connection, rows: Sequence[Row], **values: object) -> None:
+    numbers = [row.number for row in rows]
     if numbers:
         connection.execute(invitations.update().where(among(connection, invitations.c.number, numbers)).values(values))

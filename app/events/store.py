@@ -19,7 +19,7 @@ from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db import locks
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.queries import among
+from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.pages import Listing, PageRequest
 
@@ -39,6 +39,8 @@ whatever the invitation's status, and whenever the event is or was.
 
 @dataclass(frozen=True)
 class EventRow:
+    """An event as it is stored, with its times in seconds. The fields with defaults are the server's to set."""
+
     id: str
     organizer: int
     title: str
@@ -65,33 +67,39 @@ class EventRow:
 
     @property
     def all_requirements(self) -> dict[str, list[str]]:
+        """With the one that `only_if_free` adds."""
         if not self.only_if_free:
             return self.requirements
-        return self.requirements | {
-            "free_time": [free_time_of(datetime.fromtimestamp(self.starts_at, ZoneInfo(self.timezone)))]
-        }
+        local_start = datetime.fromtimestamp(self.starts_at, ZoneInfo(self.timezone))
+        return self.requirements | {"free_time": [free_time_of(local_start)]}
 
     def status(self, now: int) -> str:
-        return "cancelled" if self.is_cancelled else "open" if now < self.respond_by else "closed"
+        if self.is_cancelled:
+            return "cancelled"
+        return "open" if now < self.respond_by else "closed"
 
     def view(self, organizer_id: str, now: int, *, with_shortfall: bool = False) -> Event:
-        times = {name: to_time(getattr(self, name)) for name in ("starts_at", "ends_at", "respond_by")}
         derived = {
+            "organizer_id": organizer_id,
+            "starts_at": to_time(self.starts_at),
+            "ends_at": to_time(self.ends_at),
+            "respond_by": to_time(self.respond_by),
             "requirements": self.all_requirements,
             "status": self.status(now),
             "shortfall": self.shortfall_view() if with_shortfall else None,
         }
-        return Event.model_validate({**vars(self), **times, **derived, "organizer_id": organizer_id})
+        return Event.model_validate(vars(self) | derived)
 
     def shortfall_view(self) -> Shortfall | None:
-        if not (seats := min(self.shortfall, self.capacity - self.seats_taken)):
+        seats = min(self.shortfall, self.capacity - self.seats_taken)
+        if not seats:
             return None
-        return Shortfall(
-            seats=seats, reason=f"too few members who are likely to fit would have {self.min_friends} friends there"
-        )
+        reason = f"too few members who are likely to fit would have {self.min_friends} friends there"
+        return Shortfall(seats=seats, reason=reason)
 
 
-EVENTS = sa.select(*events.c[tuple(each.name for each in fields(EventRow))])
+EVENTS = sa.select(*(events.c[field.name] for field in fields(EventRow)))
+"""Its columns are made from the fields of `EventRow`, so a row is that class's arguments."""
 WITH_ORGANIZERS = EVENTS.add_columns(users.c.id).join_from(events, users)
 
 
@@ -111,7 +119,8 @@ def by_number(connection: sa.Connection, number: int) -> EventRow:
 
 
 def _one(connection: sa.Connection, which: sa.ColumnElement[bool]) -> EventRow:
-    if not (row := connection.execute(EVENTS.where(which)).first()):
+    row = connection.execute(EVENTS.where(which)).first()
+    if row is None:
         raise NotFound("event_id: no such event")
     return EventRow(*row)
 
@@ -121,12 +130,12 @@ def update(connection: sa.Connection, event: EventRow, **values: object) -> None
 
 
 def event_views(rows: Iterable[Sequence[Any]], now: int, *, with_shortfall: bool = False) -> dict[int, Event]:
-    """From rows of `WITH_ORGANIZERS`."""
-    return {
-        event.number: event.view(row[-1], now, with_shortfall=with_shortfall)
-        for row in rows
-        for event in [EventRow(*row[:-1])]
-    }
+    """From rows of `WITH_ORGANIZERS`, by the event's number."""
+    views = {}
+    for *columns, organizer_id in rows:
+        event = EventRow(*columns)
+        views[event.number] = event.view(organizer_id, now, with_shortfall=with_shortfall)
+    return views
 
 
 def view(connection: sa.Connection, number: int, now: int) -> Event:
@@ -135,17 +144,22 @@ def view(connection: sa.Connection, number: int, now: int) -> Event:
     return event_views(rows, now, with_shortfall=True)[number]
 
 
-def invitation_views(connection: sa.Connection, rows: Sequence[Any], now: int) -> list[InvitationDetail]:
-    theirs = WITH_ORGANIZERS.where(among(connection, events.c.number, {row.event for row in rows}))
-    views = event_views(connection.execute(theirs), now) if rows else {}
-    return [
-        InvitationDetail(id=row.id, user_id=row.user_id, status=_status(row.status, event), event=event)
-        for row in rows
-        for event in [views[row.event]]
-    ]
+def invitation_views(connection: sa.Connection, rows: Sequence[Row], now: int) -> list[InvitationDetail]:
+    """From rows of `INVITATIONS`, without the details that are for the backend only."""
+    if not rows:
+        return []
+    their_events = WITH_ORGANIZERS.where(among(connection, events.c.number, {row.event for row in rows}))
+    event_by_number = event_views(connection.execute(their_events), now)
+    views = []
+    for row in rows:
+        event = event_by_number[row.event]
+        status = _shown_status(row.status, event)
+        views.append(InvitationDetail(id=row.id, user_id=row.user_id, status=status, event=event))
+    return views
 
 
-def _status(stored: str, event: Event) -> Any:
+def _shown_status(stored: str, event: Event) -> Any:
+    """Cancelling or closing an event rewrites none of its invitations, so that is applied here."""
     if event.status == "cancelled":
         return "cancelled"
     return "expired" if stored == "pending" and event.status == "closed" else stored
@@ -160,10 +174,12 @@ _RECEIVED = Listing(
 
 
 def received(database: Database, user: User, paging: PageRequest, now: int) -> Page[Invitation]:
-    (rows, cursor), items = paging.fetch_listing(database, _RECEIVED, member=user.member), []
+    """A page of a user's own invitations."""
+    rows, cursor = paging.fetch_listing(database, _RECEIVED, member=user.member)
+    items = []
     for _, invitation_id, status, organizer_id, *columns in rows:
         event = EventRow(*columns).view(organizer_id, now)
-        items.append(Invitation(id=invitation_id, user_id=user.id, status=_status(status, event), event=event))
+        items.append(Invitation(id=invitation_id, user_id=user.id, status=_shown_status(status, event), event=event))
     return Page(items=items, next=cursor)
 
 
@@ -174,22 +190,24 @@ def page(
     *where: sa.ColumnElement[bool],
     details_of: EventRow | None = None,
 ) -> Page[InvitationDetail]:
+    """A page of invitations. Given their event as `details_of`, it has the fields that are for the backend only."""
     rows, cursor = paging.fetch(connection, INVITATIONS.where(*where), invitations.c.number, newest=True)
     items = invitation_views(connection, rows, now)
     if details_of:
-        counts = _friends_invited(connection, details_of, [row.member for row in rows])
-        details = (
-            {"wave": row.wave, "reason": row.reason, "friends_invited": counts.get(row.member, 0)} for row in rows
-        )
-        items = [item.model_copy(update=each) for item, each in zip(items, details, strict=True)]
+        friend_counts = _friends_invited(connection, details_of, [row.member for row in rows])
+        for index, row in enumerate(rows):
+            details = {"wave": row.wave, "reason": row.reason, "friends_invited": friend_counts.get(row.member, 0)}
+            items[index] = items[index].model_copy(update=details)
     return Page(items=items, next=cursor)
 
 
 def _friends_invited(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, int]:
-    invited = [
-        event.organizer,
-        *connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number)),
-    ]
-    both = among(connection, friendships.c.member, members), among(connection, friendships.c.friend, invited)
-    query = sa.select(friendships.c.member, sa.func.count()).where(*both).group_by(friendships.c.member)
+    """How many friends each of these members has among the invitees and the organizer."""
+    invitees = connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number))
+    query = (
+        sa.select(friendships.c.member, sa.func.count())
+        .where(among(connection, friendships.c.member, members))
+        .where(among(connection, friendships.c.friend, [event.organizer, *invitees]))
+        .group_by(friendships.c.member)
+    )
     return dict(connection.execute(query).all())

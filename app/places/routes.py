@@ -23,24 +23,31 @@ def list_places(
 ) -> Page[Place]:
     """Browse the tree of places: the children of `parent`, or the widest places."""
     index = call.server.kept(PlaceCache).current()
-    above = [NOWHERE] if parent is None else np.flatnonzero(index.ids == parent).tolist()
-    if not above:
-        raise NotFound("parent: no such place")
+    parent_number = NOWHERE if parent is None else _number_of(index, parent)
     (after,) = paging.key(1) or (0,)
-    children = np.flatnonzero((index.tree.parent == above[0]) & (index.ids > after)).tolist()
+    children = np.flatnonzero((index.tree.parent == parent_number) & (index.ids > after)).tolist()
     shown, cursor = paging.cut(children, lambda place: [index.ids[place]])
     return Page(items=[_view(index, place) for place in shown], next=cursor)
 
 
+def _number_of(index: PlaceIndex, parent_id: int) -> int:
+    numbers = np.flatnonzero(index.ids == parent_id)
+    if not len(numbers):
+        raise NotFound("parent: no such place")
+    return int(numbers[0])
+
+
 def _view(index: PlaceIndex, place: int) -> Place:
     tree = index.tree
-    box = dict(zip(("west", "south", "east", "north"), tree.shapes[place].bounds, strict=True))
-    children = int((tree.parent == place).sum())
+    west, south, east, north = tree.shapes[place].bounds
     return Place(
         id=index.ids[place],
         name=tree.names[place],
         layer=index.layers[place],
         path=tree.path(place),
-        children=children,
-        **box,
+        children=int(np.count_nonzero(tree.parent == place)),
+        south=south,
+        west=west,
+        north=north,
+        east=east,
     )

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -22,56 +22,80 @@ from hereabouts_infra.db.queries import among
 
 Layer = Sequence[tuple[str, shapely.Geometry]]
 
-_TILES_REMEMBERED = 200_000
+_MOST_CACHED_TILES = 200_000
+"""Beyond this many descriptions, the cache is emptied."""
+
+
+class _Place(NamedTuple):
+    layer: str
+    name: str
+    shape: shapely.Geometry
 
 
 def replace_layers(database: Database, layers: Mapping[str, Layer]) -> int:
     """Put layers in place of any with the same names, work out the whole tree again, and return its size."""
-    with database.read() as connection:
-        version, others = counters.value(connection, counters.PLACES_VERSION), sa.select(places).order_by(places.c.id)
-        kept = connection.execute(others.where(~among(connection, places.c.layer, layers))).all()
-    new = [(layer, name, shape) for layer, members in layers.items() for name, shape in members]
-    shapes = [*(shapely.from_wkb(row.shape) for row in kept), *(shape for _, _, shape in new)]
-    # Nesting can take a minute, so it is done before other writers are made to wait.
-    parent = nest(np.array(shapes, dtype=object))
-    with database.write() as connection:
-        lock(connection, "places")
-        if counters.value(connection, counters.PLACES_VERSION) == version:
-            first = counters.advance(connection, "place_ids", len(new)) - len(new) + 1
-            ids = [*(row.id for row in kept), *range(first, first + len(new))]
-            connection.execute(places.delete())
-            columns = {
-                "id": ids,
-                "layer": [*(row.layer for row in kept), *(layer for layer, _, _ in new)],
-                "name": [*(row.name for row in kept), *(name for _, name, _ in new)],
-                "parent": [None if each == NOWHERE else ids[each] for each in parent.tolist()],
-                "shape": [shapely.to_wkb(shape) for shape in shapes],
-            }
-            insert_columns(connection, places, columns)
-            facts.state(connection, facts.PlacesReplaced())
+    new = [_Place(layer, name, shape) for layer, members in layers.items() for name, shape in members]
+    while True:
+        with database.read() as connection:
+            version = counters.value(connection, counters.PLACES_VERSION)
+            in_other_layers = sa.select(places).where(~among(connection, places.c.layer, layers))
+            staying = connection.execute(in_other_layers.order_by(places.c.id)).all()
+        all_places = [_Place(row.layer, row.name, shapely.from_wkb(row.shape)) for row in staying] + new
+        # Nesting can take a minute, so it is done before other writers are made to wait.
+        parent = nest(np.array([place.shape for place in all_places], dtype=object))
+        with database.write() as connection:
+            lock(connection, "places")
+            if counters.value(connection, counters.PLACES_VERSION) != version:
+                continue  # someone else has loaded places meanwhile
+            ids = [row.id for row in staying] + _new_ids(connection, len(new))
+            _replace_all(connection, ids, all_places, parent)
             return len(ids)
-    return replace_layers(database, layers)
+
+
+def _new_ids(connection: sa.Connection, count: int) -> list[int]:
+    last = counters.advance(connection, "place_ids", count)
+    return list(range(last - count + 1, last + 1))
+
+
+def _replace_all(connection: sa.Connection, ids: list[int], all_places: list[_Place], parent: Ints) -> None:
+    connection.execute(places.delete())
+    columns = {
+        "id": ids,
+        "layer": [place.layer for place in all_places],
+        "name": [place.name for place in all_places],
+        "parent": [None if index == NOWHERE else ids[index] for index in parent.tolist()],
+        "shape": [shapely.to_wkb(place.shape) for place in all_places],
+    }
+    insert_columns(connection, places, columns)
+    facts.state(connection, facts.PlacesReplaced())
 
 
 @dataclass(frozen=True)
 class PlaceIndex:
+    """One version of the stored places. `ids` and `layers` go by a place's number in the tree."""
+
     version: int
     ids: Ints
     layers: Sequence[str]
     tree: PlaceTree
-    _tiles: dict[int, dict[str, Any]] = field(default_factory=dict)
-    _in_use: threading.Lock = field(default_factory=threading.Lock)  # a prepared shape is not safe across threads
+    _descriptions: dict[int, dict[str, Any]] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)  # a prepared shape is not safe across threads
 
-    def describe(self, tile: Sequence[int]) -> list[dict[str, Any]]:
+    def describe(self, wanted: Sequence[int]) -> list[dict[str, Any]]:
         """Each tile's edges, and the `place` names around it."""
-        with self._in_use:
-            if len(self._tiles) > _TILES_REMEMBERED:
-                self._tiles.clear()
-            if new := list(set(tile).difference(self._tiles)):
-                boxes, regions = np.stack(tiles.bounds(np.array(new)), axis=1), self.tree.region(np.array(new))
-                for each, box, region in zip(new, boxes.tolist(), regions.tolist(), strict=True):
-                    self._tiles[each] = dict(zip(tiles.Bounds._fields, box, strict=True), place=self.tree.path(region))
-            return [self._tiles[each] for each in tile]
+        with self._lock:
+            if len(self._descriptions) > _MOST_CACHED_TILES:
+                self._descriptions.clear()
+            missing = set(wanted).difference(self._descriptions)
+            if missing:
+                self._add_descriptions(np.array(list(missing)))
+            return [self._descriptions[tile] for tile in wanted]
+
+    def _add_descriptions(self, missing: Ints) -> None:
+        boxes = np.stack(tiles.bounds(missing), axis=1).tolist()
+        regions = self.tree.region(missing).tolist()
+        for tile, box, region in zip(missing.tolist(), boxes, regions, strict=True):
+            self._descriptions[tile] = dict(zip(tiles.Bounds._fields, box, strict=True), place=self.tree.path(region))
 
 
 def load(connection: sa.Connection) -> PlaceIndex:
@@ -82,10 +106,13 @@ def load(connection: sa.Connection) -> PlaceIndex:
         [NOWHERE if row.parent is None else np.searchsorted(ids, row.parent) for row in rows], dtype=np.int64
     )
     shapes = np.array([shapely.from_wkb(row.shape) for row in rows], dtype=object)
-    return PlaceIndex(version, ids, [row.layer for row in rows], PlaceTree([row.name for row in rows], shapes, parent))
+    tree = PlaceTree([row.name for row in rows], shapes, parent)
+    return PlaceIndex(version, ids, [row.layer for row in rows], tree)
 
 
 class PlaceCache:
+    """This process's copy of the places, loaded again whenever they have been replaced."""
+
     def __init__(self, server: App) -> None:
         self._database = server.database
         self._index: PlaceIndex | None = None

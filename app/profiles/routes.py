@@ -33,20 +33,23 @@ def get_profile_schema(
 @router.put("/users/{user_id}/profile", responses=problems(401, 403, 404))
 def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, example(_A_REPORT)]) -> Report:
     """Store a report that was noised on the device, in place of any earlier one. Never send true values."""
-    member, stored = call.acting_for(user_id).member, call.server.kept(Schemas).checked(body)
+    member = call.acting_for(user_id).member
+    schemas = call.server.kept(Schemas)
+    row = schemas.checked(body)
     with call.server.database.write() as connection:
         users.get(connection, member)
-        earlier = store.find(connection, call.server.kept(Schemas), member)
-        store.save(connection, {member: stored})
+        earlier = store.find(connection, schemas, member)
+        store.save(connection, {member: row})
         if earlier and earlier.fields.keys() - body.fields.keys():
             facts.state(connection, facts.FieldWithheld(member))
-    return body.model_copy(update={"schema_id": stored.schema_id})
+    return body.model_copy(update={"schema_id": row.schema_id})
 
 
 @router.get("/users/{user_id}/profile", responses=problems(401, 403, 404))
 def get_profile(call: Caller, user_id: UserInPath) -> Report:
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
-        if not (report := store.find(connection, call.server.kept(Schemas), member)):
-            raise NotFound("user_id: this user has sent no report")
+        report = store.find(connection, call.server.kept(Schemas), member)
+    if report is None:
+        raise NotFound("user_id: this user has sent no report")
     return report

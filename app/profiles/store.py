@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,17 +27,21 @@ class ReportRow(NamedTuple):
     schema_id: str
     preset: str
     region: int
+    """A tile, or 0."""
     codes: bytes
+    """As `reports.encode` writes them."""
 
 
 _REPLACE = updating(*ReportRow._fields)
+_WITH_MEMBERS = sa.select(reports.c.member, *reports.c[ReportRow._fields])
 
 
 class Schemas:
     """The schema now served, and all earlier ones."""
 
     def __init__(self, server: App) -> None:
-        self._database, self.current = server.database, _chosen_schema(server.settings.profile_schema)
+        self._database = server.database
+        self.current = _chosen_schema(server.settings.profile_schema)
         self._known = {self.current.id: self.current}
 
     def register(self) -> None:
@@ -57,9 +62,8 @@ class Schemas:
     def checked(self, report: Report) -> ReportRow:
         schema = self.get(report.schema_id)
         schema.check(report)
-        return ReportRow(
-            schema.id, report.preset, region_tile(report.region) if report.region else 0, encode(schema, report)
-        )
+        region = region_tile(report.region) if report.region else 0
+        return ReportRow(schema_id=schema.id, preset=report.preset, region=region, codes=encode(schema, report))
 
 
 def _chosen_schema(path: Path | None) -> ProfileSchema:
@@ -82,9 +86,8 @@ def delete(connection: sa.Connection, member: int) -> None:
 def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -> dict[int, ReportRow]:
     """Store the reports of those who have none, and return the report that each of these members then has."""
     _insert(connection, by_member, keep_existing)
-    query = sa.select(reports.c.member, *reports.c[ReportRow._fields])
-    rows = connection.execute(query.where(among(connection, reports.c.member, by_member)))
-    stored = {row[0]: ReportRow(*row[1:]) for row in rows}
+    rows = connection.execute(_WITH_MEMBERS.where(among(connection, reports.c.member, by_member)))
+    stored = {member: ReportRow(*columns) for member, *columns in rows}
     saved = [member for member, report in by_member.items() if stored[member] == report]
     facts.state(connection, facts.ReportsChanged(saved))
     return stored
@@ -92,7 +95,7 @@ def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -
 
 def _insert(connection: sa.Connection, by_member: dict[int, ReportRow], conflict: OnConflict) -> None:
     members = sorted(by_member)
-    columns = {name: [getattr(by_member[each], name) for each in members] for name in ReportRow._fields}
+    columns = {name: [getattr(by_member[member], name) for member in members] for name in ReportRow._fields}
     insert_columns(connection, reports, {"member": members, **columns}, conflict)
 
 
@@ -110,16 +113,31 @@ def find(connection: sa.Connection, known: Schemas, member: int) -> Report | Non
     return decode(known.get(row.schema_id), row.preset, row.region, row.codes) if row else None
 
 
+@dataclass
+class _Columns:
+    """Of the reports that have one source."""
+
+    members: list[int] = field(default_factory=list)
+    regions: list[int] = field(default_factory=list)
+    codes: list[bytes] = field(default_factory=list)
+
+
 def load(connection: sa.Connection, into: Reports, members: Sequence[int] | None = None) -> list[int]:
     """Read these members' reports, or everyone's, into the rows with their numbers. Return who has one."""
-    query = sa.select(reports).where(sa.true() if members is None else among(connection, reports.c.member, members))
-    rows = connection.execute(query.with_only_columns(reports.c.member, *reports.c[ReportRow._fields])).all()
-    by_source = defaultdict(list)
-    for row in rows:
-        by_source[row[1:3]].append(row)
-    for source, group in by_source.items():
-        owners = np.array([row[0] for row in group])
+    query = _WITH_MEMBERS
+    if members is not None:
+        query = query.where(among(connection, reports.c.member, members))
+    found = []
+    by_source: dict[tuple[str, str], _Columns] = defaultdict(_Columns)
+    for member, schema_id, preset, region, codes in connection.execute(query).all():
+        found.append(member)
+        columns = by_source[schema_id, preset]
+        columns.members.append(member)
+        columns.regions.append(region)
+        columns.codes.append(codes)
+    for (schema_id, preset), columns in by_source.items():
+        owners = np.array(columns.members)
         into.grow(owners.max() + 1)
-        into.assign(owners, Source(*source), b"".join([row[4] for row in group]))
-        into.region[owners] = [row[3] for row in group]
-    return [row[0] for row in rows]
+        into.assign(owners, Source(schema_id, preset), b"".join(columns.codes))
+        into.region[owners] = columns.regions
+    return found

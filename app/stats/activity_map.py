@@ -2,7 +2,6 @@
 
 import math
 import threading
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -19,12 +18,20 @@ from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_seconds, to_time
 from hereabouts_infra.db.inserts import upsert
 from hereabouts_infra.db.locks import lock
-from hereabouts_infra.db.queries import fetch_columns
+from hereabouts_infra.db.queries import Row, fetch_columns
 
 TILES_EACH = 2
+"""The most tiles that one member is counted in. The noise grows in proportion."""
 DELTA = 1e-7
+"""Each map's δ, which bounds the chance that a tile shows because of one person alone."""
+
+_ROUNDING_ERROR = 1e-9
+"""So that a sum of epsilons which equals the budget is not taken to pass it."""
+_SCALES_FOR_95 = math.log(20)
+"""Laplace noise is beyond this many times its scale once in 20."""
 
 _LATEST = sa.select(maps).order_by(maps.c.drawn_at.desc()).limit(1)
+_VISIT_COUNTS = sa.select(visits.c.member, visits.c.tile, sa.func.count()).group_by(visits.c.member, visits.c.tile)
 
 
 def members_by_tile(member: Ints, tile: Ints, visit_count: Ints, zoom: int) -> dict[int, int]:
@@ -32,21 +39,32 @@ def members_by_tile(member: Ints, tile: Ints, visit_count: Ints, zoom: int) -> d
 
     A coarser cloak says too little, and is left out.
     """
-    fine = tiles.zoom_of(tile) >= zoom
-    keys, inverse = np.unique(member[fine] << 32 | tiles.ancestor(tile[fine], zoom), return_inverse=True)
-    keys = keys[np.lexsort((-np.bincount(inverse, visit_count[fine]), keys >> 32))]
-    kept = keys[rank_in_run(run_starts(keys >> 32)) < TILES_EACH] & (1 << 32) - 1
-    return dict(zip(*(each.tolist() for each in np.unique(kept, return_counts=True)), strict=True))
+    is_fine = tiles.zoom_of(tile) >= zoom
+    member = member[is_fine]
+    map_tile = tiles.ancestor(tile[is_fine], zoom)
+    # One entry for each pair of a member and a tile of the map.
+    order = np.lexsort((map_tile, member))
+    firsts = np.flatnonzero(run_starts(member[order], map_tile[order]))
+    pair_member = member[order[firsts]]
+    pair_tile = map_tile[order[firsts]]
+    pair_visits = np.add.reduceat(visit_count[is_fine][order], firsts)
+
+    most_visited_first = np.lexsort((-pair_visits, pair_member))
+    rank = rank_in_run(run_starts(pair_member[most_visited_first]))
+    counted_tiles, member_counts = np.unique(pair_tile[most_visited_first[rank < TILES_EACH]], return_counts=True)
+    return dict(zip(counted_tiles.tolist(), member_counts.tolist(), strict=True))
 
 
 class MapPublisher:
+    """Serves the latest map, and draws the next one when the period and the budget allow."""
+
     def __init__(self, server: App) -> None:
-        self._server, self._drawing = server, threading.Lock()
+        self._server = server
+        self._drawing = threading.Lock()
 
     def current(self) -> bytes:
         """This period's map, drawn now if nobody has asked for it yet. With the budget spent, the last map for ever."""
-        database = self._server.database
-        with database.read() as connection:
+        with self._server.database.read() as connection:
             latest = connection.execute(_LATEST).first()
             may_draw = self._may_draw(connection, latest)
         # While one request draws, the others get the map before, if there is one.
@@ -57,30 +75,37 @@ class MapPublisher:
                 self._drawing.release()
         return bytes(latest.content) if latest else ActivityMap().model_dump_json().encode()
 
-    def _may_draw(self, connection: sa.Connection, latest: Any) -> bool:
+    def _may_draw(self, connection: sa.Connection, latest: Row | None) -> bool:
         settings = self._server.settings
         if latest and self._server.clock() < latest.drawn_at + settings.map_period_days * DAY:
             return False
-        return _spent(connection) + settings.map_epsilon <= settings.map_budget + 1e-9
+        return _spent(connection) + settings.map_epsilon <= settings.map_budget + _ROUNDING_ERROR
 
-    def _draw(self) -> Any:
-        settings, database = self._server.settings, self._server.database
+    def _draw(self) -> Row | None:
+        """Return the row of the map that is the latest afterwards."""
+        settings = self._server.settings
+        database = self._server.database
         with database.read() as connection:
-            if not self._may_draw(connection, latest := connection.execute(_LATEST).first()):
+            latest = connection.execute(_LATEST).first()
+            if not self._may_draw(connection, latest):
                 return latest
-            by_tile = visits.c["member", "tile"]
-            member, tile, count = fetch_columns(connection, sa.select(*by_tile, sa.func.count()).group_by(*by_tile))
+            member, tile, visit_count = fetch_columns(connection, _VISIT_COUNTS)
         if not len(member):
             return latest  # a look at a new deployment should not use up its first period
-        counts = members_by_tile(member, tile, count, settings.map_zoom)
+        counts = members_by_tile(member, tile, visit_count, settings.map_zoom)
         noised, scale = central.noised_tile_counts(counts, TILES_EACH, settings.map_epsilon, DELTA)
         with database.write() as connection:
             lock(connection, "maps")
             # If another replica was quicker, this draw is thrown away unseen.
             if self._may_draw(connection, connection.execute(_LATEST).first()):
-                now, spent = self._server.clock(), _spent(connection) + settings.map_epsilon
-                facts = {"drawn_at": to_time(now), "epsilon": settings.map_epsilon, "delta": DELTA}
-                drawn = ActivityMap(features=_features(noised, scale), budget_left=settings.map_budget - spent, **facts)
+                spent = _spent(connection) + settings.map_epsilon
+                drawn = ActivityMap(
+                    features=_features(noised, scale),
+                    drawn_at=to_time(self._server.clock()),
+                    epsilon=settings.map_epsilon,
+                    delta=DELTA,
+                    budget_left=settings.map_budget - spent,
+                )
                 save(connection, drawn)
             return connection.execute(_LATEST).first()
 
@@ -99,12 +124,12 @@ def _spent(connection: sa.Connection) -> float:
 
 
 def _features(noised: dict[int, int], scale: float) -> list[MapTile]:
-    order, margin = sorted(noised), math.ceil(scale * math.log(20))
-    boxes = np.stack(tiles.bounds(np.array(order, dtype=np.int64)), axis=1).tolist()
-    return [
-        MapTile(
-            geometry=Polygon(coordinates=[[(west, south), (east, south), (east, north), (west, north), (west, south)]]),
-            properties=TileCount(estimate=noised[tile], low=max(noised[tile] - margin, 0), high=noised[tile] + margin),
-        )
-        for tile, (south, west, north, east) in zip(order, boxes, strict=True)
-    ]
+    in_order = sorted(noised)
+    margin = math.ceil(scale * _SCALES_FOR_95)
+    boxes = np.stack(tiles.bounds(np.array(in_order, dtype=np.int64)), axis=1).tolist()
+    features = []
+    for tile, (south, west, north, east) in zip(in_order, boxes, strict=True):
+        ring = [(west, south), (east, south), (east, north), (west, north), (west, south)]
+        count = TileCount(estimate=noised[tile], low=max(noised[tile] - margin, 0), high=noised[tile] + margin)
+        features.append(MapTile(geometry=Polygon(coordinates=[ring]), properties=count))
+    return features
