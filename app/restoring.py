@@ -19,6 +19,8 @@ from app.visits import store as visits
 from hereabouts_infra.http.time_ranges import TimeRange
 from hereabouts_infra.runtime.journal import Entry
 
+_NOBODY = 0  # member numbers start at 1
+
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:
     """Make the entry's change with the code that first made it. The journal has it already, so is not written."""
@@ -30,7 +32,7 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
     details = entry.facts
     member = _member(connection, details.get("user"))
     other = _member(connection, details.get("other"))
-    if ("user" in details and not member) or ("other" in details and not other):
+    if ("user" in details and member == _NOBODY) or ("other" in details and other == _NOBODY):
         return  # they joined after the backup, or an earlier entry has erased them
     match entry.kind:
         case "user_erased":
@@ -61,15 +63,14 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
 
 def finish(connection: sa.Connection) -> None:
     """A backup holds no ties, so their generations count from one again."""
-    has_marks = (users.c.friend_lost_in_generation > 0) | (users.c.visits_deleted_in_generation > 0)
-    connection.execute(
-        users.update().where(has_marks).values(friend_lost_in_generation=0, visits_deleted_in_generation=0)
-    )
+    names_a_generation = (users.c.friend_lost_in_generation > 0) | (users.c.visits_deleted_in_generation > 0)
+    reset = users.update().values(friend_lost_in_generation=0, visits_deleted_in_generation=0)
+    connection.execute(reset.where(names_a_generation))
 
 
 def _member(connection: sa.Connection, journal_name: Sequence[int] | None) -> int:
-    """0 if the database has no such user."""
+    """The user whom the journal names by number and time of joining, if the database has them."""
     if journal_name is None:
-        return 0
+        return _NOBODY
     member, created_at = journal_name
-    return connection.scalar(sa.select(users.c.member).filter_by(member=member, created_at=created_at)) or 0
+    return connection.scalar(sa.select(users.c.member).filter_by(member=member, created_at=created_at)) or _NOBODY

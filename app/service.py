@@ -47,7 +47,9 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 
 
 def _terms(server: App, scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
-    settings, token, path = server.settings, bearer_token(authorization), scope["path"]
+    settings = server.settings
+    token = bearer_token(authorization)
+    path = scope["path"]
     is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
     if role == "backend":
         return Terms(settings.max_body_bytes, None, "backend", is_public)
@@ -59,10 +61,13 @@ def _terms(server: App, scope: Scope, authorization: str, address: str, role: st
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
-    generation, due = tie_store.current(connection), connection.scalar(sa.select(sa.func.min(events_table.c.due_at)))
+    generation = tie_store.current(connection)
+    ties_age = now - generation.computed_at if generation else 0
+    first_due_at = connection.scalar(sa.select(sa.func.min(events_table.c.due_at)))
+    wave_lateness = max(now - first_due_at, 0) if first_due_at else 0
     return {
-        "ties_age_seconds": ("How long ago the ties were computed.", now - generation.computed_at if generation else 0),
-        "wave_late_seconds": ("How long the most overdue wave has been due.", max(now - (due or now), 0)),
+        "ties_age_seconds": ("How long ago the ties were computed.", ties_age),
+        "wave_late_seconds": ("How long the most overdue wave has been due.", wave_lateness),
     }
 
 
@@ -88,11 +93,11 @@ def build_api(server: App) -> FastAPI:
             console,
         )
     ]
-    named = {
+    key_hashes = {
         "backend": digest(server.settings.backend_key.get_secret_value()),
         "delivery": server.settings.delivery_key_sha256,
     }
-    server.keys.adopt(named, server.clock())
+    server.keys.adopt(key_hashes, server.clock())
     terms = partial(_terms, server)
     api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges)
 

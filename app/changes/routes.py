@@ -27,5 +27,5 @@ def list_changes(
     start = after or cursor
     with server.database.snapshot() as connection:
         if start == "now":
-            return store.from_now(connection)
-        return store.since(connection, int(start) if start else None, limit)
+            return store.page_from_now(connection)
+        return store.page_after(connection, int(start or 0), limit)

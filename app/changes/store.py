@@ -14,7 +14,8 @@ from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.http.errors import Gone
 
-KEPT = 30 * DAY
+RETENTION_DAYS = 30
+_LAST_EXPIRED_ID = "changes_forgotten"  # a counter
 
 
 class NewChange(NamedTuple):
@@ -37,20 +38,34 @@ def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, no
     insert_columns(connection, changes, columns)
 
 
-def since(connection: sa.Connection, after: int | None, limit: int) -> Page[Change]:
-    if after is not None and 0 < after < counters.value(connection, "changes_forgotten"):
-        raise Gone(f"after: changes are kept for {KEPT // DAY} days, and some since this one have gone; use after=now")
-    query = sa.select(changes, users.c.id.label("user_id")).join_from(changes, users).where(changes.c.id > (after or 0))
-    rows = connection.execute(query.order_by(changes.c.id).limit(limit)).mappings()
-    items = [Change(**{**row, "id": str(row["id"]), "at": to_time(row["at"])}) for row in rows]
+def page_after(connection: sa.Connection, after: int, limit: int) -> Page[Change]:
+    """With `after` 0, the page starts at the oldest change that is still stored."""
+    if 0 < after < counters.value(connection, _LAST_EXPIRED_ID):
+        raise Gone(
+            f"after: changes are kept for {RETENTION_DAYS} days, and some since this one have gone; use after=now"
+        )
+    query = sa.select(changes, users.c.id.label("user_id")).join_from(changes, users).where(changes.c.id > after)
+    items = [
+        Change(
+            id=str(row.id),
+            at=to_time(row.at),
+            kind=row.kind,
+            user_id=row.user_id,
+            event_id=row.event_id,
+            invitation_id=row.invitation_id,
+        )
+        for row in connection.execute(query.order_by(changes.c.id).limit(limit))
+    ]
     return Page(items=items, next=items[-1].id if items else None)
 
 
-def from_now(connection: sa.Connection) -> Page[Change]:
+def page_from_now(connection: sa.Connection) -> Page[Change]:
     return Page(items=[], next=str(counters.value(connection, counters.REVISION)))
 
 
-def forget_old(connection: sa.Connection, now: int) -> None:
-    if last := connection.scalar(sa.select(sa.func.max(changes.c.id)).where(changes.c.at < now - KEPT)):
-        connection.execute(changes.delete().where(changes.c.id <= last))
-        counters.set_value(connection, "changes_forgotten", last)
+def expire(connection: sa.Connection, now: int) -> None:
+    is_old = changes.c.at < now - RETENTION_DAYS * DAY
+    last_id = connection.scalar(sa.select(sa.func.max(changes.c.id)).where(is_old))
+    if last_id is not None:
+        connection.execute(changes.delete().where(changes.c.id <= last_id))
+        counters.set_value(connection, _LAST_EXPIRED_ID, last_id)

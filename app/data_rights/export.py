@@ -72,9 +72,6 @@ def export(server: App, member: int) -> Export:
         user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
-        standing: Any = (
-            connection.execute(sa.select(invitation_stats).filter_by(member=member)).mappings().first() or {}
-        )
         received = events.page(connection, _EVERYTHING, now, invitations.c.member == member, events.NOT_ACROSS_A_BLOCK)
         ranges = connection.execute(sa.select(deleted_ranges).filter_by(member=member).order_by(deleted_ranges.c.since))
         return Export(
@@ -85,10 +82,10 @@ def export(server: App, member: int) -> Export:
             report=profiles.find(connection, server.kept(profiles.Schemas), member),
             visits=visits.page(server, member, _EVERYTHING)["items"],
             deleted_ranges=[DeletedRange(since=to_time(row.since), until=to_time(row.until)) for row in ranges],
-            ties=[Tie(**each) for each in suggestions.for_the_user(suggested) if user.discoverable],
+            ties=[Tie(**tie) for tie in suggestions.for_the_user(suggested) if user.discoverable],
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(received.items),
-            invitation_record={name: value for name, value in standing.items() if name not in ("member", "revision")},
+            invitation_record=_invitation_stats(connection, member),
             changes=_changes(connection, member),
             friends=_user_ids(connection, friends.friends_of(member)),
             friend_requests_sent=_user_ids(connection, friends.requests_sent_by(member)),
@@ -96,6 +93,12 @@ def export(server: App, member: int) -> Export:
             blocks=_user_ids(connection, friends.blocked_by(member)),
             dismissals=_user_ids(connection, friends.dismissed_by(member)),
         )
+
+
+def _invitation_stats(connection: sa.Connection, member: int) -> dict[str, int]:
+    shown = invitation_stats.c["week", "invited_that_week", "thousandths_shown", "accepted"]
+    row = connection.execute(sa.select(*shown).filter_by(member=member)).mappings().first()
+    return dict(row) if row else {}
 
 
 def _changes(connection: sa.Connection, member: int) -> list[dict[str, Any]]:

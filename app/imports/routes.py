@@ -27,12 +27,13 @@ from app.users.schemas import NewUser
 from app.visits import store as visits
 from hereabouts_core.arrays import Ints
 from hereabouts_core.profiles import SchemaError
-from hereabouts_core.wire import Body, Receipt, UserId
+from hereabouts_core.wire import Receipt, UserId
 from hereabouts_infra.http.batches import sift, sift_or_refuse
 from hereabouts_infra.http.openapi import example, problems
 
 router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
 
+_UNKNOWN = 0  # member numbers start at 1
 _A_VISIT = {"user_id": "ada", **visits.EXAMPLE_CLOAK}
 _A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
 _HAS_ANOTHER_REPORT = "report: this user already has a different one, which an import never replaces"
@@ -56,11 +57,16 @@ def import_friendships(
     batch = sift_or_refuse(Pair, body.friendships, "friendships")
     with server.database.write() as connection:
         block_rule.lock_to_rely_on_blocks(connection)
-        (a, b), refused = _members(connection, batch.items, "user_a", "user_b")
-        known, blocked = (a > 0) & (b > 0), set(block_rule.blocks_of(connection, np.unique(a).tolist()))
-        for position in (at for at in range(len(a) if blocked else 0) if (a[at], b[at]) in blocked):
-            known[position], refused[position] = False, "user_b: a block stands between these users"
-        friends.import_friendships(connection, a[known], b[known])
+        firsts = _members(connection, [pair.user_a for pair in batch.items])
+        seconds = _members(connection, [pair.user_b for pair in batch.items])
+        refused = _unknown_users(firsts, "user_a") | _unknown_users(seconds, "user_b")
+        blocks = set(block_rule.blocks_of(connection, np.unique(firsts).tolist()))
+        for position, pair in enumerate(zip(firsts.tolist(), seconds.tolist(), strict=True)):
+            if pair in blocks:
+                refused[position] = "user_b: a block stands between these users"
+        is_accepted = np.ones(len(batch.items), dtype=bool)
+        is_accepted[list(refused)] = False
+        friends.import_friendships(connection, firsts[is_accepted], seconds[is_accepted])
     return batch.receipt(refused.items())
 
 
@@ -70,8 +76,9 @@ def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_
     batch = sift_or_refuse(UserCloak, body.visits, "visits")
     tile, start, end = visits.as_arrays(batch.items)
     with server.database.write() as connection:
-        (member,), refused = _members(connection, batch.items, "user_id")
-        known = member > 0
+        member = _members(connection, [item.user_id for item in batch.items])
+        refused = _unknown_users(member, "user_id")
+        known = member != _UNKNOWN
         visits.add(connection, member[known], tile[known], start[known], end[known], server.clock())
     return batch.receipt(refused.items())
 
@@ -105,7 +112,8 @@ def import_reports(server: Backend, body: Annotated[Reports, example({"reports":
         except SchemaError as error:
             faults[position] = str(error)
     with server.database.write() as connection:
-        (member,), refused = _members(connection, batch.items, "user_id")
+        member = _members(connection, [item.user_id for item in batch.items])
+        refused = _unknown_users(member, "user_id")
         owners = {position: int(member[position]) for position in encoded if position not in refused}
         first_reports: dict[int, profiles.ReportRow] = {}
         for position, owner in owners.items():
@@ -117,10 +125,12 @@ def import_reports(server: Backend, body: Annotated[Reports, example({"reports":
     return batch.receipt((faults | refused).items())
 
 
-def _members(connection: sa.Connection, items: Sequence[Body], *fields: str) -> tuple[list[Ints], dict[int, str]]:
-    """The member number in each of the items' id fields, or 0, and a reason for each item with an unknown user."""
-    ids = [[getattr(item, field) for item in items] for field in fields]
-    known = users.members_by_id(connection, (each for column in ids for each in column))
-    columns = [np.array([known.get(each, 0) for each in column], dtype=np.int64) for column in ids]
-    unknown = zip(fields, (np.flatnonzero(column == 0).tolist() for column in columns), strict=True)
-    return columns, {position: f"{field}: no such user" for field, positions in unknown for position in positions}
+def _members(connection: sa.Connection, user_ids: Sequence[str]) -> Ints:
+    """Each id's member number, or `_UNKNOWN`."""
+    known = users.members_by_id(connection, user_ids)
+    return np.array([known.get(user_id, _UNKNOWN) for user_id in user_ids], dtype=np.int64)
+
+
+def _unknown_users(members: Ints, field: str) -> dict[int, str]:
+    """The reason for refusing each item with an unknown user, by the item's position."""
+    return dict.fromkeys(np.flatnonzero(members == _UNKNOWN).tolist(), f"{field}: no such user")

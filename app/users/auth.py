@@ -56,7 +56,8 @@ class _Token(Bearer):
         token = self.token(request)
         if server.keys.role_of(token) == "backend":
             return Call(server, None)
-        if not (user := store.by_token(server.database, token)):
+        user = store.by_token(server.database, token)
+        if user is None:
             raise self.refusal()
         return Call(server, user)
 

@@ -42,7 +42,8 @@ def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
     """Issue a further token. To replace one with no gap, switch to the new one and then revoke the old."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
-        if len(store.tokens_of(connection, store.get(connection, member).member)) >= store.MOST_TOKENS:
+        store.get(connection, member)  # 404 if they were erased meanwhile
+        if len(store.tokens_of(connection, member)) >= store.MOST_TOKENS:
             raise Conflict(f"user_id: a user can have {store.MOST_TOKENS} tokens; revoke one first")
         return store.issue_token(connection, member, user_id, call.server.clock())
 

@@ -60,7 +60,8 @@ def by_token(database: Database, token: str) -> User | None:
 
 
 def by_id(database: Database, user_id: str, field: str = "user_id") -> User:
-    if not (rows := database.rows(_BY_ID, id=user_id)):
+    rows = database.rows(_BY_ID, id=user_id)
+    if not rows:
         raise no_such_user(field)
     return User(*rows[0])
 
@@ -73,7 +74,8 @@ def members_by_id(connection: sa.Connection, ids: Iterable[str]) -> dict[str, in
 
 def create(connection: sa.Connection, new: NewUser, now: int) -> int:
     statement = insert(connection, users).on_conflict_do_nothing().returning(users.c.member)
-    if (member := connection.scalar(statement, {**new.model_dump(), "created_at": now})) is None:
+    member = connection.scalar(statement, new.model_dump() | {"created_at": now})
+    if member is None:
         raise Conflict("id: a user with this id exists")
     facts.state(connection, facts.UsersCreated([member]))
     return int(member)
@@ -81,12 +83,18 @@ def create(connection: sa.Connection, new: NewUser, now: int) -> int:
 
 def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> None:
     """Create those of the users who do not exist, with no token."""
-    existing = members_by_id(connection, (each.id for each in new))
-    missing = sorted((each for each in new if each.id not in existing), key=lambda each: each.id)
-    columns = {name: [getattr(each, name) for each in missing] for name in NewUser.model_fields}
-    insert_columns(connection, users, {**columns, "created_at": now}, keep_existing)
+    existing = members_by_id(connection, (user.id for user in new))
+    # In the order of the ids, so that two imports cannot deadlock.
+    missing = sorted((user for user in new if user.id not in existing), key=lambda user: user.id)
+    columns = {name: [getattr(user, name) for user in missing] for name in NewUser.model_fields}
+    insert_columns(connection, users, columns | {"created_at": now}, keep_existing)
     created = members_by_id(connection, columns["id"])
     facts.state(connection, facts.UsersCreated(list(created.values())))
+
+
+def highest_member(connection: sa.Connection) -> int:
+    """The highest member number in use, or 0."""
+    return connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
 
 
 def issue_token(connection: sa.Connection, member: int, user_id: str, now: int) -> UserToken:
@@ -101,11 +109,11 @@ def tokens_of(connection: sa.Connection, member: int) -> list[TokenView]:
 
 
 def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
-    named = sa.func.substr(user_tokens.c.hash, 1, len(key_id(digest("")))) == token_id
-    token_hash = connection.scalar(sa.select(user_tokens.c.hash).where(user_tokens.c.member == member, named))
-    if token_hash is None:
-        raise NotFound("token_id: this user has no such token")
-    revoke_token_by_hash(connection, token_hash)
+    for token_hash in connection.scalars(sa.select(user_tokens.c.hash).filter_by(member=member)).all():
+        if key_id(token_hash) == token_id:
+            revoke_token_by_hash(connection, token_hash)
+            return
+    raise NotFound("token_id: this user has no such token")
 
 
 def revoke_token_by_hash(connection: sa.Connection, token_hash: str) -> None:

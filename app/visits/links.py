@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.users import store as users_store
+from app.users import store as user_store
 from app.users.store import User
 from app.users.tables import users
 from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visits, used_link_codes, visits
@@ -17,36 +17,54 @@ from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict, Invalid
 from hereabouts_infra.runtime.tokens import digest
 
-LINKS = "links"
+LINKS_LOCK = "links"
 """Whatever adds visits shares this lock, so that no pseudonym changes hands and no range is deleted meanwhile."""
+
+_ERASURES_PER_RECEIPT = 1000  # the rest go with later receipts
 
 
 def link(server: App, member: int, link_code: str) -> User:
-    now, readings = server.clock(), (LinkCode.verify(link_code, each) for each in server.keys.hashes("delivery"))
-    if (code := next(filter(None, readings), None)) is None:
-        raise Invalid(("link_code", "not issued by this app's anonymizer"))
-    if code.expires_at <= now:
-        raise Invalid(("link_code", "expired; get a fresh one from the anonymizer"))
+    """Linking again to the same pseudonym changes nothing, so a retry is safe."""
+    now = server.clock()
+    code = _verify(server, link_code, now)
+    pseudonym_hash = digest(code.pseudonym)
     with server.database.write() as connection:
-        lock(connection, LINKS)
-        user, pseudonym = users_store.get(connection, member), digest(code.pseudonym)
-        connection.execute(used_link_codes.delete().where(used_link_codes.c.expires_at <= now))
-        use = insert(connection, used_link_codes).values(nonce=code.nonce, expires_at=code.expires_at)
-        unused = connection.scalar(use.on_conflict_do_nothing().returning(used_link_codes.c.nonce))
-        if user.pseudonym == pseudonym:
+        lock(connection, LINKS_LOCK)
+        user = user_store.get(connection, member)
+        was_unused = _use_code(connection, code, now)
+        if user.pseudonym == pseudonym_hash:
             return user
-        if not unused:
+        if not was_unused:
             raise Conflict("link_code: already used")
-        _require_free(connection, user, pseudonym)
-        connection.execute(users.update().where(users.c.member == member).values(pseudonym=pseudonym))
-        _claim_visits(connection, member, pseudonym)
-        return users_store.get(connection, member)
+        _require_free(connection, user, pseudonym_hash)
+        connection.execute(users.update().where(users.c.member == member).values(pseudonym=pseudonym_hash))
+        _claim_visits(connection, member, pseudonym_hash)
+        return user_store.get(connection, member)
+
+
+def _verify(server: App, link_code: str, now: int) -> LinkCode:
+    """A code is signed with the hash of a delivery key, of which several are valid while one is being replaced."""
+    for key_hash in server.keys.hashes("delivery"):
+        code = LinkCode.verify(link_code, key_hash)
+        if code is None:
+            continue
+        if code.expires_at <= now:
+            raise Invalid(("link_code", "expired; get a fresh one from the anonymizer"))
+        return code
+    raise Invalid(("link_code", "not issued by this app's anonymizer"))
+
+
+def _use_code(connection: sa.Connection, code: LinkCode, now: int) -> bool:
+    """Record the code as used, and return whether this is its first use."""
+    connection.execute(used_link_codes.delete().where(used_link_codes.c.expires_at <= now))
+    use = insert(connection, used_link_codes).values(nonce=code.nonce, expires_at=code.expires_at)
+    return connection.scalar(use.on_conflict_do_nothing().returning(used_link_codes.c.nonce)) is not None
 
 
 def unlink(connection: sa.Connection, member: int) -> None:
     """Retire a user's pseudonym, if they have one."""
-    lock(connection, LINKS)
-    pseudonym_hash = users_store.get(connection, member).pseudonym
+    lock(connection, LINKS_LOCK)
+    pseudonym_hash = user_store.get(connection, member).pseudonym
     if pseudonym_hash:
         retire(connection, pseudonym_hash)
 
@@ -65,20 +83,22 @@ def note_erased(connection: sa.Connection, hashes: Sequence[str]) -> None:
 
 def _mark_erased(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool) -> None:
     """An account keeps its visits, and can be linked anew."""
-    lock(connection, LINKS)
-    settled = updating("is_pending")
-    insert_columns(connection, erased_pseudonyms, {"hash": sorted(set(hashes)), "is_pending": is_pending}, settled)
+    lock(connection, LINKS_LOCK)
+    columns = {"hash": sorted(set(hashes)), "is_pending": is_pending}
+    insert_columns(connection, erased_pseudonyms, columns, updating("is_pending"))
     connection.execute(unclaimed_visits.delete().where(among(connection, unclaimed_visits.c.pseudonym, hashes)))
     connection.execute(users.update().where(among(connection, users.c.pseudonym, hashes)).values(pseudonym=None))
 
 
 def ask_for_all_erasures_again(connection: sa.Connection) -> None:
-    lock(connection, LINKS)
+    lock(connection, LINKS_LOCK)
     connection.execute(erased_pseudonyms.update().values(is_pending=True))
 
 
 def to_be_erased(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(sa.select(erased_pseudonyms.c.hash).filter_by(is_pending=True).limit(1000)))
+    return list(
+        connection.scalars(sa.select(erased_pseudonyms.c.hash).filter_by(is_pending=True).limit(_ERASURES_PER_RECEIPT))
+    )
 
 
 def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None:
@@ -91,13 +111,14 @@ def _require_free(connection: sa.Connection, user: User, pseudonym: str) -> None
 
 
 def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> None:
-    theirs = unclaimed_visits.c.pseudonym == pseudonym
+    is_theirs = unclaimed_visits.c.pseudonym == pseudonym
     was_deleted = sa.exists().where(
         deleted_ranges.c.member == member,
         deleted_ranges.c.since < unclaimed_visits.c.end,
         deleted_ranges.c.until > unclaimed_visits.c.start,
     )
-    rows = sa.select(sa.literal(member), *list(unclaimed_visits.c)[1:]).where(theirs, ~was_deleted)
-    connection.execute(insert(connection, visits).from_select(list(visits.c), rows).on_conflict_do_nothing())
-    connection.execute(unclaimed_visits.delete().where(theirs))
+    copied = ("start", "end", "tile", "received_day")
+    rows = sa.select(sa.literal(member), *unclaimed_visits.c[copied]).where(is_theirs, ~was_deleted)
+    connection.execute(insert(connection, visits).from_select(["member", *copied], rows).on_conflict_do_nothing())
+    connection.execute(unclaimed_visits.delete().where(is_theirs))
     facts.state(connection, facts.VisitsAdded([member]))

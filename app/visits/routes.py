@@ -63,7 +63,7 @@ def delete_visits(call: Caller, user_id: UserInPath, asked: AskedRange) -> Delet
     user = call.acting_for(user_id)
     now = server.clock()
     with server.database.write() as connection:
-        users.get(connection, user.member)
+        users.get(connection, user.member)  # 404 if they were erased meanwhile
         deleted = store.delete(connection, user.member, asked, now)
     server.database.scrub()
     return Deleted(deleted=deleted)

@@ -12,7 +12,7 @@ from app import facts
 from app.context import App
 from app.places.store import PlaceCache
 from app.users.tables import users
-from app.visits.links import LINKS
+from app.visits.links import LINKS_LOCK
 from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visits, visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
@@ -29,69 +29,103 @@ from hereabouts_infra.runtime.tokens import digest
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
 
 
+# In place of a member number, which starts at 1.
+_UNCLAIMED = 0
+_ERASED = -1
+
+
 def as_arrays(cloaks: Sequence[Cloak]) -> tuple[Ints, Ints, Ints]:
     """The cloaks' tiles, starts and ends."""
-    columns = (np.fromiter(map(attrgetter(name), cloaks), np.int64, len(cloaks)) for name in Cloak.model_fields)
-    zoom, x, y, start, end = columns
-    return tiles.pack(zoom, x, y), start, end
+
+    def column(name: str) -> Ints:
+        return np.fromiter(map(attrgetter(name), cloaks), np.int64, len(cloaks))
+
+    return tiles.pack(column("zoom"), column("x"), column("y")), column("start"), column("end")
 
 
 def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) -> list[str]:
     """Store the crowds' visits, and return the erased pseudonyms among them."""
-    lock(connection, LINKS, shared=True)
-    hashes = {name: digest(name) for name in {name for crowd in crowds for name in crowd.members}}
-    linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, hashes.values()))
-    erased = set(
-        connection.scalars(
-            sa.select(erased_pseudonyms.c.hash).where(among(connection, erased_pseudonyms.c.hash, hashes.values()))
-        )
-    )
-    owners = dict(connection.execute(linked).all()) | dict.fromkeys(erased, -1)
+    lock(connection, LINKS_LOCK, shared=True)
+    pseudonyms = [pseudonym for crowd in crowds for pseudonym in crowd.members]
+    hash_of = {pseudonym: digest(pseudonym) for pseudonym in set(pseudonyms)}
+    owner_of = _owners(connection, list(hash_of.values()))
 
-    names = [hashes[name] for crowd in crowds for name in crowd.members]
-    member = np.array([owners.get(name, 0) for name in names], dtype=np.int64)
+    # One row for each visit.
+    hashes = [hash_of[pseudonym] for pseudonym in pseudonyms]
+    member = np.array([owner_of[pseudonym_hash] for pseudonym_hash in hashes], dtype=np.int64)
     tile, start, end = np.repeat(as_arrays(crowds), [len(crowd.members) for crowd in crowds], axis=1)
-    claimed, waiting = member > 0, np.flatnonzero(member == 0)
+
+    claimed = (member != _UNCLAIMED) & (member != _ERASED)
     add(connection, member[claimed], tile[claimed], start[claimed], end[claimed], now)
-    cloaks = {"tile": tile[waiting], "start": start[waiting], "end": end[waiting], "received_day": now // DAY}
-    insert_columns(
-        connection, unclaimed_visits, {"pseudonym": [names[row] for row in waiting], **cloaks}, keep_existing
-    )
+    unclaimed = np.flatnonzero(member == _UNCLAIMED)
+    columns = {
+        "pseudonym": [hashes[row] for row in unclaimed],
+        "tile": tile[unclaimed],
+        "start": start[unclaimed],
+        "end": end[unclaimed],
+        "received_day": now // DAY,
+    }
+    insert_columns(connection, unclaimed_visits, columns, keep_existing)
     facts.state(connection, facts.DeliveryReceived(len(crowds)))
-    return sorted(name for name, its_hash in hashes.items() if its_hash in erased)
+    return sorted(pseudonym for pseudonym, pseudonym_hash in hash_of.items() if owner_of[pseudonym_hash] == _ERASED)
+
+
+def _owners(connection: sa.Connection, hashes: Sequence[str]) -> dict[str, int]:
+    """For each pseudonym's hash, the member who is linked to it, or `_UNCLAIMED`, or `_ERASED`."""
+    linked = sa.select(users.c.pseudonym, users.c.member).where(among(connection, users.c.pseudonym, hashes))
+    erased = sa.select(erased_pseudonyms.c.hash).where(among(connection, erased_pseudonyms.c.hash, hashes))
+    owners = dict.fromkeys(hashes, _UNCLAIMED)
+    owners |= dict(connection.execute(linked).all())
+    owners |= dict.fromkeys(connection.scalars(erased), _ERASED)
+    return owners
 
 
 def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: Ints, now: int) -> None:
     """Store the visits, but for those in a range that their owner has deleted."""
-    lock(connection, LINKS, shared=True)
+    lock(connection, LINKS_LOCK, shared=True)
     order = np.lexsort((tile, end, start, member))
     order = order[~_were_deleted(connection, member[order], start[order], end[order])]
-    columns = {"member": member[order], "start": start[order], "end": end[order], "tile": tile[order]}
-    insert_columns(connection, visits, {**columns, "received_day": now // DAY}, keep_existing)
+    columns = {
+        "member": member[order],
+        "start": start[order],
+        "end": end[order],
+        "tile": tile[order],
+        "received_day": now // DAY,
+    }
+    insert_columns(connection, visits, columns, keep_existing)
     facts.state(connection, facts.VisitsAdded(np.unique(member[order]).tolist()))
 
 
 def _were_deleted(connection: sa.Connection, member: Ints, start: Ints, end: Ints) -> Bools:
     """`member` is sorted. One member's ranges do not overlap, so only the first to end after a visit's start counts."""
-    theirs = among(connection, deleted_ranges.c.member, np.unique(member).tolist())
-    owner, since, until = fetch_columns(
-        connection, sa.select(deleted_ranges).where(theirs).order_by(*deleted_ranges.primary_key)
+    query = (
+        sa.select(*deleted_ranges.c["member", "since", "until"])
+        .where(among(connection, deleted_ranges.c.member, np.unique(member).tolist()))
+        .order_by(deleted_ranges.c.member, deleted_ranges.c.since)
     )
+    range_owner, since, until = fetch_columns(connection, query)
     deleted = np.zeros(len(member), dtype=bool)
-    for each in np.unique(owner).tolist():
-        ranges = slice(*np.searchsorted(owner, [each, each + 1]))
-        rows = slice(*np.searchsorted(member, [each, each + 1]))
-        first = np.searchsorted(until[ranges], start[rows], side="right")
-        deleted[rows] = np.append(since[ranges], LATEST_TIME)[first] < end[rows]
+    for owner in np.unique(range_owner).tolist():
+        ranges = _rows_of(range_owner, owner)
+        rows = _rows_of(member, owner)
+        next_range = np.searchsorted(until[ranges], start[rows], side="right")
+        next_since = np.append(since[ranges], LATEST_TIME)[next_range]
+        deleted[rows] = next_since < end[rows]
     return deleted
+
+
+def _rows_of(sorted_members: Ints, member: int) -> slice:
+    first, stop = np.searchsorted(sorted_members, [member, member + 1])
+    return slice(first, stop)
 
 
 def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -> int:
     """Delete each visit whose window reaches into this time, and keep out any such that comes later."""
-    lock(connection, LINKS)
-    reaching_in = visits.c.end > asked.since, visits.c.start < asked.until
-    deleted = connection.execute(visits.delete().where(visits.c.member == member, *reaching_in)).rowcount
-    if past := asked.so_far(now):
+    lock(connection, LINKS_LOCK)
+    reaches_in = (visits.c.end > asked.since) & (visits.c.start < asked.until)
+    deleted = connection.execute(visits.delete().where(visits.c.member == member, reaches_in)).rowcount
+    past = asked.so_far(now)
+    if past:
         _remember_range(connection, member, past.since, past.until)
     facts.state(connection, facts.VisitsDeleted(member, asked.since, asked.until, deleted))
     return deleted
@@ -108,28 +142,36 @@ def expire(connection: sa.Connection, members: range, oldest_day_kept: int) -> i
 
 def expire_unclaimed(connection: sa.Connection, oldest_day_kept: int) -> int:
     """The same for visits with no account, from which nothing is derived."""
-    return connection.execute(
-        unclaimed_visits.delete().where(unclaimed_visits.c.received_day < oldest_day_kept)
-    ).rowcount
+    is_old = unclaimed_visits.c.received_day < oldest_day_kept
+    return connection.execute(unclaimed_visits.delete().where(is_old)).rowcount
 
 
 def _remember_range(connection: sa.Connection, member: int, since: int, until: int) -> None:
     """It is joined with the ranges that it touches."""
-    touching = deleted_ranges.c.member == member, deleted_ranges.c.since <= until, deleted_ranges.c.until >= since
-    removal = deleted_ranges.delete().where(*touching).returning(deleted_ranges.c.since, deleted_ranges.c.until)
+    touches = (deleted_ranges.c.since <= until) & (deleted_ranges.c.until >= since)
+    removal = (
+        deleted_ranges.delete()
+        .where(deleted_ranges.c.member == member, touches)
+        .returning(deleted_ranges.c.since, deleted_ranges.c.until)
+    )
     for other in connection.execute(removal).all():
         since = min(since, other.since)
         until = max(until, other.until)
     connection.execute(deleted_ranges.insert().values(member=member, since=since, until=until))
 
 
-_MINE = Listing(sa.select(*visits.c["start", "end", "tile"]).where(visits.c.member == sa.bindparam("member")), 3)
-_hour = lru_cache(maxsize=1 << 16)(to_time)
+_VISITS_OF_MEMBER = Listing(
+    sa.select(*visits.c["start", "end", "tile"]).where(visits.c.member == sa.bindparam("member")), 3
+)
+_cached_time = lru_cache(maxsize=1 << 16)(to_time)  # windows start and end on few distinct hours
 
 
 def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
     """A `Page[Visit]`, as plain values."""
-    rows, cursor = paging.fetch_listing(server.database, _MINE, member=member)
-    where = server.kept(PlaceCache).current().describe([row[2] for row in rows])
-    items = [{"start": _hour(row[0]), "end": _hour(row[1]), **tile} for row, tile in zip(rows, where, strict=True)]
+    rows, cursor = paging.fetch_listing(server.database, _VISITS_OF_MEMBER, member=member)
+    areas = server.kept(PlaceCache).current().describe([tile for _, _, tile in rows])
+    items = [
+        {"start": _cached_time(start), "end": _cached_time(end), **area}
+        for (start, end, _), area in zip(rows, areas, strict=True)
+    ]
     return {"items": items, "next": cursor}

@@ -4,17 +4,25 @@ from app.metadata import metadata
 from app.users.tables import member_column
 
 
-def _cloak() -> list[sa.Column[int]]:
-    return [sa.Column(name, sa.BigInteger, primary_key=True) for name in ("start", "end", "tile")] + [
-        sa.Column("received_day", sa.Integer, nullable=False)
+def _visit_columns() -> list[sa.Column[int]]:
+    """A cloak, and the day on which it arrived."""
+    return [
+        sa.Column("start", sa.BigInteger, primary_key=True),
+        sa.Column("end", sa.BigInteger, primary_key=True),
+        sa.Column("tile", sa.BigInteger, primary_key=True),
+        sa.Column("received_day", sa.Integer, nullable=False),
     ]
 
 
-visits = sa.Table("visits", metadata, member_column(primary_key=True), *_cloak(), sqlite_with_rowid=False)
+visits = sa.Table("visits", metadata, member_column(primary_key=True), *_visit_columns(), sqlite_with_rowid=False)
 
 # Visits that were delivered before an account was linked to their pseudonym.
 unclaimed_visits = sa.Table(
-    "unclaimed_visits", metadata, sa.Column("pseudonym", sa.Text, primary_key=True), *_cloak(), sqlite_with_rowid=False
+    "unclaimed_visits",
+    metadata,
+    sa.Column("pseudonym", sa.Text, primary_key=True),
+    *_visit_columns(),
+    sqlite_with_rowid=False,
 )
 
 # A stay may still be waiting at the anonymizer when its time is deleted, so the range is kept to turn it away.
