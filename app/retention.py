@@ -1,6 +1,5 @@
 """What the app lets go of as time passes."""
 
-
 from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session

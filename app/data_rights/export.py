@@ -67,7 +67,7 @@ class Export(Answer):
 
 def export(server: App, member: int) -> Export:
     now = server.clock()
-    suggested = suggestions.read(server.database, member)[0]
+    suggested = suggestions.read(server.database, member).items
     with server.database.snapshot() as connection:
         user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))

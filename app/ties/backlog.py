@@ -1,39 +1,40 @@
 """Whose visits, friendships or consent have changed since their ties were worked out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 
+from app.ties.runs import Run
 from app.ties.tables import backlog
-from hereabouts_core.arrays import Ints, batches
-from hereabouts_infra.db.database import Database
+from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.inserts import insert_columns, updating
 from hereabouts_infra.db.queries import fetch_columns
 
-_SETTLE = backlog.delete().where(
-    backlog.c.member == sa.bindparam("who"), backlog.c.change_count == sa.bindparam("seen")
-)
+_ROWS_PER_TRANSACTION = 5000  # so that other writers never wait long
+_CLEAR = backlog.delete().where(backlog.c.member == sa.bindparam("who"), backlog.c.change_count == sa.bindparam("seen"))
 
 
 class Backlog(NamedTuple):
-    member: Ints
-    changes: Ints
+    members: Ints
+    change_counts: Ints
 
 
-def add(connection: sa.Connection, members: Iterable[int]) -> None:
-    again = updating(added=("change_count",))
-    insert_columns(connection, backlog, {"member": sorted(set(members)), "change_count": 1}, again)
+def add(connection: sa.Connection, members: Collection[int]) -> None:
+    columns = {"member": sorted(members), "change_count": 1}
+    insert_columns(connection, backlog, columns, updating(added=("change_count",)))
 
 
 def read(connection: sa.Connection) -> Backlog:
-    return Backlog(*fetch_columns(connection, sa.select(backlog).order_by(backlog.c.member)))
+    query = sa.select(backlog.c.member, backlog.c.change_count).order_by(backlog.c.member)
+    members, change_counts = fetch_columns(connection, query)
+    return Backlog(members, change_counts)
 
 
-def settle(database: Database, seen: Backlog) -> None:
-    """Anyone who has changed again meanwhile stays."""
-    for batch in batches(np.ones(len(seen.member)), 5000):
-        rows = zip(seen.member[batch].tolist(), seen.changes[batch].tolist(), strict=True)
-        with database.write() as connection:
-            connection.execute(_SETTLE, [{"who": member, "seen": changes} for member, changes in rows])
+def clear(run: Run, seen: Backlog) -> None:
+    """Take out those whom the run has dealt with. Anyone who has changed again meanwhile stays."""
+    for first in range(0, len(seen.members), _ROWS_PER_TRANSACTION):
+        batch = slice(first, first + _ROWS_PER_TRANSACTION)
+        rows = zip(seen.members[batch].tolist(), seen.change_counts[batch].tolist(), strict=True)
+        with run.write() as connection:
+            connection.execute(_CLEAR, [{"who": member, "seen": change_count} for member, change_count in rows])

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from app import graphs
 from app.friends.tables import friendships
 from app.ties.scoring.evidence import Evidence
+from app.users import store as user_store
 from app.users.tables import users
 from app.visits.tables import unclaimed_visits, visits
 from hereabouts_core.arrays import Ints
@@ -18,25 +19,29 @@ def load_evidence(
     connection: sa.Connection, members: Sequence[int] | None = None, *, with_unclaimed: bool = False
 ) -> Evidence:
     """People are numbered as members. Pseudonyms with no account, if asked for, come after them."""
-    size = (connection.scalar(sa.select(sa.func.max(users.c.member))) or 0) + 1
+    size = user_store.highest_member(connection) + 1
     cloaks = sa.select(*visits.c["member", "start", "end", "tile"])
-    table = fetch_columns(connection, cloaks.where(*_only(connection, visits.c.member, members)))
+    table = fetch_columns(connection, cloaks.where(_among_if_given(connection, visits.c.member, members)))
     if with_unclaimed:
         number = sa.func.dense_rank().over(order_by=unclaimed_visits.c.pseudonym) + size
         others = fetch_columns(connection, sa.select(number, *unclaimed_visits.c["start", "end", "tile"]))
-        table, size = np.concatenate([table, others], axis=1), int(others[0].max(initial=size)) + 1
+        table = np.concatenate([table, others], axis=1)
+        size = int(others[0].max(initial=size)) + 1
     person, start, end, tile = table
-    theirs = _only(connection, friendships.c.member, members) or [friendships.c.member < friendships.c.friend]
-    a, b = fetch_columns(connection, sa.select(friendships).where(*theirs))
-    return Evidence.of(person, tile, start, end, graphs.undirected(a, b, size))
+    if members is None:
+        is_wanted = friendships.c.member < friendships.c.friend  # one of each friendship's two rows
+    else:
+        is_wanted = among(connection, friendships.c.member, members)
+    member, friend = fetch_columns(connection, sa.select(friendships.c.member, friendships.c.friend).where(is_wanted))
+    return Evidence.of(person, tile, start, end, graphs.undirected(member, friend, size))
 
 
 def discoverable(connection: sa.Connection, members: Sequence[int] | None = None) -> Ints:
-    query = sa.select(users.c.member).where(users.c.discoverable, *_only(connection, users.c.member, members))
+    query = sa.select(users.c.member).where(users.c.discoverable, _among_if_given(connection, users.c.member, members))
     return np.sort(fetch_columns(connection, query)[0])
 
 
-def _only(
+def _among_if_given(
     connection: sa.Connection, column: sa.Column[int], members: Sequence[int] | None
-) -> list[sa.ColumnElement[bool]]:
-    return [] if members is None else [among(connection, column, members)]
+) -> sa.ColumnElement[bool]:
+    return sa.true() if members is None else among(connection, column, members)

@@ -1,6 +1,8 @@
 """Scoring any pairs of discoverable users, for the backend, from their stored signatures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -10,47 +12,71 @@ from app.ties import store
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import packing
 from app.ties.scoring.features import Comparer
-from app.ties.scoring.scorer import score_pairs
-from app.ties.suggestions import evidence_names
+from app.ties.scoring.scorer import Pairs, score_pairs
+from app.ties.suggestions import SCORE_DIGITS, evidence_names
 from app.users.tables import users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.queries import among
 
+MemberPair = tuple[int, int]
+
+
+class _Score(NamedTuple):
+    score: float
+    signs: int
+
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
-    named = among(connection, users.c.id, {each for pair in pairs for each in (pair.user_id, pair.other_id)})
-    members = dict(connection.execute(sa.select(users.c.id, users.c.member).where(named, users.c.discoverable)).all())
+    user_ids = {pair.user_id for pair in pairs} | {pair.other_id for pair in pairs}
+    query = sa.select(users.c.id, users.c.member).where(among(connection, users.c.id, user_ids), users.c.discoverable)
+    members = dict(connection.execute(query).all())
     friends = set(friendships_among(connection, members.values()))
+
+    def member_pair(pair: Pair) -> MemberPair | None:
+        if pair.user_id == pair.other_id or pair.user_id not in members or pair.other_id not in members:
+            return None
+        return members[pair.user_id], members[pair.other_id]
+
     generation = store.current(connection)
-    keys = [(members.get(p.user_id, 0), members.get(p.other_id, 0)) for p in pairs]
-    scored = _scored(connection, generation, keys) if generation else {}
+    wanted = [key for key in map(member_pair, pairs) if key is not None]
+    scores = _scores(connection, generation, wanted) if generation else {}
 
-    def answer(pair: Pair, key: tuple[int, int]) -> PairScore:
-        if not all(key) or key[0] == key[1]:
-            return PairScore(**pair.model_dump(), reason="these are not two discoverable users")
+    def answer(pair: Pair) -> PairScore:
+        key = member_pair(pair)
+        ids = pair.model_dump()
+        if key is None:
+            return PairScore(**ids, reason="these are not two discoverable users")
         if key in friends:
-            return PairScore(**pair.model_dump(), score=1, evidence=["friends"])
-        if key not in scored:
-            return PairScore(**pair.model_dump(), reason="no rebuild has run since both became discoverable")
-        return PairScore(**pair.model_dump(), score=round(scored[key][0], 6), evidence=evidence_names(scored[key][1]))
+            return PairScore(**ids, score=1, evidence=["friends"])
+        if key not in scores:
+            return PairScore(**ids, reason="no rebuild has run since both became discoverable")
+        return PairScore(
+            **ids, score=round(scores[key].score, SCORE_DIGITS), evidence=evidence_names(scores[key].signs)
+        )
 
-    return PairScores(
-        items=list(map(answer, pairs, keys)), computed_at=to_time(generation.computed_at) if generation else None
-    )
+    computed_at = to_time(generation.computed_at) if generation else None
+    return PairScores(items=[answer(pair) for pair in pairs], computed_at=computed_at)
 
 
-def _scored(
-    connection: sa.Connection, generation: store.Generation, keys: Sequence[tuple[int, int]]
-) -> dict[tuple[int, int], tuple[float, int]]:
-    pairs, rows = store.lists(connection, generation.id, {member for key in keys for member in key})
-    if not (keys := [key for key in keys if key[0] in rows and key[1] in rows]):
+def _scores(
+    connection: sa.Connection, generation: store.Generation, wanted: Sequence[MemberPair]
+) -> dict[MemberPair, _Score]:
+    """Of those pairs in which both have a stored signature."""
+    listed, signatures = store.lists(connection, generation.id, {member for pair in wanted for member in pair})
+    scorable = [(person, other) for person, other in wanted if person in signatures and other in signatures]
+    if not scorable:
         return {}
-    number = {member: at for at, member in enumerate(rows)}
-    a, b = np.array([(number[first], number[second]) for first, second in keys]).T
-    comparer = Comparer(packing.unpack(list(rows.values())))
-    fresh = score_pairs(comparer, np.array(generation.weights), a, b)
-    scored = dict(zip(keys, zip(fresh.score.tolist(), fresh.signs.tolist(), strict=True), strict=True))
+    row_of = {member: row for row, member in enumerate(signatures)}
+    person_rows = np.array([row_of[person] for person, _ in scorable])
+    other_rows = np.array([row_of[other] for _, other in scorable])
+    comparer = Comparer(packing.unpack(list(signatures.values())))
+    by_row = score_pairs(comparer, np.array(generation.weights), person_rows, other_rows)
+    member_of_row = np.array(list(signatures), dtype=np.int64)
+    fresh = replace(by_row, person=member_of_row[person_rows], other=member_of_row[other_rows])
     # A listed pair keeps the score that its list shows, which under the paper's method is the paper's.
-    listed = pairs.where(np.isin(pairs.keys, [first << 32 | second for first, second in keys]))
-    columns = (each.tolist() for each in (listed.person, listed.other, listed.score, listed.signs))
-    return scored | {(first, second): (score, signs) for first, second, score, signs in zip(*columns, strict=True)}
+    return _by_pair(fresh) | _by_pair(listed.where(np.isin(listed.keys, fresh.keys)))
+
+
+def _by_pair(pairs: Pairs) -> dict[MemberPair, _Score]:
+    rows = zip(pairs.person.tolist(), pairs.other.tolist(), pairs.score.tolist(), pairs.signs.tolist(), strict=True)
+    return {(person, other): _Score(score, signs) for person, other, score, signs in rows}

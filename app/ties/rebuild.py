@@ -1,23 +1,23 @@
 """The job that keeps ties current: a refresh of those who changed where that will do, or else a full rebuild."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 import sqlalchemy as sa
 
-from app import counters, facts
+from app import counters
 from app.context import App
 from app.places import store as places
-from app.ties import backlog, refresh, store
+from app.places.tree import PlaceTree
+from app.ties import backlog, refresh, store, usual_tiles
 from app.ties.loading import discoverable, load_evidence
+from app.ties.runs import Run, Superseded
 from app.ties.scoring import packing
-from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.scorer import Method, Scorer
 from app.ties.sweep import sweep
-from app.users.tables import users
-from hereabouts_core.areas import CELL_ZOOM
-from hereabouts_core.arrays import Ints, batches
+from app.users import store as users
 from hereabouts_core.limits import DAY, WEEK
-from hereabouts_infra.db.inserts import upsert
-from hereabouts_infra.db.queries import among, as_table, fetch_columns
 from hereabouts_infra.runtime.parallel import runner
 
 FEWEST_FOR_A_REFRESH = 5000
@@ -25,86 +25,120 @@ FEWEST_FOR_A_REFRESH = 5000
 _MOST_REFRESHED = 0.25
 """The share of members that refreshes may rewrite before a full rebuild, which keeps both error and cost bounded."""
 
-_SWEPT = "erasures_swept"
-_REBUILT = "erasures_rebuilt"
-"""How many erasures there had been when the last full rebuild began."""
+# Two counters: how many erasures there had been when the last run began, and when the last full rebuild began.
+_ERASURES_SWEPT = "erasures_swept"
+_ERASURES_REBUILT = "erasures_rebuilt"
+
+
+class _Outcome(NamedTuple):
+    """The job's `result`."""
+
+    people: int = 0
+    ties: int = 0
+    refitted: bool = False
+    full: bool = False
+
+
+class _RefreshInput(NamedTuple):
+    generation: store.Generation
+    surroundings: refresh.Surroundings
+    places: PlaceTree
+    has_unswept_erasures: bool
 
 
 def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
     now = server.clock()
+    run = Run(server.database)
     with server.database.snapshot() as connection:
-        seen, generation, tree = backlog.read(connection), store.current(connection), places.load(connection).tree
-        erasures, swept = (counters.value(connection, name) for name in ("erasures", _SWEPT))
-        near = None
-        if generation and not full and _will_do(connection, generation, method, len(seen.member), now):
-            near = refresh.surroundings(connection, generation.id, seen.member)
-    if generation and near:
-        ties = refresh.refresh(server.database, generation, seen.member, near, tree) if len(seen.member) else 0
-        _note_usual_tiles(server, near.evidence, seen.member)
-        if erasures != swept:
-            sweep(server.database, generation.id)
-        store.note_refresh(server.database, generation.id, now, len(seen.member))
-        result = {"people": len(seen.member), "ties": ties, "refitted": False, "full": False}
-    else:
-        result = _rebuild_all(server, method, now)
-        with server.database.write() as connection:
-            upsert(connection, counters.counters, name=_REBUILT, value=erasures)
-    backlog.settle(server.database, seen)
-    with server.database.write() as connection:
-        upsert(connection, counters.counters, name=_SWEPT, value=erasures)
-    return result
+        changed = backlog.read(connection)
+        erasures = counters.value(connection, counters.ERASURES)
+        refresh_input = None if full else _read_for_a_refresh(connection, method, changed, now)
+    outcome = _Outcome()
+    with suppress(Superseded):
+        if refresh_input:
+            outcome = _refresh(run, refresh_input, changed, now)
+        else:
+            outcome = _rebuild_all(server, run, method, now)
+        backlog.clear(run, changed)
+        with run.write() as connection:
+            counters.set_value(connection, _ERASURES_SWEPT, erasures)
+            if outcome.full:
+                counters.set_value(connection, _ERASURES_REBUILT, erasures)
+    return outcome._asdict()
 
 
-def _basis(connection: sa.Connection) -> int:
+def _input_version(connection: sa.Connection) -> int:
     """Grows with each change that must reach everyone's lists."""
-    return sum(counters.value(connection, name) for name in (counters.VISIT_REMOVALS, counters.PLACES_VERSION))
+    return counters.value(connection, counters.VISIT_REMOVALS) + counters.value(connection, counters.PLACES_VERSION)
 
 
-def _will_do(connection: sa.Connection, generation: store.Generation, method: Method, changed: int, now: int) -> bool:
-    members = connection.scalar(sa.select(sa.func.max(users.c.member))) or 0
-    # A refresh takes out an erased person's number, but only a full rebuild takes them out of others' scores.
-    holds_erased_people = counters.value(connection, "erasures") != counters.value(connection, _REBUILT)
-    return (
-        members >= FEWEST_FOR_A_REFRESH
-        and generation.method == method
-        and (method == "default" or not changed)
-        and generation.input_version == _basis(connection)
-        and generation.refreshed_members + changed <= _MOST_REFRESHED * members
-        and now < generation.built_at + (DAY if holds_erased_people else WEEK)
+def _read_for_a_refresh(
+    connection: sa.Connection, method: Method, changed: backlog.Backlog, now: int
+) -> _RefreshInput | None:
+    """None if a full rebuild is needed."""
+    generation = store.current(connection)
+    if generation is None or not _refresh_will_do(connection, generation, method, len(changed.members), now):
+        return None
+    erasures = counters.value(connection, counters.ERASURES)
+    return _RefreshInput(
+        generation=generation,
+        surroundings=refresh.surroundings(connection, generation.id, changed.members),
+        places=places.load(connection).tree,
+        has_unswept_erasures=erasures != counters.value(connection, _ERASURES_SWEPT),
     )
 
 
-def _rebuild_all(server: App, method: Method, now: int) -> dict[str, int]:
+def _refresh_will_do(
+    connection: sa.Connection, generation: store.Generation, method: Method, changed_count: int, now: int
+) -> bool:
+    members = users.highest_member(connection)
+    # A refresh takes out an erased person's number, but only a full rebuild takes them out of others' scores.
+    holds_erased_people = counters.value(connection, counters.ERASURES) != counters.value(connection, _ERASURES_REBUILT)
+    longest_life = DAY if holds_erased_people else WEEK
+    # Another worker's full rebuild would replace the refreshed lists with ones made from an earlier snapshot.
+    is_being_replaced = connection.scalar(sa.select(store.NEWEST)) != generation.id
+    return (
+        members >= FEWEST_FOR_A_REFRESH
+        and not is_being_replaced
+        and generation.method == method
+        and (method == "default" or changed_count == 0)
+        and generation.input_version == _input_version(connection)
+        and generation.refreshed_members + changed_count <= _MOST_REFRESHED * members
+        and now < generation.built_at + longest_life
+    )
+
+
+def _refresh(run: Run, given: _RefreshInput, changed: backlog.Backlog, now: int) -> _Outcome:
+    tie_count = 0
+    if len(changed.members):
+        tie_count = refresh.refresh(run, given.generation, changed.members, given.surroundings, given.places)
+    usual_tiles.update(run, given.surroundings.evidence, changed.members)
+    if given.has_unswept_erasures:
+        sweep(run, given.generation.id)
+    with run.write() as connection:
+        store.note_refresh(connection, given.generation.id, now, len(changed.members))
+    return _Outcome(people=len(changed.members), ties=tie_count)
+
+
+def _rebuild_all(server: App, run: Run, method: Method, now: int) -> _Outcome:
+    """Once begun it is published even if a later run has started, or a stream of requests could starve readers."""
     # Alone, so that a friendship either ends before the snapshot or is noted under this generation.
-    with server.database.write(alone=True) as connection:
-        generation, count = store.begin_generation(connection, method, now, _basis(connection)), 0
+    with run.write(alone=True) as connection:
+        generation = store.begin_generation(connection, method, now, _input_version(connection))
     with server.database.snapshot() as connection:
-        evidence, tree, people = load_evidence(connection), places.load(connection).tree, discoverable(connection)
-    with runner(server.settings.cluster, "app") as run:
+        evidence = load_evidence(connection)
+        tree = places.load(connection).tree
+        people = discoverable(connection)
+    tie_count = 0
+    with runner(server.settings.cluster, "app") as run_blocks:
         scorer = Scorer(evidence, tree, method)
-        for block, pairs in scorer.suggestions(people, people, store.LIST_LENGTH, run):
-            records = packing.pack(scorer.comparer.signatures, block)
+        for block, pairs in scorer.suggestions(people, people, store.LIST_LENGTH, run_blocks):
+            signatures = packing.pack(scorer.comparer.signatures, block)
             with server.database.write() as connection:
-                store.put_lists(connection, generation, block, pairs, records)
-            count += len(pairs.person)
-    _note_usual_tiles(server, evidence, np.arange(evidence.people))
+                store.put_lists(connection, generation, block, pairs, signatures)
+            tie_count += len(pairs.person)
+    with suppress(Superseded):  # the later run is a full rebuild too
+        usual_tiles.update(run, evidence, np.arange(evidence.people))
     store.publish(server.database, generation, now, scorer.weights)
     server.database.analyse()
-    return {"people": len(people), "ties": count, "refitted": scorer.is_refitted, "full": True}
-
-
-def _note_usual_tiles(server: App, evidence: Evidence, members: Ints) -> None:
-    """Invitations use these to tell who can reach a venue."""
-    usual, query = evidence.usual_tiles(CELL_ZOOM), sa.select(users.c.member, sa.func.coalesce(users.c.usual_tile, 0))
-    with server.database.read() as connection:
-        member, before = fetch_columns(connection, query.where(among(connection, users.c.member, members.tolist())))
-    moved = np.sort(member[usual[member] != before])
-    for batch in batches(np.ones(len(moved)), 10_000):
-        with server.database.write() as connection:
-            # Locked in order, as every writer of several users does, so that none can deadlock with this one.
-            theirs = sa.select(users.c.member).where(among(connection, users.c.member, moved[batch].tolist()))
-            connection.execute(theirs.order_by(users.c.member).with_for_update(key_share=True)).all()
-            new = as_table(connection, member=moved[batch], tile=usual[moved[batch]])
-            update = users.update().where(users.c.member == new.c.member)
-            connection.execute(update.values(usual_tile=sa.func.nullif(new.c.tile, 0)))
-            facts.state(connection, facts.UsualTilesChanged(moved[batch].tolist()))
+    return _Outcome(people=len(people), ties=tie_count, refitted=scorer.is_refitted, full=True)

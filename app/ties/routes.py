@@ -23,14 +23,15 @@ def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
     """People whom the user probably knows and is not yet friends with, best first."""
     user = call.acting_for(user_id)
     found, computed_at = _suggestions(call, user)
-    (after,) = paging.key(1) or (-1,)
-    shown, cursor = paging.cut([each for each in found if each[0] > after], lambda each: each[:1])
-    items = (suggestions.for_the_backend if call.is_backend else suggestions.for_the_user)(shown)
-    about = {
+    (after_rank,) = paging.key(1) or (-1,)
+    shown, cursor = paging.cut([tie for tie in found if tie.rank > after_rank], lambda tie: (tie.rank,))
+    page = {
+        "items": suggestions.for_the_backend(shown) if call.is_backend else suggestions.for_the_user(shown),
+        "next": cursor,
         "computed_at": to_time(computed_at) if computed_at else None,
         "reason": None if found else _why_none(user, computed_at),
     }
-    return as_json({"items": items, "next": cursor, **about})
+    return as_json(page)
 
 
 @router.get("/users/{user_id}/ties/{other}")
@@ -42,9 +43,9 @@ def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
         if found.score is None:
             raise NotFound(f"other: {found.reason}")
         return Tie(user_id=other, score=found.score, evidence=found.evidence)
-    for each in suggestions.for_the_user(_suggestions(call, user)[0]):
-        if each["user_id"] == other:
-            return Tie(**each)
+    for tie in suggestions.for_the_user(_suggestions(call, user).items):
+        if tie["user_id"] == other:
+            return Tie(**tie)
     raise NotFound("other: not among this user's suggestions")
 
 
@@ -63,9 +64,10 @@ def start_rebuild(
 ) -> Rebuild:
     """Bring the ties up to date now. Readers see each old list until its new one is complete."""
     body = body or NewRebuild()
-    asked = {"method": body.method or server.settings.tie_method, "full": body.full}
+    method = body.method or server.settings.tie_method
     with server.database.write() as connection:
-        return Rebuild(id=enqueue(connection, "ties", server.clock(), None, **asked), status="queued")
+        job_id = enqueue(connection, "ties", server.clock(), method=method, full=body.full)
+    return Rebuild(id=job_id, status="queued")
 
 
 @router.get("/ties/rebuilds/{rebuild_id}")
@@ -79,9 +81,9 @@ def get_rebuild(
     return Rebuild(id=job.id, status=job.status, result=job.result, error=job.error)
 
 
-def _suggestions(call: Call, user: User) -> tuple[list[suggestions.Suggestion], int | None]:
+def _suggestions(call: Call, user: User) -> suggestions.Suggestions:
     if not user.discoverable:
-        return [], None
+        return suggestions.Suggestions([], None)
     return suggestions.read(call.server.database, user.member)
 
 

@@ -17,9 +17,10 @@ from hereabouts_infra.db.inserts import insert_columns, updating
 from hereabouts_infra.db.queries import among
 
 ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
+"""One tie in a stored list."""
 LIST_LENGTH = 50
 
-_DELETED_AT_ONCE = 5000
+_LISTS_AT_ONCE = 5000  # bounds a delete's transaction, and a read's memory
 
 
 class Generation(NamedTuple):
@@ -34,8 +35,8 @@ class Generation(NamedTuple):
 
 class Lists(NamedTuple):
     pairs: Pairs
-    records: dict[int, bytes]
-    """Each member's signature."""
+    signatures: dict[int, bytes]
+    """Packed, by member."""
 
 
 PUBLISHED = sa.select(sa.func.max(generations.c.id)).where(generations.c.computed_at.is_not(None)).scalar_subquery()
@@ -52,25 +53,29 @@ def begin_generation(connection: sa.Connection, method: Method, now: int, input_
 def put_lists(
     connection: sa.Connection, generation: int, people: Ints, pairs: Pairs, signatures: Sequence[bytes]
 ) -> None:
+    """`people` is sorted, and the pairs are grouped by person in that order. Anyone erased meanwhile is left out."""
     entries = np.empty(len(pairs.other), dtype=ENTRY)
     for name in ("other", "score", "signs", "met"):
         entries[name] = getattr(pairs, name)
     lists = np.split(entries, np.searchsorted(pairs.person, people[1:]))
     present = sa.select(users.c.member).where(among(connection, users.c.member, people.tolist()))
-    kept = np.searchsorted(people, connection.scalars(present).all()).tolist()
-    columns = {"entries": [lists[at].tobytes() for at in kept], "signature": [signatures[at] for at in kept]}
-    replacing = updating("entries", "signature")
-    insert_columns(connection, tie_lists, {"member": people[kept], "generation": generation, **columns}, replacing)
+    positions = np.searchsorted(people, connection.scalars(present).all()).tolist()
+    columns = {
+        "member": people[positions],
+        "generation": generation,
+        "entries": [lists[position].tobytes() for position in positions],
+        "signature": [signatures[position] for position in positions],
+    }
+    insert_columns(connection, tie_lists, columns, updating("entries", "signature"))
 
 
 def drop_lists(connection: sa.Connection, members: Iterable[int]) -> None:
     connection.execute(tie_lists.delete().where(among(connection, tie_lists.c.member, members)))
 
 
-def note_refresh(database: Database, generation: int, computed_at: int, people: int) -> None:
-    with database.write() as connection:
-        done = {"computed_at": computed_at, "refreshed_members": generations.c.refreshed_members + people}
-        connection.execute(generations.update().where(generations.c.id == generation).values(done))
+def note_refresh(connection: sa.Connection, generation: int, computed_at: int, people: int) -> None:
+    done = {"computed_at": computed_at, "refreshed_members": generations.c.refreshed_members + people}
+    connection.execute(generations.update().where(generations.c.id == generation).values(done))
 
 
 def publish(database: Database, generation: int, computed_at: int, weights: Floats) -> None:
@@ -80,7 +85,7 @@ def publish(database: Database, generation: int, computed_at: int, weights: Floa
         connection.execute(generations.update().where(generations.c.id == generation).values(done))
         connection.execute(generations.delete().where(generations.c.id < generation))
     key = tie_lists.c["generation", "member"]
-    stale = sa.tuple_(*key).in_(sa.select(*key).where(tie_lists.c.generation < PUBLISHED).limit(_DELETED_AT_ONCE))
+    stale = sa.tuple_(*key).in_(sa.select(*key).where(tie_lists.c.generation < PUBLISHED).limit(_LISTS_AT_ONCE))
     while True:
         with database.write() as connection:
             if not connection.execute(tie_lists.delete().where(stale)).rowcount:
@@ -101,8 +106,8 @@ def lists(connection: sa.Connection, generation: int, members: Iterable[int]) ->
 def likely(connection: sa.Connection, generation: Generation, least: float) -> Matrix:
     """The ties with at least this probability, as a graph. The paper's scores are not probabilities, and give none."""
     query = sa.select(*tie_lists.c["member", "entries"]).where(tie_lists.c.generation == generation.id)
-    parts = connection.execute(query).partitions(5000) if generation.method == "default" else ()
-    pairs = Pairs.joined([each.where(each.score >= least) for each in map(_pairs, parts)])
+    parts = connection.execute(query).partitions(_LISTS_AT_ONCE) if generation.method == "default" else ()
+    pairs = Pairs.joined([part.where(part.score >= least) for part in map(_pairs, parts)])
     size = int(max(pairs.person.max(initial=0), pairs.other.max(initial=0))) + 1
     graph = graphs.tally(pairs.person, pairs.other, (size, size), pairs.score)
     return Matrix(graph.maximum(graph.T))
@@ -111,6 +116,12 @@ def likely(connection: sa.Connection, generation: Generation, least: float) -> M
 def _pairs(rows: Sequence[Any]) -> Pairs:
     """From rows that start with a member and their entries."""
     entries = np.frombuffer(b"".join(row[1] for row in rows), dtype=ENTRY)
-    member, length = np.array([(row[0], len(row[1])) for row in rows], dtype=np.int64).reshape(-1, 2).T
-    person, other = np.repeat(member, length // ENTRY.itemsize), entries["other"].astype(np.int64)
-    return Pairs(person, other, entries["score"], entries["signs"], entries["met"])
+    member = np.array([row[0] for row in rows], dtype=np.int64)
+    entry_count = np.array([len(row[1]) // ENTRY.itemsize for row in rows], dtype=np.int64)
+    return Pairs(
+        person=np.repeat(member, entry_count),
+        other=entries["other"].astype(np.int64),
+        score=entries["score"],
+        signs=entries["signs"],
+        met=entries["met"],
+    )

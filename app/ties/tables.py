@@ -13,10 +13,9 @@ generations = sa.Table(
     sa.Column("method", sa.Text, nullable=False),
     sa.Column("weights", sa.JSON),
     sa.Column("built_at", sa.BigInteger, nullable=False),
+    # Of the visit removals and the places that it was built on. Once that has moved, a refresh will not do.
     sa.Column("input_version", sa.BigInteger, nullable=False),
-    sa.Column(
-        "refreshed_members", sa.BigInteger, nullable=False
-    ),  # how many members have been refreshed since it was built
+    sa.Column("refreshed_members", sa.BigInteger, nullable=False),  # since it was built
     sqlite_autoincrement=True,
 )
 
