@@ -16,14 +16,16 @@ async def _server(request: Request) -> Anonymizer:
 
 class _DeviceToken(Bearer):
     def __call__(self, request: Request) -> devices.Device:
-        if not (device := devices.find(request.app.state.server, self.token(request))):
+        device = devices.find(request.app.state.server, self.token(request))
+        if device is None:
             raise self.refusal()
         return device
 
 
 class _EnrolmentCredential(Bearer):
     def __call__(self, request: Request) -> str:
-        if not enrolment.may_enrol(request.app.state.server, token := self.token(request)):
+        token = self.token(request)
+        if not enrolment.may_enrol(request.app.state.server, token):
             raise self.refusal()
         return token
 

@@ -97,7 +97,7 @@ def _sorted_by_cloak(stays: Stays, origins: Ints, rows: Ints, step: int) -> _Can
     tile = stays.tile[rows]
     # In hours, and by length in place of the end, because small numbers sort quicker.
     order = order_by(start // HOUR, (end - start) // HOUR, tile)
-    window = np.cumsum(run_starts(start[order], end[order]))
+    window = np.cumsum(run_starts(start[order], end[order]), dtype=np.int64)
     return _Candidates(stay=rows[order], window=window, tile=tile[order])
 
 

@@ -7,6 +7,9 @@ from anonymizer.settings import AnonymizerSettings
 from hereabouts_infra.runtime.clock import Clock, system_clock
 from hereabouts_infra.runtime.server import Server
 
+_APP_TIMEOUT = httpx.Timeout(60, connect=3)
+"""In seconds. The app may take long to store a full delivery, but not to accept a connection."""
+
 
 class Anonymizer(Server):
     def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
@@ -14,10 +17,9 @@ class Anonymizer(Server):
         self.settings = settings
         self.sealer = Sealer(settings.secret.get_secret_value().encode())
         headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
-        timeout = httpx.Timeout(60, connect=3)
         # No proxy from the environment: the key goes to the app and nowhere else.
         self.app = httpx.Client(
-            base_url=str(settings.app_url), headers=headers, timeout=timeout, transport=httpx.HTTPTransport()
+            base_url=str(settings.app_url), headers=headers, timeout=_APP_TIMEOUT, transport=httpx.HTTPTransport()
         )
 
     def close(self) -> None:

@@ -3,42 +3,28 @@
 Only their own device can ask. If the app could, it would learn a stay's time from which cloaks fail to come.
 """
 
-import sqlalchemy as sa
-
-from anonymizer import devices, fixes, outcomes, repeats, waiting
+from anonymizer import outcomes, people, repeats, waiting, waiting_fixes
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
-from anonymizer.tables import fix_batches, waiting_stays
-from hereabouts_infra.db.locks import lock
+from anonymizer.tables import waiting_stays
 from hereabouts_infra.http.time_ranges import TimeRange
 
 
 def delete_range(server: Anonymizer, person: int, asked: TimeRange) -> int:
     """Delete the waiting stays and fixes that reach into this time, and return how many there were."""
-    since, until = asked
     now = server.clock()
     with server.database.write() as connection:
-        lock(connection, devices.EVERYONE)
-        devices.hold(connection, person)
-        if past := asked.so_far(now):
-            repeats.add_deleted_range(RecordStore(connection, server.sealer, now), person, past)
-        ids, stays, _ = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
-        inside = (stays["left"] >= since) & (stays["arrived"] < until)
-        waiting.delete(connection, ids[inside].tolist())
-        outcomes.add_for_people(connection, stays["person"][inside], "dropped", "deleted")
-        deleted = int(inside.sum()) + _delete_fixes(server, connection, person, since, until)
+        people.lock_out_releases(connection)
+        people.lock(connection, person)
+        past_part = asked.so_far(now)
+        if past_part is not None:
+            repeats.add_deleted_range(RecordStore(connection, server.sealer, now), person, past_part)
+
+        loaded = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
+        reaches_in = (loaded.stays["left"] >= asked.since) & (loaded.stays["arrived"] < asked.until)
+        stay_ids = loaded.ids[reaches_in].tolist()
+        waiting.delete(connection, stay_ids)
+        outcomes.add_for_people(connection, loaded.stays["person"][reaches_in], "dropped", "deleted")
+        fix_count = waiting_fixes.delete_between(connection, server.sealer, person, asked.since, asked.until)
     server.database.scrub()
-    return deleted
-
-
-def _delete_fixes(server: Anonymizer, connection: sa.Connection, person: int, since: int, until: int) -> int:
-    deleted = 0
-    for batch in connection.execute(sa.select(fix_batches).where(fix_batches.c.person == person)).all():
-        track = fixes.opened(server, person, batch.sealed)
-        inside = (track["time"] >= since) & (track["time"] < until)
-        if inside.any():
-            connection.execute(fix_batches.delete().where(fix_batches.c.id == batch.id))
-            if not inside.all():
-                fixes.store(connection, [fixes.sealed(server, person, track[~inside], batch.kind, batch.ready_at)])
-            deleted += int(inside.sum())
-    return deleted
+    return len(stay_ids) + fix_count

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from anonymizer import devices, recognition
+from anonymizer import devices, people, recognition
 from anonymizer.context import Anonymizer
 from anonymizer.repeats import DELETED_RANGES, FINGERPRINTS, READ_RANGES
 from anonymizer.sealed_records import RecordStore
@@ -28,16 +28,17 @@ class Export(Answer):
 
 def export(server: Anonymizer, device: devices.Device) -> Export:
     now = server.clock()
-    outcomes = status(server, device.person)
+    device_status = status(server, device.person)
     with server.database.snapshot() as connection:
         records = RecordStore(connection, server.sealer, now)
         memory = recognition.load_memory(records, [device.person])
+        repeat_records = [records.load(kind, [device.person]) for kind in (FINGERPRINTS, READ_RANGES, DELETED_RANGES)]
         return Export(
             exported_at=to_time(now),
-            pseudonym=devices.load(connection, device.person).pseudonym,
-            status=outcomes,
+            pseudonym=people.get(connection, device.person).pseudonym,
+            status=device_status,
             devices=devices.of_person(connection, device),
-            marks=sum(len(records.load(kind, [device.person])) for kind in (FINGERPRINTS, READ_RANGES, DELETED_RANGES)),
+            marks=sum(len(entries) for entries in repeat_records),
             own_places=len(memory.homes) + len(memory.workplaces),
             sightings=len(memory.sightings),
         )

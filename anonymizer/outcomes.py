@@ -1,6 +1,7 @@
 """The counts by which a person learns what became of everything they sent."""
 
 from collections.abc import Mapping
+from typing import Literal, get_args
 
 import numpy as np
 import sqlalchemy as sa
@@ -9,27 +10,37 @@ from anonymizer.tables import outcome_counts
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.inserts import insert_columns, updating
 
+Outcome = Literal["released", "dropped", "refused", "refused_fixes"]
+"""The first three count stays."""
+
 _ADD_UP = updating(added=("count",))
 
 
-def add_for_people(connection: sa.Connection, people: Ints, outcome: str, reason: str) -> None:
+def add_for_people(connection: sa.Connection, people: Ints, outcome: Outcome, reason: str) -> None:
     """Count one for each entry of `people`. Rows are written in order, so two writers cannot deadlock."""
     person, count = np.unique(people, return_counts=True)
-    insert_columns(
-        connection, outcome_counts, {"person": person, "count": count, "outcome": outcome, "reason": reason}, _ADD_UP
-    )
+    columns = {"person": person, "outcome": outcome, "reason": reason, "count": count}
+    insert_columns(connection, outcome_counts, columns, _ADD_UP)
 
 
-def add(connection: sa.Connection, outcome: str, by_person: Mapping[int, Mapping[str, int]]) -> None:
-    """Add each person's counts by reason."""
-    rows = sorted((person, *each) for person, counts in by_person.items() for each in counts.items() if each[1])
-    columns = {name: [row[at] for row in rows] for at, name in enumerate(("person", "reason", "count"))}
-    insert_columns(connection, outcome_counts, {**columns, "outcome": outcome}, _ADD_UP)
+def add(connection: sa.Connection, outcome: Outcome, by_person: Mapping[int, Mapping[str, int]]) -> None:
+    """Add each person's counts by reason, in order too."""
+    people = []
+    reasons = []
+    counts = []
+    for person in sorted(by_person):
+        for reason, count in sorted(by_person[person].items()):
+            if count > 0:
+                people.append(person)
+                reasons.append(reason)
+                counts.append(count)
+    columns = {"person": people, "outcome": outcome, "reason": reasons, "count": counts}
+    insert_columns(connection, outcome_counts, columns, _ADD_UP)
 
 
 def read(connection: sa.Connection, person: int) -> dict[str, dict[str, int]]:
     """Counts by outcome and reason."""
-    counts = {outcome: dict[str, int]() for outcome in ("released", "dropped", "refused", "refused_fixes")}
+    counts = {outcome: dict[str, int]() for outcome in get_args(Outcome)}
     for row in connection.execute(sa.select(outcome_counts).where(outcome_counts.c.person == person)).mappings():
         counts.setdefault(row["outcome"], {})[row["reason"]] = row["count"]
     return counts

@@ -11,7 +11,7 @@ A stay near a home, but not at it, may still have a small tile, as long as that 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +58,23 @@ class ExactStays:
     @classmethod
     def found(cls, person: int, found: Found) -> "ExactStays":
         """The rest of a stay that was cut is as sensitive as a long one."""
-        return cls(np.full(len(found.lat), person), found.arrived, found.left, found.lat, found.lon, found.resumed)
+        return cls(
+            person=np.full(len(found.lat), person),
+            arrived=found.arrived,
+            left=found.left,
+            lat=found.lat,
+            lon=found.lon,
+            sensitive=found.resumed,
+        )
+
+    @classmethod
+    def of_records(cls, records: Records) -> "ExactStays":
+        return cls(**{column.name: records[column.name] for column in fields(cls)})
 
     @classmethod
     def joined(cls, parts: Sequence["ExactStays"]) -> "ExactStays":
-        by_column = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(column) for column in by_column))
+        names = [column.name for column in fields(cls)]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
 
 class Memory(NamedTuple):
@@ -74,7 +85,7 @@ class Memory(NamedTuple):
     sightings: Records
 
 
-NO_MEMORY = Memory(*(np.zeros(0, dtype=SPOT) for _ in Memory._fields))
+NO_MEMORY = Memory(homes=np.zeros(0, SPOT), workplaces=np.zeros(0, SPOT), sightings=np.zeros(0, SPOT))
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,7 +109,8 @@ def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Re
     tile = tiles.locate(stays.lat, stays.lon)
     expires_at = now + REMEMBERED_FOR
     memory = _learn(stays, points, in_order, memory, expires_at)
-    homes, workplaces, _ = memory
+    homes = memory.homes
+    workplaces = memory.workplaces
 
     # Whoever sleeps by day, or has a clock in the wrong zone, has their home among their workplaces.
     may_be_home = ~np.isin(workplaces["person"], homes["person"])
@@ -116,8 +128,10 @@ def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Re
 
     starts_coarse = is_own | (stays.left - stays.arrived >= LONG_STAY) | stays.sensitive
     zoom = np.where(starts_coarse, SENSITIVE_ZOOM, FINEST_ZOOM)
-    home_zoom = np.maximum(*(_zoom_reaching(stays.person, tile, each) for each in (homes, workplaces[may_be_home])))
-    return Recognition(tile, zoom, home_zoom, memory)
+    home_zoom = np.maximum(
+        _zoom_reaching(stays.person, tile, homes), _zoom_reaching(stays.person, tile, workplaces[may_be_home])
+    )
+    return Recognition(tile=tile, finest_zoom=zoom, home_zoom=home_zoom, memory=memory)
 
 
 def _first_place_at(person: Ints, points: Points, day: Ints, places: Records, radius: Ints) -> Ints:
@@ -125,8 +139,9 @@ def _first_place_at(person: Ints, points: Points, day: Ints, places: Records, ra
     place_points = spots.points(places["lat"], places["lon"])
     found = np.full(len(person), NOWHERE)
     for rows, place in spots.with_each_of_their_spots(person, places):
-        days_off = np.minimum(*(np.abs(day[rows] - places[name][place]) for name in ("first_day", "last_day")))
-        is_own_then = places["is_habit"][place] | (days_off <= DAYS_AROUND_A_LONG_STAY)
+        is_near_first_day = np.abs(day[rows] - places["first_day"][place]) <= DAYS_AROUND_A_LONG_STAY
+        is_near_last_day = np.abs(day[rows] - places["last_day"][place]) <= DAYS_AROUND_A_LONG_STAY
+        is_own_then = places["is_habit"][place] | is_near_first_day | is_near_last_day
         is_at = (found[rows] == NOWHERE) & is_own_then & spots.within(radius[place], points[rows], place_points[place])
         found[rows[is_at]] = place[is_at]
     return found
@@ -150,6 +165,7 @@ def _zoom_reaching(person: Ints, tile: Ints, homes: Records) -> Ints:
 
 
 def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, expires_at: int) -> Memory:
+    """Add to the memory the sightings, homes and workplaces that these stays show."""
     length = stays.left - stays.arrived
     stretch = _time_at_one_place(stays, points, in_order)
     # The longest piece of a stretch is the one least moved by drift, so it comes first and gives the position.
@@ -165,12 +181,14 @@ def _learn(stays: ExactStays, points: Points, in_order: Ints, memory: Memory, ex
 
     homes = np.concatenate([memory.homes, often_sighted])
     nights = long_stays[_lasts_until(_DEAD_OF_NIGHT, stays, stretch)[long_rows]]
-    homes = np.concatenate([homes, nights[~np.isin(nights["person"], homes["person"])]])
+    has_a_home = np.isin(nights["person"], homes["person"])
+    homes = np.concatenate([homes, nights[~has_a_home]])
     _keep_earlier_tiles(homes[len(memory.homes) :], memory.workplaces)
     homes = _merged(homes)
     homes["is_habit"] = True
     workplaces = _merged(np.concatenate([memory.workplaces, long_stays]))
-    return Memory(homes, workplaces[spots.same_spot_among(workplaces, homes) == NOWHERE], sightings)
+    is_a_home = spots.same_spot_among(workplaces, homes) != NOWHERE
+    return Memory(homes=homes, workplaces=workplaces[~is_a_home], sightings=sightings)
 
 
 def _time_at_one_place(stays: ExactStays, points: Points, in_order: Ints) -> Ints:
@@ -203,6 +221,7 @@ def _lasts_until(time_of_day: int, stays: ExactStays, length: Ints) -> Bools:
 
 
 def _since_first_dawn(time: Ints, lon: Floats) -> Ints:
+    """Seconds since dawn on 1 January 1970, at this longitude."""
     return time + (lon * _SECONDS_A_DEGREE).astype(np.int64) - _DAWN
 
 
@@ -211,14 +230,15 @@ def _day_of(time: Ints, lon: Floats) -> Ints:
 
 
 def _as_spots(stays: ExactStays, rows: Ints, expires_at: int) -> Records:
-    made = np.zeros(len(rows), dtype=SPOT)
-    made["person"] = stays.person[rows]
-    made["lat"] = stays.lat[rows]
-    made["lon"] = stays.lon[rows]
-    made["tile"] = tiles.locate(stays.lat[rows], stays.lon[rows])
-    made["first_day"] = made["last_day"] = _day_of(stays.arrived[rows], stays.lon[rows])
-    made["expires_at"] = expires_at
-    return made
+    new_spots = np.zeros(len(rows), dtype=SPOT)
+    new_spots["person"] = stays.person[rows]
+    new_spots["lat"] = stays.lat[rows]
+    new_spots["lon"] = stays.lon[rows]
+    new_spots["tile"] = tiles.locate(stays.lat[rows], stays.lon[rows])
+    new_spots["first_day"] = _day_of(stays.arrived[rows], stays.lon[rows])
+    new_spots["last_day"] = new_spots["first_day"]
+    new_spots["expires_at"] = expires_at
+    return new_spots
 
 
 def _count_sightings(sightings: Records) -> tuple[Records, Records]:
@@ -243,9 +263,8 @@ def _merged(places: Records) -> Records:
     np.minimum.at(merged["first_day"], first, places["first_day"][rows])
     np.maximum.at(merged["last_day"], first, places["last_day"][rows])
     for name in ("first_day", "last_day"):
-        is_a_third_day = (merged["first_day"][first] < places[name][rows]) & (
-            places[name][rows] < merged["last_day"][first]
-        )
+        day = places[name][rows]
+        is_a_third_day = (merged["first_day"][first] < day) & (day < merged["last_day"][first])
         merged["is_habit"][first[is_a_third_day]] = True
     leading: Ints = rows[rows == first]
     return merged[leading]
@@ -270,7 +289,8 @@ def _with_drift(stays: ExactStays, points: Points, in_order: Ints, place: Ints, 
     in_a_break = (place[before] == place[after]) & (stays.arrived[after] - stays.left[before] <= LONGEST_BREAK)
     rows = rows[in_a_break]
     left_from = place[before[in_a_break]]
-    is_drift = spots.within(DRIFT_M, points[rows], spots.points(places["lat"][left_from], places["lon"][left_from]))
+    place_points = spots.points(places["lat"][left_from], places["lon"][left_from])
+    is_drift = spots.within(DRIFT_M, points[rows], place_points)
     with_drift = place.copy()
     with_drift[rows[is_drift]] = left_from[is_drift]
     return with_drift

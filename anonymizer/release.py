@@ -5,48 +5,59 @@ opened, and released or dropped if its time has come.
 """
 
 from collections import Counter
-from collections.abc import Iterator
 
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import delivery, detection, outcomes, protected_places, recognition, state, waiting
+from anonymizer import (
+    detection,
+    outbox,
+    outcomes,
+    people,
+    protected_layers,
+    protected_places,
+    recognition,
+    state,
+    tables,
+    waiting,
+)
 from anonymizer.cloaking import Stays, climb
 from anonymizer.context import Anonymizer
-from anonymizer.devices import EVERYONE
-from anonymizer.tables import people, waiting_stays
-from anonymizer.waiting import WEEK_BITS
+from anonymizer.tables import waiting_stays
+from hereabouts_core import grid
 from hereabouts_core.arrays import Ints, Records, batches
 from hereabouts_core.limits import HOUR
-from hereabouts_infra.db.locks import lock, try_locks
+from hereabouts_infra.db.locks import try_locks
 from hereabouts_infra.db.queries import among, fetch_columns
 
 _STAYS_A_TRANSACTION = 40_000
-_CELLS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand locks
+_AREA_WEEKS_A_TRANSACTION = 1_000  # each area takes one of PostgreSQL's few thousand locks
 
 
 def release(server: Anonymizer, *, everything: bool = False) -> Counter[str]:
     """Release what is due or, for the operator, everything that has a crowd."""
     now = server.clock()
-    this_hour = now - now % HOUR
+    this_hour = grid.round_down(now, HOUR)
     counts = Counter(released=0, crowds=0, areas_skipped=0)
     counts["stays_found"] = detection.find_all_stays(server, everything=everything)
     with server.database.read() as connection:
         is_done = state.get(connection, "released_until") == this_hour and not everything
         # Someone who was erased since the backup must not count towards a crowd.
-        may_hold_erased_people = state.get(connection, "restored") is not None
-    if is_done or may_hold_erased_people:
+        may_have_erased_people = state.get(connection, "restored") is not None
+    if is_done or may_have_erased_people:
         return counts
 
     recognition.examine_new_stays(server)
-    for cells in _cells_in_batches(server):
+    for area_weeks in _area_weeks_by_transaction(server):
         with server.database.write() as connection:
-            lock(connection, EVERYONE, shared=True)
-            areas = np.unique(cells >> WEEK_BITS)
-            ours = try_locks(connection, "area", areas.tolist())
-            counts.update(_release(server, connection, cells[np.isin(cells >> WEEK_BITS, ours)], now, everything))
-            counts["areas_skipped"] += len(areas) - len(ours)
-    if not counts["areas_skipped"]:
+            people.lock_for_release(connection)
+            area_of_each = waiting.area_of(area_weeks)
+            areas = np.unique(area_of_each).tolist()
+            locked_areas = try_locks(connection, "area", areas)
+            is_locked = np.isin(area_of_each, locked_areas)
+            counts.update(_release_in(server, connection, area_weeks[is_locked], now, everything))
+            counts["areas_skipped"] += len(areas) - len(locked_areas)
+    if counts["areas_skipped"] == 0:
         with server.database.write() as connection:
             state.put(connection, "released_until", this_hour)
     server.database.scrub()
@@ -59,42 +70,63 @@ def seconds_late(connection: sa.Connection, now: int) -> int:
     return 0 if released_until is None else max(now - released_until - HOUR, 0)
 
 
-def _cells_in_batches(server: Anonymizer) -> Iterator[Ints]:
-    """The cells in which stays wait, a transaction's worth at a time."""
-    cell = waiting_stays.c.area_week
+def _area_weeks_by_transaction(server: Anonymizer) -> list[Ints]:
+    """The areas and weeks in which stays wait, a transaction's worth at a time."""
+    column = waiting_stays.c.area_week
+    query = sa.select(column, sa.func.count()).group_by(column).order_by(column)
     with server.database.read() as connection:
-        cells, sizes = fetch_columns(connection, sa.select(cell, sa.func.count()).group_by(cell).order_by(cell))
-    for batch in batches(np.maximum(sizes, _STAYS_A_TRANSACTION // _CELLS_A_TRANSACTION), _STAYS_A_TRANSACTION):
-        yield cells[batch]
+        area_weeks, stay_counts = fetch_columns(connection, query)
+    parts = batches(stay_counts, _STAYS_A_TRANSACTION, about_rows=_AREA_WEEKS_A_TRANSACTION)
+    return [area_weeks[part] for part in parts]
 
 
-def _release(server: Anonymizer, connection: sa.Connection, cells: Ints, now: int, everything: bool) -> dict[str, int]:
-    in_cells = among(connection, waiting_stays.c.area_week, cells.tolist())
-    ids, stays, unreadable = waiting.load(connection, server.sealer, in_cells, ~waiting_stays.c.is_new)
-    ready = np.flatnonzero(everything | (stays["ready_at"] <= now))
-    ended_by = None if everything else now - server.settings.delay
-    cloaks = climb(_on_present_terms(server, connection, stays[ready]), server.settings.ladder, ended_by)
+def _release_in(
+    server: Anonymizer, connection: sa.Connection, area_weeks: Ints, now: int, everything: bool
+) -> dict[str, int]:
+    """Release the stays that have a crowd, and drop those that have expired or cannot be opened."""
+    is_there = among(connection, waiting_stays.c.area_week, area_weeks.tolist())
+    loaded = waiting.load(connection, server.sealer, is_there, ~waiting_stays.c.is_new)
+    stays = loaded.stays
+    if everything:
+        ready_rows = np.arange(len(stays))
+        ended_by = None
+    else:
+        ready_rows = np.flatnonzero(stays["ready_at"] <= now)
+        ended_by = now - server.settings.delay
+    ready = _on_strictest_terms(server, connection, stays[ready_rows])
+    cloaks = climb(ready, server.settings.ladder, ended_by)
 
-    released = ready[cloaks.stay]
+    released_rows = ready_rows[cloaks.stay]
     is_expired = stays["expires_at"] <= now
-    is_expired[released] = False
-    unreadable_ids, their_owners = np.array(unreadable, dtype=np.int64).reshape(-1, 2).T
-    waiting.delete(connection, np.concatenate([ids[released], ids[is_expired], unreadable_ids]).tolist())
-    outcomes.add_for_people(connection, stays["person"][released], "released", "in_a_crowd")
+    is_expired[released_rows] = False
+    finished_ids = np.concatenate([loaded.ids[released_rows], loaded.ids[is_expired], loaded.unreadable_ids])
+    waiting.delete(connection, finished_ids.tolist())
+    outcomes.add_for_people(connection, stays["person"][released_rows], "released", "in_a_crowd")
     outcomes.add_for_people(connection, stays["person"][is_expired], "dropped", "no_crowd")
-    outcomes.add_for_people(connection, their_owners, "dropped", "unreadable")
-    crowds = delivery.post(server, connection, stays["person"][released], cloaks)
-    return {"released": len(released), "crowds": crowds}
+    outcomes.add_for_people(connection, loaded.unreadable_owners, "dropped", "unreadable")
+    crowds = outbox.add_crowds(server, connection, cloaks, ready.person[cloaks.stay], ready.k[cloaks.stay])
+    return {"released": len(released_rows), "crowds": crowds}
 
 
-def _on_present_terms(server: Anonymizer, connection: sa.Connection, stays: Records) -> Stays:
+def _on_strictest_terms(server: Anonymizer, connection: sa.Connection, stays: Records) -> Stays:
     """The strictest of: the terms at upload, the owner's terms now, the settings, and the protected places."""
-    theirs = among(connection, people.c.id, np.unique(stays["person"]).tolist())
-    query = sa.select(*people.c["id", "k", "finest_zoom"]).where(theirs).order_by(people.c.id)
-    owners, k_now, zoom_now = fetch_columns(connection, query)
-    owner = np.searchsorted(owners, stays["person"])
-    outlines = protected_places.load_around(connection, stays["lat"], stays["lon"])
-    zoom_there = protected_places.starting_zoom(outlines, stays["lat"], stays["lon"])
-    k = np.maximum(stays["k"], k_now[owner]).clip(min=server.settings.min_k)
-    zoom = np.minimum.reduce([stays["finest_zoom"], zoom_now[owner], zoom_there]).clip(max=server.settings.finest_zoom)
-    return Stays(stays["person"], stays["arrived"], stays["left"], stays["tile"], k, zoom, stays["home_zoom"])
+    is_owner = among(connection, tables.people.c.id, np.unique(stays["person"]).tolist())
+    query = sa.select(*tables.people.c["id", "k", "finest_zoom"]).where(is_owner).order_by(tables.people.c.id)
+    owners, k_now, finest_zoom_now = fetch_columns(connection, query)
+    owner_of_stay = np.searchsorted(owners, stays["person"])
+    outlines = protected_layers.load_around(connection, stays["lat"], stays["lon"])
+
+    k = np.maximum(stays["k"], k_now[owner_of_stay])
+    k = np.maximum(k, server.settings.min_k)
+    finest_zoom = np.minimum(stays["finest_zoom"], finest_zoom_now[owner_of_stay])
+    finest_zoom = np.minimum(finest_zoom, server.settings.finest_zoom)
+    finest_zoom = np.minimum(finest_zoom, protected_places.starting_zoom(outlines, stays["lat"], stays["lon"]))
+    return Stays(
+        person=stays["person"],
+        arrived=stays["arrived"],
+        left=stays["left"],
+        tile=stays["tile"],
+        k=k,
+        finest_zoom=finest_zoom,
+        home_zoom=stays["home_zoom"],
+    )

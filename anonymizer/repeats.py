@@ -6,14 +6,16 @@ been found, and a deletion leaves its range. None of these holds a position, and
 
 import hashlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from anonymizer.packing import pack_pair
 from anonymizer.sealed_records import RecordKind, RecordStore
 from anonymizer.sealing import Sealer
 from anonymizer.settings import RETENTION
 from hereabouts_core import grid
-from hereabouts_core.arrays import Bools, Ints, Records
+from hereabouts_core.arrays import Bools, Ints, Records, bytes_of_each
 from hereabouts_core.limits import DAY, LONGEST_STAY
 from hereabouts_infra.http.time_ranges import TimeRange
 
@@ -21,6 +23,9 @@ REMEMBERED_FOR = 2 * RETENTION
 """A stay waits for at most one retention period, and its fingerprint outlasts it by another."""
 _WEEKS_A_PERIOD = 4
 """An upload reads and rewrites the fingerprints of the periods around it, not a whole history's."""
+_PERIOD_BITS = 16
+"""Enough for five thousand years."""
+_HASH_BYTES = 8
 
 FINGERPRINTS = RecordKind(
     "stay_fingerprints",
@@ -34,45 +39,52 @@ DELETED_RANGES = RecordKind("deleted_ranges", _RANGE)
 
 def expiry(now: int) -> int:
     """At the end of a day, so that the ranges read on one day can be joined."""
-    return (now + REMEMBERED_FOR) // DAY * DAY + DAY
+    return grid.round_down(now + REMEMBERED_FOR, DAY) + DAY
 
 
 def hashing_key(sealer: Sealer, person: int) -> bytes:
+    """The label is part of the stored format: under another one, no stored fingerprint would match."""
     return sealer.derive(b"marks %d" % person)
 
 
 def stay_hashes(sealer: Sealer, person: Ints, arrived: Ints, tile: Ints) -> Ints:
     """With the time in the hash, two stays at one place cannot be linked."""
-    keys = {each: hashing_key(sealer, each) for each in set(person.tolist())}
-    messages = np.stack([arrived, tile], axis=1).astype("<i8").view("V16")[:, 0].tolist()
+    keys = {owner: hashing_key(sealer, owner) for owner in set(person.tolist())}
+    messages = np.empty(len(person), dtype=[("arrived", "<i8"), ("tile", "<i8")])
+    messages["arrived"] = arrived
+    messages["tile"] = tile
     digests = (
-        hashlib.blake2b(message, key=keys[owner], digest_size=8).digest()
-        for owner, message in zip(person.tolist(), messages, strict=True)
+        hashlib.blake2b(message, key=keys[owner], digest_size=_HASH_BYTES).digest()
+        for owner, message in zip(person.tolist(), bytes_of_each(messages), strict=True)
     )
     return np.frombuffer(b"".join(digests), dtype="<i8")
 
 
 def as_fingerprints(person: Ints, arrived: Ints, left: Ints, hashes: Ints, expires_at: Ints | int) -> Records:
-    made = np.zeros(len(person), dtype=FINGERPRINTS.layout)
-    made["person"] = person
-    made["period"] = _period_of(arrived)
-    made["arrived"] = arrived
-    made["left"] = left
-    made["hash"] = hashes
-    made["expires_at"] = expires_at
-    return made
+    fingerprints = np.zeros(len(person), dtype=FINGERPRINTS.layout)
+    fingerprints["person"] = person
+    fingerprints["period"] = _period_of(arrived)
+    fingerprints["arrived"] = arrived
+    fingerprints["left"] = left
+    fingerprints["hash"] = hashes
+    fingerprints["expires_at"] = expires_at
+    return fingerprints
 
 
 def fingerprints_around(store: RecordStore, new: Records) -> Records:
     """Whole periods, which hold every stay that could overlap a new one or share a day with it."""
-    first, last = _period_of(np.array([new["arrived"].min() - LONGEST_STAY, new["left"].max() + DAY]))
-    return store.load(FINGERPRINTS, np.unique(new["person"]).tolist(), range(first, last + 1))
+    first_period = int(_period_of(new["arrived"] - LONGEST_STAY).min())
+    last_period = int(_period_of(new["left"] + DAY).max())
+    return store.load(FINGERPRINTS, np.unique(new["person"]).tolist(), range(first_period, last_period + 1))
 
 
 def add_fingerprints(store: RecordStore, around: Records, new: Records) -> None:
     """`around` is what `fingerprints_around` gave. Only the periods that gain a fingerprint are written."""
-    gains = np.isin(around["person"] << 32 | around["period"], new["person"] << 32 | new["period"])
-    store.save(FINGERPRINTS, np.concatenate([around[gains], new]))
+    shares_a_period = np.isin(
+        pack_pair(around["person"], around["period"], _PERIOD_BITS),
+        pack_pair(new["person"], new["period"], _PERIOD_BITS),
+    )
+    store.save(FINGERPRINTS, np.concatenate([around[shares_a_period], new]))
 
 
 def add_deleted_range(store: RecordStore, person: int, deleted: TimeRange) -> None:
@@ -88,8 +100,9 @@ def add_deleted_range(store: RecordStore, person: int, deleted: TimeRange) -> No
 def reach_into_deleted_ranges(store: RecordStore, stays: Records) -> Bools:
     """Another device may yet send such a stay, and the fixes on both sides of a range may make one that spans it."""
     reaches = np.zeros(len(stays), dtype=bool)
-    for person, begins, ends, _ in store.load(DELETED_RANGES, np.unique(stays["person"]).tolist()).tolist():
-        reaches |= (stays["person"] == person) & (stays["left"] >= begins) & (stays["arrived"] <= ends)
+    for deleted in store.load(DELETED_RANGES, np.unique(stays["person"]).tolist()):
+        is_owner = stays["person"] == deleted["person"]
+        reaches |= is_owner & (stays["left"] >= deleted["begins"]) & (stays["arrived"] <= deleted["ends"])
     return reaches
 
 
@@ -97,31 +110,42 @@ def _period_of(time: Ints) -> Ints:
     return grid.utc_week_of(time) // _WEEKS_A_PERIOD
 
 
+class _Range(NamedTuple):
+    """The fields of `_RANGE`."""
+
+    person: int
+    begins: int
+    ends: int
+    expires_at: int
+
+
 class ReadRanges:
     """The ranges of time in which some people's fixes have been read for stays."""
 
     def __init__(self, store: RecordStore, people: Sequence[int]) -> None:
         self._store = store
-        self._known: dict[int, list[tuple[int, int, int]]] = {person: [] for person in people}
-        for person, begins, ends, expires_at in store.load(READ_RANGES, people).tolist():
-            self._known[person].append((begins, ends, expires_at))
+        self._by_person: dict[int, list[_Range]] = {person: [] for person in people}
+        for read in map(_Range._make, store.load(READ_RANGES, people).tolist()):
+            self._by_person[read.person].append(read)
 
     def contain(self, person: int, times: Ints) -> Bools:
-        begins, ends, _ = np.array(sorted(self._known[person]), dtype=np.int64).reshape(-1, 3).T
-        read_until = np.maximum.accumulate(np.concatenate([[0], ends]))
-        return np.asarray(times <= read_until[np.searchsorted(begins, times, side="right")])
+        ranges = np.array(sorted(self._by_person[person]), dtype=_RANGE)
+        ranges_begun = np.searchsorted(ranges["begins"], times, side="right")
+        latest_end_of_the_first_n = np.maximum.accumulate(np.concatenate([[0], ranges["ends"]]))
+        return np.asarray(times <= latest_end_of_the_first_n[ranges_begun])
 
     def add(self, person: int, begins: Ints, ends: Ints) -> None:
         """A range that carries on from one that was read today is joined to it."""
-        known = self._known[person]
+        ranges = self._by_person[person]
         expires_at = expiry(self._store.now)
-        read_today = {last + 1: at for at, (_, last, expiring) in enumerate(known) if expiring == expires_at}
+        read_today_by_end = {read.ends: index for index, read in enumerate(ranges) if read.expires_at == expires_at}
         for first, last in zip(begins.tolist(), ends.tolist(), strict=True):
-            if first in read_today:
-                known[read_today[first]] = (known[read_today[first]][0], last, expires_at)
+            index = read_today_by_end.get(first - 1)
+            if index is None:
+                ranges.append(_Range(person, first, last, expires_at))
             else:
-                known.append((first, last, expires_at))
+                ranges[index] = ranges[index]._replace(ends=last)
 
     def save(self) -> None:
-        entries = [(person, *each) for person, known in self._known.items() for each in known]
-        self._store.save(READ_RANGES, np.array(entries, dtype=READ_RANGES.layout))
+        entries = [read for ranges in self._by_person.values() for read in ranges]
+        self._store.save(READ_RANGES, np.array(entries, dtype=_RANGE))

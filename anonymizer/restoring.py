@@ -2,9 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import devices, state
-from anonymizer.tables import devices as devices_table
-from anonymizer.tables import people, tickets
+from anonymizer import people, state, tables
 from hereabouts_infra.runtime.journal import Entry
 
 
@@ -12,14 +10,14 @@ def reapply(connection: sa.Connection, entry: Entry) -> None:
     facts = entry.facts
     match entry.kind:
         case "people_erased":
-            devices.remove_people(connection, facts["pseudonym_hashes"], entry.at)
+            people.delete(connection, facts["pseudonym_hashes"], entry.at)
         case "device_revoked":
-            connection.execute(devices_table.delete().where(devices_table.c.token_hash == facts["token_hash"]))
+            connection.execute(tables.devices.delete().where(tables.devices.c.token_hash == facts["token_hash"]))
         case "ticket_used":
-            connection.execute(tickets.delete().where(tickets.c.hash == facts["ticket_hash"]))
+            connection.execute(tables.tickets.delete().where(tables.tickets.c.hash == facts["ticket_hash"]))
         case "person_changed":
-            whose = people.c.pseudonym_hash == facts["pseudonym_hash"]
-            connection.execute(people.update().where(whose).values(facts["values"]))
+            is_the_person = tables.people.c.pseudonym_hash == facts["pseudonym_hash"]
+            connection.execute(tables.people.update().where(is_the_person).values(facts["values"]))
         case _:
             raise entry.unknown()
 

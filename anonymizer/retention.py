@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import devices, recognition, repeats
+from anonymizer import people, recognition, repeats
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import sealed_records, tickets
@@ -28,9 +28,10 @@ def _expire_some_records(server: Anonymizer, now: int) -> bool:
     due = sa.select(*sealed_records.c["person", "kind"]).where(sealed_records.c.expires_at <= now)
     with server.database.write() as connection:
         rows = connection.execute(due.limit(_ROWS_A_TRANSACTION)).all()
-        devices.hold_all(connection, sorted({row.person for row in rows}))
+        people.lock_all(connection, sorted({row.person for row in rows}))
         records = RecordStore(connection, server.sealer, now)
         for name in {row.kind for row in rows}:
-            people = [row.person for row in rows if row.kind == name]
-            records.replace(_KINDS[name], people, records.load(_KINDS[name], people))
+            owners = [row.person for row in rows if row.kind == name]
+            unexpired = records.load(_KINDS[name], owners)
+            records.replace(_KINDS[name], owners, unexpired)
     return bool(rows)

@@ -8,8 +8,8 @@ import numpy as np
 from fastapi import APIRouter, Path
 from pydantic import Field
 
-from anonymizer import auth, deletion, delivery, devices, enrolment, fixes, intake, release, waiting
-from anonymizer.admission import REASONS, Verdict
+from anonymizer import auth, deletion, delivery, devices, enrolment, fixes, intake, outbox, people, release, waiting
+from anonymizer.admission import REASONS, Verdict, is_refused
 from anonymizer.export import Export, export
 from anonymizer.status import status
 from hereabouts_core.arrays import Ints
@@ -32,10 +32,10 @@ from hereabouts_infra.runtime.tokens import digest
 
 router = APIRouter(prefix="/v1", responses=problems(401))
 
-_A_STAY = {"arrived": "2026-06-06T18:05:00Z", "left": "2026-06-06T18:50:00Z", "lat": 30.2672, "lon": -97.7431}
+_ID_LIMIT = 2**53  # JavaScript holds no larger integer exactly
 
-
-_FIXES = [
+_EXAMPLE_STAY = {"arrived": "2026-06-06T18:05:00Z", "left": "2026-06-06T18:50:00Z", "lat": 30.2672, "lon": -97.7431}
+_EXAMPLE_FIXES = [
     {"time": f"2026-06-07T09:{minute}:00Z", "lat": 30.2672, "lon": -97.7431, "accuracy": 12} for minute in (10, 40)
 ]
 
@@ -84,7 +84,8 @@ def enrol_device(
     server: auth.Server, credential: auth.Enrolling, body: Annotated[NewDevice | None, example({"k": 5})] = None
 ) -> Enrolment:
     """With the enrolment key or a ticket, start a new pseudonym. With a recovery code, join its owner's."""
-    return enrolment.enrol(server, credential, body or Terms(), body.name if body else None)
+    asked = body or NewDevice()
+    return enrolment.enrol(server, credential, asked, asked.name)
 
 
 @router.get("/devices", tags=["devices"])
@@ -103,7 +104,7 @@ def get_status(server: auth.Server, device: auth.Device) -> DeviceStatus:
 def change_terms(server: auth.Server, device: auth.Device, body: Annotated[Terms, example({"k": 5})]) -> DeviceStatus:
     """A waiting stay is held to the stricter of the terms at its upload and the terms now."""
     with server.database.write() as connection:
-        devices.change_terms(server, connection, device.person, body)
+        people.change_terms(server, connection, device.person, body)
     return status(server, device.person)
 
 
@@ -111,13 +112,13 @@ def change_terms(server: auth.Server, device: auth.Device, body: Annotated[Terms
 def erase_person(server: auth.Server, device: auth.Device) -> None:
     """Erase the pseudonym, all its devices and everything waiting."""
     with server.database.read() as connection:
-        pseudonym = devices.load(connection, device.person).pseudonym
-    devices.erase(server, [digest(pseudonym)])
+        pseudonym = people.get(connection, device.person).pseudonym
+    people.erase(server, [digest(pseudonym)])
 
 
 @router.delete("/devices/{device_id}", status_code=204, tags=["devices"], responses=problems(404))
 def revoke_device(
-    server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=2**53, examples=[7])]
+    server: auth.Server, device: auth.Device, device_id: Annotated[int, Path(ge=1, lt=_ID_LIMIT, examples=[7])]
 ) -> None:
     """Shut out a lost device. If it held the recovery code, replace that too."""
     devices.revoke(server, device.person, device_id)
@@ -127,8 +128,8 @@ def revoke_device(
 def issue_device_token(server: auth.Server, device: auth.Device) -> DeviceToken:
     """To replace a token with no gap: take a new one, switch to it, then revoke the old one's device."""
     with server.database.write() as connection:
-        name = next((each.name for each in devices.of_person(connection, device) if each.is_this_one), None)
-        return devices.add_device(server, connection, device.person, name)
+        name = devices.name_of(connection, device)
+        return devices.add(server, connection, device.person, name)
 
 
 @router.get("/devices/me/export", tags=["devices"])
@@ -151,7 +152,7 @@ def replace_recovery_code(server: auth.Server, device: auth.Device) -> RecoveryC
 
 @router.post("/fixes", status_code=202, tags=["uploads"])
 async def upload_fixes(
-    server: auth.Server, device: auth.Device, body: Annotated[FixBatch, example({"fixes": _FIXES})]
+    server: auth.Server, device: auth.Device, body: Annotated[FixBatch, example({"fixes": _EXAMPLE_FIXES})]
 ) -> Receipt:
     """Raw GPS, in any batches and any order. Only the stays in it are ever released. A retry is safe."""
     batch = sift_or_refuse(Fix, body.fixes, "fixes")
@@ -161,13 +162,12 @@ async def upload_fixes(
 
 @router.post("/stays", status_code=202, tags=["uploads"])
 def upload_stays(
-    server: auth.Server, device: auth.Device, body: Annotated[StayBatch, example({"stays": [_A_STAY]})]
+    server: auth.Server, device: auth.Device, body: Annotated[StayBatch, example({"stays": [_EXAMPLE_STAY]})]
 ) -> Receipt:
     """Stays and check-ins of any age. A retry is safe. If no item is well-formed, the answer is a 422."""
     batch = sift_or_refuse(Stay, body.stays, "stays")
-    verdicts = intake.take_stays(
-        server, device.person, intake.as_arrays(device.person, batch.items), len(batch.malformed)
-    )
+    upload = intake.as_arrays(device.person, batch.items)
+    verdicts = intake.take_stays(server, device.person, upload, len(batch.malformed))
     return batch.receipt(_reasons(verdicts, "arrived"))
 
 
@@ -193,10 +193,18 @@ def release_now(server: auth.Server) -> Release:
     except delivery.Undeliverable as error:
         failure = str(error)
     with server.database.read() as connection:
-        undelivered = delivery.undelivered(connection)
-        return Release(**counts, waiting=waiting.count(connection), undelivered=undelivered, delivery_error=failure)
+        return Release(
+            stays_found=counts["stays_found"],
+            released=counts["released"],
+            crowds=counts["crowds"],
+            waiting=waiting.count(connection),
+            areas_skipped=counts["areas_skipped"],
+            undelivered=outbox.count_crowds(connection),
+            delivery_error=failure,
+        )
 
 
 def _reasons(verdicts: Ints, time_field: str) -> list[tuple[int, str]]:
-    refused = np.flatnonzero(verdicts > Verdict.REPEATED).tolist()
+    """The index of each refused item, with the reason. `time_field` is what the request calls an item's time."""
+    refused = np.flatnonzero(is_refused(verdicts)).tolist()
     return [(row, REASONS[Verdict(verdicts[row])].format(time=time_field)) for row in refused]

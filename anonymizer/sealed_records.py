@@ -25,7 +25,7 @@ class RecordKind:
 
 @dataclass(frozen=True)
 class RecordStore:
-    """Works inside one transaction. Whoever saves must hold the people's locks."""
+    """Works inside one transaction. Whoever saves must have taken the people's locks."""
 
     connection: sa.Connection
     sealer: Sealer
@@ -33,10 +33,11 @@ class RecordStore:
 
     def load(self, kind: RecordKind, people: Sequence[int], periods: range | None = None) -> Records:
         """These people's entries that have not expired, by person and then in the order in which they were saved."""
-        query = sa.select(sealed_records.c.person, sealed_records.c.sealed).where(self._theirs(kind, people))
+        query = sa.select(sealed_records.c.person, sealed_records.c.sealed).where(self._is_of(kind, people))
         if periods is not None:
             query = query.where(sealed_records.c.period >= periods.start, sealed_records.c.period < periods.stop)
         rows = self.connection.execute(query.order_by(sealed_records.c.person, sealed_records.c.period))
+        # What was sealed under another secret gives no entries.
         content = b"".join(self.sealer.open("records", person, sealed) or b"" for person, sealed in rows)
         entries = np.frombuffer(content, dtype=kind.layout)
         return entries[entries["expires_at"] > self.now]
@@ -52,21 +53,25 @@ class RecordStore:
         period = period[order]
         firsts = np.flatnonzero(run_starts(entries["person"], period))
         owners = entries["person"][firsts].tolist()
-        contents = (each.tobytes() for each in np.split(entries, firsts[1:]))
+        sealed = [
+            self.sealer.seal("records", owner, own_entries.tobytes())
+            for owner, own_entries in zip(owners, np.split(entries, firsts[1:]), strict=True)
+        ]
+        first_expiry = np.minimum.reduceat(entries["expires_at"], firsts)
         columns = {
             "person": owners,
             "kind": kind.name,
             "period": period[firsts],
-            "sealed": [self.sealer.seal("records", *each) for each in zip(owners, contents, strict=True)],
+            "sealed": sealed,
             # To the week only, since an entry's expiry tells when it was uploaded.
-            "expires_at": grid.next_monday(np.minimum.reduceat(entries["expires_at"], firsts)),
+            "expires_at": grid.next_monday(first_expiry),
         }
         insert_columns(self.connection, sealed_records, columns, _REPLACE)
 
     def replace(self, kind: RecordKind, people: Sequence[int], entries: Records) -> None:
         """Make these the people's only entries of this kind."""
-        self.connection.execute(sealed_records.delete().where(self._theirs(kind, people)))
+        self.connection.execute(sealed_records.delete().where(self._is_of(kind, people)))
         self.save(kind, entries)
 
-    def _theirs(self, kind: RecordKind, people: Sequence[int]) -> sa.ColumnElement[bool]:
+    def _is_of(self, kind: RecordKind, people: Sequence[int]) -> sa.ColumnElement[bool]:
         return among(self.connection, sealed_records.c.person, people) & (sealed_records.c.kind == kind.name)

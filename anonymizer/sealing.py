@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 Purpose = Literal["fixes", "stays", "records", "outbox"]
 """Each has a key of its own, derived from the secret under this name."""
 
-_NONCE_BYTES = 12
+_NONCE_BYTES = 12  # the standard length for AES-GCM
 
 
 class Sealer:
@@ -29,7 +29,9 @@ class Sealer:
 
     def open(self, purpose: Purpose, owner: int, sealed: bytes) -> bytes | None:
         """None if it was sealed under another secret, or has been altered."""
+        nonce = sealed[:_NONCE_BYTES]
+        ciphertext = sealed[_NONCE_BYTES:]
         try:
-            return self._ciphers[purpose].decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], b"%d" % owner)
+            return self._ciphers[purpose].decrypt(nonce, ciphertext, b"%d" % owner)
         except InvalidTag:
             return None

@@ -4,9 +4,8 @@ import sqlalchemy as sa
 from fastapi import FastAPI
 from starlette.types import Scope
 
-from anonymizer import delivery, release, retention, routes, startup, trackers, waiting
+from anonymizer import delivery, outbox, release, retention, routes, startup, trackers, waiting, waiting_fixes
 from anonymizer.context import Anonymizer
-from anonymizer.tables import fix_batches, outbox
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import basic_password, bearer_token
 from hereabouts_infra.http.gate import Terms
@@ -25,27 +24,24 @@ def build_api(server: Anonymizer) -> FastAPI:
     def terms(scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
         caller = bearer_token(authorization) or basic_password(authorization) or address
         # OwnTracks on iOS throws a message away on any 4xx.
-        is_tracker = scope["path"] in ("/v1/owntracks", "/v1/overland", "/v1/osmand")
+        is_tracker = scope["path"] in trackers.PATHS
         return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
 
     startup.prepare(server)
     settings = server.settings
-    named = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
-    server.keys.adopt({role: digest(key.get_secret_value()) for role, key in named.items()}, server.clock())
+    keys_by_role = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
+    server.keys.adopt({role: digest(key.get_secret_value()) for role, key in keys_by_role.items()}, server.clock())
     return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, _gauges)
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
-    fixes, released_at = (
-        connection.scalar(sa.select(each))
-        for each in (sa.func.sum(fix_batches.c["count"]), sa.func.min(outbox.c.released_at))
-    )
+    """Each gauge's name, with its help text and its value."""
     return {
         "stays_waiting": ("Stays that have not been released or dropped.", waiting.count(connection)),
-        "fixes_waiting": ("Fixes whose stays have not been found.", fixes or 0),
+        "fixes_waiting": ("Fixes whose stays have not been found.", waiting_fixes.count(connection)),
         "release_late_seconds": ("How long the hourly release has been due.", release.seconds_late(connection, now)),
-        "outbox_crowds": ("Crowds that the app has not taken.", delivery.undelivered(connection)),
-        "outbox_age_seconds": ("How long the oldest of them has waited.", now - (released_at or now)),
+        "outbox_crowds": ("Crowds that the app has not taken.", outbox.count_crowds(connection)),
+        "outbox_age_seconds": ("How long the oldest of them has waited.", outbox.seconds_waited(connection, now)),
     }
 
 
@@ -54,7 +50,7 @@ def build_worker(server: Anonymizer) -> Worker:
     server.journal.require_writable()
     tasks = {
         "release": Task(lambda: release.release(server), every=60),
-        "deliver": Task(delivery.Rounds(server), every=2),
+        "deliver": Task(delivery.DeliveryJob(server), every=2),
         "retention": Task(lambda: retention.expire(server), every=60),
     }
     return Worker(server.database, server.clock, tasks)

@@ -10,8 +10,11 @@ from hereabouts_core.limits import AREA_ZOOM, DAY, DEFAULT_K, FINEST_ZOOM, HOUR,
 from hereabouts_infra.runtime.settings import Key, ServerSettings
 
 RETENTION = 14 * DAY
-LINK_CODE_LIFE = TICKET_LIFE = DAY
+"""A stay that has found no crowd is dropped this long after its upload."""
+LINK_CODE_LIFE = DAY
+TICKET_LIFE = DAY
 MOST_DEVICES = 20
+"""Of one person."""
 
 
 class AnonymizerSettings(ServerSettings):
@@ -33,6 +36,7 @@ class AnonymizerSettings(ServerSettings):
 
     @property
     def delay(self) -> int:
+        """The seconds from the end of a window until its stays may be released."""
         return self.release_delay_hours * HOUR
 
     @property

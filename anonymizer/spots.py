@@ -27,6 +27,7 @@ SAME_SPOT_M = 100
 MOST_SPOTS = 2000
 """Of one kind, for one person. It bounds the work and the memory, far above what a real life brings."""
 NOWHERE = -1
+"""In place of the row of a spot."""
 
 Points = NDArray[np.float64]
 """One row of x, y and z for each position, in metres."""
@@ -38,7 +39,8 @@ def points(lat: Floats, lon: Floats) -> Points:
 
 def within(metres: float | Ints, a: Points, b: Points) -> Bools:
     apart = a - b
-    return np.asarray(np.einsum("ij,ij->i", apart, apart) <= metres**2)
+    squared_distance = np.einsum("ij,ij->i", apart, apart)
+    return np.asarray(squared_distance <= metres**2)
 
 
 def groups(spots: Records) -> Ints:
@@ -46,15 +48,16 @@ def groups(spots: Records) -> Ints:
 
     In each round, everyone's first row that has no group yet takes in the rows near it.
     """
-    where = points(spots["lat"], spots["lon"])
+    spot_points = points(spots["lat"], spots["lon"])
     group = np.full(len(spots), NOWHERE)
     rows = np.arange(len(spots))
     for _ in range(MOST_SPOTS):
         if not len(rows):
             break
         is_first = run_starts(spots["person"][rows])
-        first = rows[is_first][np.cumsum(is_first) - 1]
-        is_near = within(SAME_SPOT_M, where[rows], where[first])
+        owner_number = np.cumsum(is_first) - 1
+        first = rows[is_first][owner_number]
+        is_near = within(SAME_SPOT_M, spot_points[rows], spot_points[first])
         group[rows[is_near]] = first[is_near]
         rows = rows[~is_near]
     return group

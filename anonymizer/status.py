@@ -1,8 +1,9 @@
 """What has become of everything that a person has sent."""
 
+import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import devices, outcomes, waiting
+from anonymizer import outcomes, people, waiting, waiting_fixes
 from anonymizer.cloaking import next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.tables import fix_batches, waiting_stays
@@ -10,28 +11,34 @@ from hereabouts_core.devices import DeviceStatus
 
 
 def status(server: Anonymizer, person: int) -> DeviceStatus:
-    fix_count = sa.select(sa.func.sum(fix_batches.c["count"])).where(fix_batches.c.person == person)
     with server.database.snapshot() as connection:
-        terms = devices.load(connection, person)
-        why = {"waiting": _why_waiting(server, connection, person), **outcomes.read(connection, person)}
-        fixes_waiting = connection.scalar(fix_count) or 0
-    released = why.pop("released")
+        terms = people.get(connection, person)
+        why_waiting = _why_waiting(server, connection, person)
+        counts = outcomes.read(connection, person)
+        fixes_waiting = waiting_fixes.count(connection, fix_batches.c.person == person)
     return DeviceStatus(
         k=terms.k,
         finest_zoom=terms.finest_zoom,
-        waiting=sum(why["waiting"].values()),
-        released=sum(released.values()),
-        dropped=sum(why["dropped"].values()),
+        waiting=sum(why_waiting.values()),
+        released=sum(counts["released"].values()),
+        dropped=sum(counts["dropped"].values()),
         fixes_waiting=fixes_waiting,
-        why=why,
+        why={
+            "waiting": why_waiting,
+            "dropped": counts["dropped"],
+            "refused": counts["refused"],
+            "refused_fixes": counts["refused_fixes"],
+        },
     )
 
 
 def _why_waiting(server: Anonymizer, connection: sa.Connection, person: int) -> dict[str, int]:
     now = server.clock()
     settings = server.settings
-    _, stays, unreadable = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
+    loaded = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
+    stays = loaded.stays
     next_end = next_window_end(stays["tile"], stays["arrived"], stays["left"], settings.ladder, now - settings.delay)
-    not_due = int(((stays["ready_at"] > now) | (next_end > 0)).sum())
-    counts = {"not_due": not_due, "no_crowd_yet": len(stays) - not_due, "unreadable": len(unreadable)}
+    has_a_rung_to_come = next_end > 0
+    not_due = int(np.count_nonzero((stays["ready_at"] > now) | has_a_rung_to_come))
+    counts = {"not_due": not_due, "no_crowd_yet": len(stays) - not_due, "unreadable": len(loaded.unreadable_ids)}
     return {reason: count for reason, count in counts.items() if count}

@@ -70,7 +70,7 @@ fix_batches = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     _owner(),
-    sa.Column("kind", sa.Text, nullable=False),  # on_time, backdated, or the tail of an open visit
+    sa.Column("kind", sa.Text, nullable=False),  # see `waiting_fixes.Kind`
     sa.Column("count", sa.Integer, nullable=False),
     sa.Column("ready_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
@@ -112,7 +112,7 @@ server_state = sa.Table(
     sa.Column("value", sa.BigInteger, nullable=False),
 )
 
-# These three are from format `anonymizer_0001`. `startup.py` seals their rows, and they stay empty from then on.
+# These three are from format `anonymizer_0001`. `unsealed_rows.py` seals their rows, and they stay empty from then on.
 unsealed_stays = sa.Table(
     "unsealed_stays",
     metadata,

@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
+from anonymizer.packing import high_of, pack_pair
 from anonymizer.sealing import Sealer
 from anonymizer.tables import waiting_stays
 from hereabouts_core import grid, tiles
-from hereabouts_core.arrays import Ints, Records
+from hereabouts_core.arrays import Ints, Records, bytes_of_each
 from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.db.queries import among
 
-WEEK_BITS = 16
-"""A cell is an area and a week in one number, with the week in these low bits. They last until the year 3226."""
+_WEEK_BITS = 16
+"""The column `area_week` is an area and a week in one number, with the week in these bits. They last until 3226."""
 
 STAY = np.dtype(
     [
@@ -37,17 +38,24 @@ STAY = np.dtype(
 class Loaded(NamedTuple):
     ids: Ints
     stays: Records
-    unreadable: list[tuple[int, int]]
-    """The id and the owner of each stay that was sealed under another secret."""
+    unreadable_ids: Ints
+    """Of the stays that were sealed under another secret."""
+    unreadable_owners: Ints
+
+
+def area_of(area_week: Ints) -> Ints:
+    return high_of(area_week, _WEEK_BITS)
 
 
 def store(connection: sa.Connection, sealer: Sealer, stays: Records, *, is_new: bool) -> None:
     """A stay that `is_new` is not released until it has been compared with its owner's places."""
     owners = stays["person"].tolist()
-    contents = np.ascontiguousarray(stays).view(f"V{STAY.itemsize}").tolist()
+    contents = bytes_of_each(stays)
+    area = tiles.area_of(stays["tile"])
+    week = grid.week_of(stays["tile"], stays["arrived"])
     columns = {
         "person": owners,
-        "area_week": tiles.area_of(stays["tile"]) << WEEK_BITS | grid.week_of(stays["tile"], stays["arrived"]),
+        "area_week": pack_pair(area, week, _WEEK_BITS),
         "is_new": is_new,
         "sealed": [sealer.seal("stays", owner, content) for owner, content in zip(owners, contents, strict=True)],
     }
@@ -55,16 +63,25 @@ def store(connection: sa.Connection, sealer: Sealer, stays: Records, *, is_new: 
 
 
 def load(connection: sa.Connection, sealer: Sealer, *where: sa.ColumnElement[bool]) -> Loaded:
-    ids, contents, unreadable = [], [], []
+    ids = []
+    contents = []
+    unreadable_ids = []
+    unreadable_owners = []
     query = sa.select(*waiting_stays.c["id", "person", "sealed"]).where(*where)
     for stay_id, owner, sealed in connection.execute(query).all():
         content = sealer.open("stays", owner, sealed)
         if content is None:
-            unreadable.append((stay_id, owner))
+            unreadable_ids.append(stay_id)
+            unreadable_owners.append(owner)
         else:
             ids.append(stay_id)
             contents.append(content)
-    return Loaded(np.array(ids, dtype=np.int64), np.frombuffer(b"".join(contents), dtype=STAY), unreadable)
+    return Loaded(
+        ids=np.array(ids, dtype=np.int64),
+        stays=np.frombuffer(b"".join(contents), dtype=STAY),
+        unreadable_ids=np.array(unreadable_ids, dtype=np.int64),
+        unreadable_owners=np.array(unreadable_owners, dtype=np.int64),
+    )
 
 
 def delete(connection: sa.Connection, ids: Sequence[int]) -> None:

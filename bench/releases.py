@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from anonymizer import delivery, enrolment, fixes, intake, release, retention
+from anonymizer import delivery, fixes, intake, release, retention
+from anonymizer import people as anonymizer_people
 from anonymizer.cloaking import Stays, climb
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays, recognise
@@ -40,7 +41,7 @@ class _Service:
 
     def enrol(self, count: int) -> list[int]:
         with self.server.database.write() as connection:
-            return [enrolment.new_person(self.server, connection, Terms(), f"code {n}") for n in range(count)]
+            return [anonymizer_people.create(self.server, connection, Terms(), f"code {n}") for n in range(count)]
 
     async def upload(self, tracks: dict[int, Fixes]) -> None:
         uploads = fixes.FixUploads(self.server)

@@ -1,5 +1,7 @@
 """Array types and the few array idioms that several features share."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,9 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Records = NDArray[np.void]
 """A structured array, whose fields are read by name."""
+
+_MOST_PARTS = 2**16
+"""NumPy sorts 16-bit numbers in linear time."""
 
 
 def run_starts(*columns: NDArray[np.generic]) -> Bools:
@@ -20,23 +25,39 @@ def run_starts(*columns: NDArray[np.generic]) -> Bools:
 
 
 def rank_in_run(starts: Bools) -> Ints:
-    """Number the rows of each run from zero."""
+    """Number the rows of each run from zero. `starts` is what `run_starts` gave."""
     rows = np.arange(len(starts))
-    return rows - np.maximum.accumulate(np.where(starts, rows, 0))
+    first_row_of_run = np.maximum.accumulate(np.where(starts, rows, 0))
+    return rows - first_row_of_run
 
 
 def spans(first: Ints, lengths: Ints) -> Ints:
     """Concatenate `range(first[i], first[i] + lengths[i])` over all i."""
-    return np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    place_in_result = np.cumsum(lengths) - lengths
+    return np.repeat(first - place_in_result, lengths) + np.arange(lengths.sum())
 
 
-def batches(costs: NDArray[np.number], budget: float) -> list[slice]:
-    """Cut consecutive rows into slices that cost about `budget` each. No row is split."""
-    firsts = np.flatnonzero(run_starts((np.cumsum(costs) - costs) // budget)).tolist()
-    return [slice(first, last) for first, last in zip(firsts, [*firsts[1:], len(costs)], strict=False)]
+def batches(costs: NDArray[np.number], budget: float, about_rows: int | None = None) -> list[slice]:
+    """Cut consecutive rows into slices that cost about `budget` each. No row is split.
+
+    However cheap its rows are, no slice has much more than `about_rows` of them.
+    """
+    if about_rows is not None:
+        costs = np.maximum(costs, budget / about_rows)
+    cost_before = np.cumsum(costs) - costs
+    firsts = np.flatnonzero(run_starts(cost_before // budget)).tolist()
+    return [slice(first, end) for first, end in pairwise([*firsts, len(costs)])]
 
 
 def parts(key: Ints, size: int) -> list[Ints]:
     """Deal the rows into parts of about `size`, each in order. Rows with the same key stay together."""
-    part = (key % min(len(key) // size + 1, 1 << 16)).astype(np.uint16)
-    return np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+    part_count = min(len(key) // size + 1, _MOST_PARTS)
+    part = (key % part_count).astype(np.uint16)
+    part_ends = np.cumsum(np.bincount(part))
+    return np.split(np.argsort(part, kind="stable"), part_ends[:-1])
+
+
+def bytes_of_each(records: Records) -> list[bytes]:
+    """Each record's `tobytes()`, in one quick pass."""
+    as_bytes: list[bytes] = np.ascontiguousarray(records).view(f"V{records.itemsize}").tolist()
+    return as_bytes

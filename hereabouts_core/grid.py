@@ -10,20 +10,41 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints
 from hereabouts_core.limits import AREA_ZOOM, DAY, HOUR, WEEK
 
-_FIRST_MONDAY = 4 * DAY
+_FIRST_MONDAY = 4 * DAY  # 5 January 1970
 _DAY_STARTS = 4 * HOUR
-_AREAS = np.arange(4**AREA_ZOOM, 2 * 4**AREA_ZOOM)
-_ORIGINS: Ints = _FIRST_MONDAY + _DAY_STARTS - np.rint(tiles.centre(_AREAS)[1] / 15).astype(np.int64) * HOUR
+_DEGREES_AN_HOUR = 15
+_FIRST_AREA = int(tiles.first_at(AREA_ZOOM))
+
+
+def _origins_of_all_areas() -> Ints:
+    areas = _FIRST_AREA + np.arange(4**AREA_ZOOM)
+    _, lon = tiles.centre(areas)
+    hours_ahead_of_utc: Ints = np.rint(lon / _DEGREES_AN_HOUR).astype(np.int64)
+    return _FIRST_MONDAY + _DAY_STARTS - hours_ahead_of_utc * HOUR
+
+
+_ORIGINS = _origins_of_all_areas()
 
 
 def origin(tile: Ints) -> Ints:
-    return _ORIGINS[tiles.area_of(tile) - (1 << 2 * AREA_ZOOM)]
+    """The time from which the grid counts in each tile's area."""
+    return _ORIGINS[tiles.area_of(tile) - _FIRST_AREA]
 
 
 def window(origins: Ints, arrived: Ints, left: Ints, step: int | Ints) -> tuple[Ints, Ints]:
-    """Round a stay's times outward. A stay of no length gets one whole step."""
+    """Round a stay's times outward, to a start and an end. A stay of no length gets one whole step."""
     start = arrived - (arrived - origins) % step
-    return start, np.maximum(left + (origins - left) % step, start + step)
+    end = left + (origins - left) % step
+    return start, np.maximum(end, start + step)
+
+
+def round_down(time: int, step: int) -> int:
+    """To a multiple of `step`, counted from 1970 and not from an area's origin."""
+    return time - time % step
+
+
+def round_up(time: int, step: int) -> int:
+    return round_down(time + step - 1, step)
 
 
 def week_of(tile: Ints, time: Ints) -> Ints:

@@ -20,7 +20,7 @@ def load(
 
     It writes to the anonymizer's database, which --data or HEREABOUTS_ANONYMIZER_DATABASE_URL names.
     """
-    from anonymizer import protected_places
+    from anonymizer import protected_layers, protected_places
     from hereabouts_tools.deployment import parties
     from hereabouts_tools.files.protected_place_files import read_protected_places
 
@@ -37,17 +37,17 @@ def load(
             if read.without_shape:
                 say(f"{read.layer}: {read.without_shape:,} more have no position in the file, and are not protected")
         with database.write() as connection:
-            protected_places.replace_layers(connection, layers)
+            protected_layers.replace_layers(connection, layers)
 
 
 @commands.command("list")
 def list_layers(data: Data = None) -> None:
     """List the layers that are loaded."""
-    from anonymizer import protected_places
+    from anonymizer import protected_layers
     from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.read() as connection:
-        counts = protected_places.count_by_layer(connection)
+        counts = protected_layers.count_by_layer(connection)
     table(["layer", "places"], ((layer, f"{count:,}") for layer, count in counts.items()))
 
 
@@ -56,11 +56,11 @@ def remove(
     layers: Annotated[list[str], typer.Argument(help="From `protected-places list`.")], data: Data = None
 ) -> None:
     """Remove layers."""
-    from anonymizer import protected_places
+    from anonymizer import protected_layers
     from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
-        if unknown := set(layers) - protected_places.count_by_layer(connection).keys():
+        if unknown := set(layers) - protected_layers.count_by_layer(connection).keys():
             raise Failure(f"there is no layer {min(unknown)}; see `hereabouts protected-places list`")
-        protected_places.remove_layers(connection, layers)
+        protected_layers.remove_layers(connection, layers)
     say("Removed.")

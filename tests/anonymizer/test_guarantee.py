@@ -4,7 +4,7 @@ import copy
 import json
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -25,8 +25,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from anonymizer import cloaking, delivery, own_places, release, retention
-from anonymizer.tables import outbox, people
+from anonymizer import cloaking, crowd_rule, delivery, outbox, own_places, release, retention, tables
+from anonymizer.tables import people
 from app.visits import store as visit_store
 from hereabouts_core import tiles
 from hereabouts_core.limits import DAY, HOUR
@@ -188,7 +188,7 @@ class Guarantee(RuleBasedStateMachine):
         self.stays_leave_only_once_and_under_a_cloak_that_hides_them()
         delivery.deliver(self.server)
 
-    @rule(where=st.sampled_from(["delivery.post", "outcomes.add_for_people", "waiting.store"]))
+    @rule(where=st.sampled_from(["outbox.add_crowds", "outcomes.add_for_people", "waiting.store"]))
     def crash_in_a_release(self, where):
         with mock.patch(f"anonymizer.{where}", side_effect=Crash), suppress(Crash):
             release.release(self.server, everything=True)
@@ -236,9 +236,9 @@ class Guarantee(RuleBasedStateMachine):
         if gone:
             self.learn_own_places()
         self.waiting = set(now_waiting)
-        rows = [row for row in self.query(sa.select(outbox)) if row.id not in self.seen_in_the_outbox]
+        rows = [row for row in self.query(sa.select(tables.outbox)) if row.id not in self.seen_in_the_outbox]
         self.seen_in_the_outbox |= {row.id for row in rows}
-        crowds = [crowd for row in rows for crowd in json.loads(delivery.body_of(self.server, row)).get("crowds", [])]
+        crowds = [crowd for row in rows for crowd in json.loads(outbox.body_of(self.server, row)).get("crowds", [])]
         for member in self.slots.values():
             theirs = [crowd for crowd in crowds if member.pseudonym in crowd["members"]]
             left = [arrived for who, arrived in gone if who == member.number]
@@ -294,9 +294,15 @@ def test_the_guarantee_survives_random_operations(world, tmp_path):
     assert totals["restores"] > 3
 
 
+@contextmanager
 def crowds_of_three():
-    real = cloaking.in_crowd
-    return mock.patch.object(cloaking, "in_crowd", lambda cloak, person, k: real(cloak, person, k * 0 + 3))
+    """Both the rule and the outbox's second check, which would otherwise stop the release."""
+
+    def weakened(cloak, person, k):
+        return crowd_rule.in_crowd(cloak, person, np.full_like(k, 3))
+
+    with mock.patch.object(cloaking, "in_crowd", weakened), mock.patch.object(outbox, "require_enough_members"):
+        yield
 
 
 def no_own_places():

@@ -1,10 +1,12 @@
 import json
 
 import httpx
+import numpy as np
 import pytest
 
-from anonymizer import delivery, release
+from anonymizer import cloaking, crowd_rule, outbox, release
 from hereabouts_core.limits import DAY, HOUR, MINUTE, WEEK
+from hereabouts_infra.runtime.logs import JsonLines
 from tests.world import CAFE, FAR_AWAY, NOON, PARK, rfc3339, seconds, stay
 
 
@@ -106,8 +108,8 @@ def test_the_outbox_outlasts_an_absent_app_and_tells_only_cloaks(world):
         person.upload(stay(NOON - 3000), stay(NOON - 2000), stay(NOON - WEEK, PARK))
     world.anonymizer.app.base_url = httpx.URL(f"{world.anonymizer_url}/elsewhere")
     assert world.release().items() >= {"undelivered": 2, "delivery_error": "the app answered 404"}.items()
-    (parcel,) = world.rows("anonymizer")["outbox"]
-    body = json.loads(delivery.body_of(world.anonymizer, parcel))
+    (entry,) = world.rows("anonymizer")["outbox"]
+    body = json.loads(outbox.body_of(world.anonymizer, entry))
     for crowd in body["crowds"]:
         assert crowd.keys() == {"zoom", "x", "y", "start", "end", "members"}
         assert crowd["members"] == sorted(set(crowd["members"]))
@@ -121,8 +123,38 @@ def test_a_crash_before_the_commit_loses_no_stay(world, monkeypatch):
     for person in world.people(3):
         person.upload(stay(NOON - HOUR))
     with monkeypatch.context() as patch:
-        patch.setattr(delivery, "post", None)
+        patch.setattr(outbox, "add_crowds", None)
         with pytest.raises(TypeError):
             release.release(world.anonymizer, everything=True)
     assert world.rows("anonymizer")["outbox"] == []
     assert world.release()["released"] == 3
+
+
+def everyone_asks_for_three(cloak, person, k):
+    return crowd_rule.in_crowd(cloak, person, np.full_like(k, 3))
+
+
+def each_stay_counts_as_a_person(cloak, person, k):
+    return crowd_rule.in_crowd(cloak, np.arange(len(person)), k)
+
+
+@pytest.mark.parametrize("weakened_rule", [everyone_asks_for_three, each_stay_counts_as_a_person])
+def test_the_outbox_refuses_a_crowd_that_a_weakened_rule_lets_through(world, monkeypatch, caplog, weakened_rule):
+    people = world.people(3)
+    for person in people:
+        person.upload(stay(NOON - 3000), stay(NOON - 2000), stay(NOON - 1000, PARK))
+    people[0].device("PATCH", "devices/me", {"k": 4})
+    with monkeypatch.context() as patch:
+        patch.setattr(cloaking, "in_crowd", weakened_rule)
+        world.wait(days=2)
+
+    assert world.rows("anonymizer")["outbox"] == []
+    assert [person.visits() for person in people] == [[]] * 3
+    assert [(person.status()["waiting"], person.status()["released"]) for person in people] == [(3, 0)] * 3
+    logged = json.loads(JsonLines().format(next(record for record in caplog.records if record.exc_info)))
+    assert logged.keys() == {"time", "level", "message", "error", "trace"}
+    assert logged["message"] == "release failed"
+    assert logged["error"] == "CrowdTooSmall (a crowd of 3 has a member whose k is 4)"
+
+    world.person("fourth", 3).upload(stay(NOON - 3000), stay(NOON - 1000, PARK))
+    assert world.release()["released"] == 11

@@ -4,7 +4,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from anonymizer.fixes import take_out
+from anonymizer.waiting_fixes import take_out
 from tests.world import CAFE, NOON, World
 
 LAT, LON = CAFE
@@ -17,7 +17,7 @@ def phone(sqlite_world):
 
 def stored(world):
     with world.anonymizer.database.write() as connection:
-        ((fixes, _),) = take_out(world.anonymizer, connection, range(1000)).values()
+        ((fixes, _),) = take_out(connection, world.anonymizer.sealer, range(1000)).values()
     return np.sort(fixes[["time", "lat", "lon"]]).tolist()
 
 

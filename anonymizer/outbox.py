@@ -1,0 +1,123 @@
+"""The outbox: all that ever leaves the anonymizer. It holds whole crowds, and notices of erasures."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from anonymizer import tables
+from anonymizer.cloaking import Cloaks
+from anonymizer.context import Anonymizer
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Ints, batches
+from hereabouts_core.wire import to_time
+from hereabouts_infra.db.queries import among
+from hereabouts_infra.runtime.logs import Reportable
+
+_MEMBERS_A_DELIVERY = 20_000
+"""About 700 kB of pseudonyms."""
+_NOBODY = 0
+"""The owner under which a delivery is sealed. People are numbered from 1."""
+
+
+class CrowdTooSmall(Reportable):
+    """A fault in the code has broken the crowd rule. It rolls back the transaction that would release the crowd."""
+
+
+class Entry(NamedTuple):
+    """A row of the outbox, which is one delivery."""
+
+    id: int
+    crowds: int
+    body: bytes
+    is_sealed: bool
+
+
+class _Crowd(TypedDict):
+    """`hereabouts_core.deliveries.Crowd`, as it is written."""
+
+    zoom: int
+    x: int
+    y: int
+    start: datetime
+    end: datetime
+    members: list[str]
+
+
+def add_crowds(server: Anonymizer, connection: sa.Connection, cloaks: Cloaks, person: Ints, k: Ints) -> int:
+    """Put the cloaks' crowds in the outbox, and return how many there are. `person` and `k` go with each cloak.
+
+    Crowds are sorted by cloak and members by pseudonym, each once, so nothing shows who came first or how often.
+    """
+    pseudonyms = _pseudonyms(connection, person)
+    stays_by_cloak = defaultdict(list)
+    each_stays_cloak = zip(cloaks.tile.tolist(), cloaks.start.tolist(), cloaks.end.tolist(), strict=True)
+    for cloak, owner, stay_k in zip(each_stays_cloak, person.tolist(), k.tolist(), strict=True):
+        stays_by_cloak[cloak].append((pseudonyms[owner], stay_k))
+
+    in_order = sorted(stays_by_cloak)
+    zooms, xs, ys = tiles.unpack(np.array([tile for tile, _, _ in in_order], dtype=np.int64))
+    crowds = []
+    for cloak, zoom, x, y in zip(in_order, zooms.tolist(), xs.tolist(), ys.tolist(), strict=True):
+        _, start, end = cloak
+        members = sorted({pseudonym for pseudonym, _ in stays_by_cloak[cloak]})
+        crowd = _Crowd(zoom=zoom, x=x, y=y, start=to_time(start), end=to_time(end), members=members)
+        require_enough_members(crowd, [stay_k for _, stay_k in stays_by_cloak[cloak]])
+        crowds.append(crowd)
+
+    sizes = np.array([len(crowd["members"]) for crowd in crowds], dtype=np.int64)
+    for batch in batches(sizes, _MEMBERS_A_DELIVERY):
+        body = server.sealer.seal("outbox", _NOBODY, to_json({"crowds": crowds[batch]}))
+        row = {"crowds": len(crowds[batch]), "body": body, "is_sealed": True, "released_at": server.clock()}
+        connection.execute(tables.outbox.insert().values(row))
+    return len(crowds)
+
+
+def require_enough_members(crowd: _Crowd, k_of_each_stay: Sequence[int]) -> None:
+    """The crowd rule once more, on the very crowd that is written. It shares no code with `crowd_rule.py`."""
+    distinct_members = len(set(crowd["members"]))
+    for k in k_of_each_stay:
+        if distinct_members < k:
+            raise CrowdTooSmall(f"a crowd of {distinct_members} has a member whose k is {k}")
+
+
+def _pseudonyms(connection: sa.Connection, person: Ints) -> dict[int, str]:
+    is_wanted = among(connection, tables.people.c.id, np.unique(person).tolist())
+    return dict(connection.execute(sa.select(tables.people.c.id, tables.people.c.pseudonym).where(is_wanted)).all())
+
+
+def add_erasure_notice(connection: sa.Connection, pseudonym_hashes: Sequence[str], now: int) -> None:
+    """It tells of no place or time, so it is not sealed, and a restore can write it without the secret."""
+    body = to_json({"erased_hashes": pseudonym_hashes})
+    connection.execute(tables.outbox.insert().values(crowds=0, body=body, released_at=now))
+
+
+def oldest(connection: sa.Connection) -> Entry | None:
+    query = sa.select(*tables.outbox.c[Entry._fields]).order_by(tables.outbox.c.id).limit(1)
+    row = connection.execute(query).first()
+    return None if row is None else Entry(*row)
+
+
+def body_of(server: Anonymizer, entry: Entry) -> bytes | None:
+    """The JSON of an entry, or None if it was sealed under another secret."""
+    if entry.is_sealed:
+        return server.sealer.open("outbox", _NOBODY, entry.body)
+    return bytes(entry.body)
+
+
+def delete(connection: sa.Connection, entry: Entry) -> None:
+    connection.execute(tables.outbox.delete().where(tables.outbox.c.id == entry.id))
+
+
+def count_crowds(connection: sa.Connection) -> int:
+    return int(connection.scalar(sa.select(sa.func.sum(tables.outbox.c.crowds))) or 0)
+
+
+def seconds_waited(connection: sa.Connection, now: int) -> int:
+    """How long the oldest entry has waited."""
+    released_at: int | None = connection.scalar(sa.select(sa.func.min(tables.outbox.c.released_at)))
+    return 0 if released_at is None else now - released_at

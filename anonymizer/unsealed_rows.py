@@ -1,0 +1,94 @@
+"""Sealing the rows of format `anonymizer_0001`, which stored them in the clear.
+
+A migration has no secret, so the first start after it does this. The three tables stay empty from then on.
+"""
+
+import hmac
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from anonymizer import repeats, waiting
+from anonymizer.context import Anonymizer
+from anonymizer.sealed_records import RecordStore
+from anonymizer.sealing import Sealer
+from anonymizer.tables import UNSEALED_TABLES, unsealed_fingerprints, unsealed_read_ranges, unsealed_stays
+from hereabouts_core import tiles
+from hereabouts_core.arrays import Ints
+from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.queries import among, fetch_columns
+
+_PEOPLE_A_TRANSACTION = 500
+
+# That format hid each person's times by adding an offset: five bytes derived from the secret, plus this.
+_OFFSET_BYTES = 5
+_SMALLEST_OFFSET = 2**40
+
+_SealRows = Callable[[RecordStore, sa.ColumnElement[bool]], None]
+
+
+def seal_all(server: Anonymizer) -> None:
+    has_sealed_some = False
+    for table, seal_rows in (
+        (unsealed_stays, _seal_stays),
+        (unsealed_fingerprints, _seal_fingerprints),
+        (unsealed_read_ranges, _seal_read_ranges),
+    ):
+        while _seal_some(server, table, seal_rows):
+            has_sealed_some = True
+    if has_sealed_some:
+        server.database.vacuum(UNSEALED_TABLES)
+
+
+def _seal_some(server: Anonymizer, table: sa.Table, seal_rows: _SealRows) -> bool:
+    """Seal and delete the rows of the next few people, and return whether there were any."""
+    next_owners = sa.select(table.c.person).distinct().order_by(table.c.person).limit(_PEOPLE_A_TRANSACTION)
+    with server.database.write() as connection:
+        lock(connection, "startup")
+        owners = connection.scalars(next_owners).all()
+        if not owners:
+            return False
+        is_owned = among(connection, table.c.person, owners)
+        seal_rows(RecordStore(connection, server.sealer, server.clock()), is_owned)
+        connection.execute(table.delete().where(is_owned))
+    return True
+
+
+def _seal_stays(records: RecordStore, where: sa.ColumnElement[bool]) -> None:
+    """That format kept no position, so the middle of the tile stands for it."""
+    names = ("person", "arrived", "left", "tile", "k", "finest_zoom", "ready_at", "expires_at")
+    columns = fetch_columns(records.connection, sa.select(*unsealed_stays.c[names]).where(where))
+    stays = np.zeros(columns.shape[1], dtype=waiting.STAY)
+    for name, column in zip(names, columns, strict=True):
+        stays[name] = column
+    stays["lat"], stays["lon"] = tiles.centre(stays["tile"])
+    waiting.store(records.connection, records.sealer, stays, is_new=True)
+
+
+def _seal_fingerprints(records: RecordStore, where: sa.ColumnElement[bool]) -> None:
+    query = sa.select(*unsealed_fingerprints.c["person", "begins", "ends", "hash", "expires_at"]).where(where)
+    person, begins, ends, hashes, expires_at = fetch_columns(records.connection, query)
+    offset = _time_offsets(records.sealer, person)
+    fingerprints = repeats.as_fingerprints(person, begins - offset, ends - offset, hashes, expires_at)
+    records.save(repeats.FINGERPRINTS, fingerprints)
+
+
+def _seal_read_ranges(records: RecordStore, where: sa.ColumnElement[bool]) -> None:
+    query = sa.select(*unsealed_read_ranges.c["person", "begins", "ends", "expires_at"]).where(where)
+    person, begins, ends, expires_at = fetch_columns(records.connection, query)
+    offset = _time_offsets(records.sealer, person)
+    ranges = np.zeros(len(person), dtype=repeats.READ_RANGES.layout)
+    ranges["person"] = person
+    ranges["begins"] = begins - offset
+    ranges["ends"] = ends - offset
+    ranges["expires_at"] = expires_at
+    records.save(repeats.READ_RANGES, ranges)
+
+
+def _time_offsets(sealer: Sealer, person: Ints) -> Ints:
+    offsets = {}
+    for owner in set(person.tolist()):
+        derived = hmac.digest(repeats.hashing_key(sealer, owner), b"shift", "sha256")
+        offsets[owner] = _SMALLEST_OFFSET + int.from_bytes(derived[:_OFFSET_BYTES])
+    return np.array([offsets[owner] for owner in person.tolist()], dtype=np.int64)
