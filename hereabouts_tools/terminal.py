@@ -9,6 +9,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+_WIDTH_WHEN_PIPED = 160  # columns; at rich's own 80, the wider tables would wrap
+
 
 class Failure(Exception):
     """A command cannot go on. The message is one line that says why."""
@@ -33,7 +35,7 @@ def step(title: str) -> Iterator[None]:
     began = time.perf_counter()
     with Console(stderr=True).status(title):
         yield
-    say(f"{title} ({time.perf_counter() - began:.1f} s)")
+    _say_time_taken(title, began)
 
 
 def progress(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
@@ -41,8 +43,13 @@ def progress(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
     from rich.console import Console
     from rich.progress import track
 
-    began, console = time.perf_counter(), Console(stderr=True)
+    began = time.perf_counter()
+    console = Console(stderr=True)
     yield from track(items, title, total, console=console, transient=True, disable=not console.is_terminal)
+    _say_time_taken(title, began)
+
+
+def _say_time_taken(title: str, began: float) -> None:
     say(f"{title} ({time.perf_counter() - began:.1f} s)")
 
 
@@ -59,4 +66,4 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     drawn = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
     for row in rows:
         drawn.add_row(*(Text(str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 160).print(drawn)
+    Console(width=None if sys.stdout.isatty() else _WIDTH_WHEN_PIPED).print(drawn)

@@ -7,7 +7,7 @@ import typer
 
 from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
 from hereabouts_tools.cli.options import AsJson, Cluster, Columns, DayFirst, Friends, Out, Places, Timezone, hints
-from hereabouts_tools.terminal import summarise
+from hereabouts_tools.terminal import step, summarise
 
 commands = typer.Typer()
 
@@ -63,9 +63,9 @@ def ties(
     from hereabouts_tools.files.formats import read_friends, read_visits
     from hereabouts_tools.files.ties_file import gather, ties_file
 
-    reading = hints(columns, day_first, timezone)
+    table_hints = hints(columns, day_first, timezone)
     with runner(cluster, "app") as run:
-        ids, evidence = gather(read_visits(cloaks, reading), read_friends(friends, reading))
+        ids, evidence = gather(read_visits(cloaks, table_hints), read_friends(friends, table_hints))
         counts = ties_file(ids, evidence, places or [], method, top, out, run)
     summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)
 
@@ -86,12 +86,13 @@ def read(
     Writes time,lat,lon: one row for each timed point, unfiltered.
     """
     from hereabouts_tools.files.read_file import read_file
-    from hereabouts_tools.terminal import step
 
     with step(f"Reading {file.name}"):
         counts = read_file(file, out, hints(columns, day_first, timezone))
-    found = "; the SDK would also use its {stays:,} visits and {workouts:,} workouts" * any(list(counts.values())[1:])
-    summarise(counts, f"Wrote {{points:,}} points{found}.".format(**counts), as_json)
+    sentence = f"Wrote {counts['points']:,} points"
+    if counts["stays"] or counts["workouts"]:
+        sentence += f"; the SDK would also use its {counts['stays']:,} visits and {counts['workouts']:,} workouts"
+    summarise(counts, f"{sentence}.", as_json)
 
 
 @commands.command()
@@ -122,8 +123,9 @@ def perturb(
     from hereabouts_tools.files.perturb_key import default_key_file
 
     key_file = key_file or default_key_file()
-    counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns, None, None), key_file)
-    empty = f" Left out {counts['empty_rows']:,} rows with nothing to report." * bool(counts["empty_rows"])
-    sentence = f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less.{empty}"
+    counts = perturb_file(profiles, out, read_schema(schema), preset, hints(columns), key_file)
+    sentence = f"Wrote {counts['reports']:,} reports, each at ε = {counts['epsilon']:.2f} or less."
+    if counts["empty_rows"]:
+        sentence += f" Left out {counts['empty_rows']:,} rows with nothing to report."
     sentence += f" Keep the key in {key_file}, and keep it secret."
     summarise(counts | {"key_file": str(key_file)}, sentence, as_json)

@@ -22,14 +22,11 @@ def list_keys(party: Party, data: Data = None) -> None:
     from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database(party, data)) as database, database.read() as connection:
-        rows = [
-            (
-                keys.key_id(row.hash),
-                row.role,
-                *(to_time(at).isoformat() if at else "" for at in (row.created_at, row.revoked_at)),
-            )
-            for row in keys.listed(connection)
-        ]
+        rows = []
+        for key in keys.listed(connection):
+            created = to_time(key.created_at).isoformat() if key.created_at else ""
+            revoked = to_time(key.revoked_at).isoformat() if key.revoked_at else ""
+            rows.append((keys.key_id(key.hash), key.role, created, revoked))
     table(["id", "role", "created", "revoked"], rows)
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+_CHECKPOINT = Path(".hereabouts-import.json")
+
 AppUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The app server, with its key in HEREABOUTS_APP_BACKEND_KEY.")
 ]
@@ -29,7 +31,8 @@ def app_server(data: Path | None, url: str | None) -> "Remote":
     if data:
         credentials = read_credentials(data)
         return Remote(credentials.app_url, credentials.backend_key)
-    if not url or not (key := os.environ.get("HEREABOUTS_APP_BACKEND_KEY")):
+    key = os.environ.get("HEREABOUTS_APP_BACKEND_KEY")
+    if not url or not key:
         raise Failure("give --data DIR, or --app-url with the key in HEREABOUTS_APP_BACKEND_KEY")
     return Remote(url, key)
 
@@ -44,9 +47,7 @@ def import_files(
     reports: Annotated[Path | None, typer.Option(metavar="FILE", help="The output of `hereabouts perturb`.")] = None,
     data: Data = None,
     app_url: AppUrl = None,
-    checkpoint: Annotated[Path, typer.Option(metavar="FILE", help="Where progress is noted.")] = Path(
-        ".hereabouts-import.json"
-    ),
+    checkpoint: Annotated[Path, typer.Option(metavar="FILE", help="Where progress is noted.")] = _CHECKPOINT,
     columns: Columns = None,
     day_first: DayFirst = None,
     timezone: Timezone = None,
@@ -58,15 +59,18 @@ def import_files(
     again.
     """
     from hereabouts_tools.files import importing
+    from hereabouts_tools.files.import_sources import Sources, read_sources
 
     if not (cloaks or users or friends or reports):
         raise Failure("nothing to import; give a file of cloaks, --users, --friends or --reports")
     with app_server(data, app_url) as app:
-        sources = importing.Sources(users, friends, cloaks, reports)
-        counts = importing.send(importing.read_sources(sources, hints(columns, day_first, timezone)), app, checkpoint)
-    parts = [f"{each['accepted']:,} {kind}" for kind, each in counts.items()]
-    summarise(counts, f"Imported {', '.join(parts)}.", as_json)
-    if rejected := sum(each["rejected"] for each in counts.values()):
+        sources = Sources(users=users, friends=friends, cloaks=cloaks, reports=reports)
+        frames = read_sources(sources, hints(columns, day_first, timezone))
+        counts_by_kind = importing.send(frames, app, checkpoint)
+    accepted = [f"{counts['accepted']:,} {kind}" for kind, counts in counts_by_kind.items()]
+    summarise(counts_by_kind, f"Imported {', '.join(accepted)}.", as_json)
+    rejected = sum(counts["rejected"] for counts in counts_by_kind.values())
+    if rejected:
         raise Failure(f"the server rejected {rejected:,} rows and kept the rest")
 
 
@@ -89,11 +93,14 @@ def audit(
     from hereabouts_tools.files import audit_report, home_audit
     from hereabouts_tools.files.formats import read_checkins
 
-    reading = hints(columns, day_first, timezone)
+    table_hints = hints(columns, day_first, timezone)
     # With both files, --columns describes the check-ins: the output of `cloak` has a header.
-    ids, evidence = audit_report.find_visits(cloaks, data, hints(None, None, None) if checkins else reading)
+    cloak_hints = hints() if checkins else table_hints
+    person_by_id, evidence = audit_report.find_visits(cloaks, data, cloak_hints)
     found = measure(evidence)
-    homes = home_audit.audit_homes(read_checkins(checkins, reading, DEFAULT_K), ids, evidence) if checkins else None
+    homes = None
+    if checkins:
+        homes = home_audit.audit_homes(read_checkins(checkins, table_hints, DEFAULT_K), person_by_id, evidence)
     if as_json:
         print(json.dumps({**asdict(found), "homes": asdict(homes) if homes else None}, indent=2))
         return
@@ -148,9 +155,9 @@ def restore(
 
     own_journal = parties.open_journal(party, data)
     with step("Restoring"), closing(Database(parties.database_url(party, data))) as database:
-        rows, since = backups.restore(
+        rows, replayed = backups.restore(
             party, file, database, own_journal, journal or (), ignore_missing_journal=ignore_missing_journal
         )
-    say(f"Restored {rows:,} rows, and reapplied {len(since.entries):,} later entries from the journal.")
-    if since.damaged_lines:
-        say(f"Passed over {since.damaged_lines:,} damaged lines in the journal. A crash while writing leaves one.")
+    say(f"Restored {rows:,} rows, and reapplied {len(replayed.entries):,} later entries from the journal.")
+    if replayed.damaged_lines:
+        say(f"Passed over {replayed.damaged_lines:,} damaged lines in the journal. A crash while writing leaves one.")

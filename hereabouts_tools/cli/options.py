@@ -50,7 +50,9 @@ Timezone = Annotated[
 ]
 
 
-def hints(columns: str | None, day_first: bool | None, timezone: str | None) -> "Hints":
+def hints(columns: str | None = None, day_first: bool | None = None, timezone: str | None = None) -> "Hints":
+    """The values of `Columns`, `DayFirst` and `Timezone`, as the table reader takes them."""
     from client_sdk.tables import Hints
 
-    return Hints(tuple(columns.split(",")) if columns else None, day_first, timezone)
+    names = tuple(columns.split(",")) if columns else None
+    return Hints(columns=names, day_first=day_first, timezone=timezone)

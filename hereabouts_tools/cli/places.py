@@ -32,12 +32,12 @@ def load(
 
     layers = {}
     for path in files:
-        read = read_places(path, name_property)
-        if read.layer in layers:
-            raise Failure(f"two files would both be the layer {read.layer}; rename one")
-        layers[read.layer] = read.places
-        say(f"{read.layer}: {len(read.places):,} places, {read.repaired:,} repaired, {read.skipped:,} without an area")
-    _replace(data, layers)
+        file = read_places(path, name_property)
+        if file.layer in layers:
+            raise Failure(f"two files would both be the layer {file.layer}; rename one")
+        layers[file.layer] = file.places
+        say(f"{file.layer}: {len(file.places):,} places, {file.repaired:,} repaired, {file.skipped:,} without an area")
+    _replace_layers(data, layers)
 
 
 @commands.command()
@@ -45,10 +45,10 @@ def remove(
     layers: Annotated[list[str], typer.Argument(help="File names without their ending.")], data: Data = None
 ) -> None:
     """Remove layers."""
-    _replace(data, dict.fromkeys(layers, ()))
+    _replace_layers(data, dict.fromkeys(layers, ()))
 
 
-def _replace(data: Path | None, layers: Mapping[str, "Layer"]) -> None:
+def _replace_layers(data: Path | None, layers: Mapping[str, "Layer"]) -> None:
     from app import consequences
     from app.places.store import replace_layers
     from hereabouts_infra.runtime.clock import system_clock

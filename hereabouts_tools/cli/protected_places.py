@@ -28,14 +28,14 @@ def load(
         layers = {}
         for path in files:
             with step(f"Reading {path.name}"):
-                read = read_protected_places(path)
-            if read.layer in layers:
-                raise Failure(f"two files would both be the layer {read.layer}; rename one")
-            layers[read.layer] = protected_places.with_margins(read.shapes)
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in read.counts_by_kind.items())
-            say(f"{read.layer}: {len(read.shapes):,} places ({kinds}); {read.passed_over:,} features passed over")
-            if read.without_shape:
-                say(f"{read.layer}: {read.without_shape:,} more have no position in the file, and are not protected")
+                file = read_protected_places(path)
+            if file.layer in layers:
+                raise Failure(f"two files would both be the layer {file.layer}; rename one")
+            layers[file.layer] = protected_places.with_margins(file.shapes)
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in file.counts_by_kind.items())
+            say(f"{file.layer}: {len(file.shapes):,} places ({kinds}); {file.passed_over:,} features passed over")
+            if file.without_shape:
+                say(f"{file.layer}: {file.without_shape:,} more have no position in the file, and are not protected")
         with database.write() as connection:
             protected_layers.replace_layers(connection, layers)
 
@@ -60,7 +60,8 @@ def remove(
     from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
-        if unknown := set(layers) - protected_layers.count_by_layer(connection).keys():
+        unknown = set(layers) - protected_layers.count_by_layer(connection).keys()
+        if unknown:
             raise Failure(f"there is no layer {min(unknown)}; see `hereabouts protected-places list`")
         protected_layers.remove_layers(connection, layers)
     say("Removed.")

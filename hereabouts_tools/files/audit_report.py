@@ -38,14 +38,14 @@ def show(audit: Audit) -> None:
         print("At least 3 people share every cloak.")
     for title, counts in audit.distributions().items():
         heading(title)
-        table(
-            ["", "count", "share"], ((name, f"{n:,}", f"{n / sum(counts.values()):.1%}") for name, n in counts.items())
-        )
+        total = sum(counts.values())
+        table(["", "count", "share"], [(name, f"{count:,}", f"{count / total:.1%}") for name, count in counts.items()])
     heading(f"Who is singled out, of {audit.people_sampled:,} people, by someone who knows where they were")
-    by_count = (audit.singled_out_by_random_cloaks, audit.singled_out_by_rarest_cloaks)
+    at_random = audit.singled_out_by_random_cloaks
+    rarest = audit.singled_out_by_rarest_cloaks
     table(
         ["cloaks known", "at random", "their rarest"],
-        ([n, *(f"{each[n]:.1%}" for each in by_count)] for n in KNOWN_CLOAKS),
+        [(known, f"{at_random[known]:.1%}", f"{rarest[known]:.1%}") for known in KNOWN_CLOAKS],
     )
     print(f"\nTheir two most visited tiles single out {audit.singled_out_by_top_two_tiles:.1%} of people.")
     print("Visits stay linked to an account. Cloaking blurs where someone was, not who they are.")

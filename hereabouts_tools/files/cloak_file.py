@@ -19,11 +19,13 @@ from hereabouts_infra.runtime.parallel import Runner, on_cores
 from hereabouts_tools.files.formats import Checkins, Visits, read_checkins, write_visits
 from hereabouts_tools.files.parallel_climb import climb_by_area
 
-_ROWS_A_PART = 100_000
+_ROWS_A_PART = 100_000  # the work that one core takes at a time
 
 
 @dataclass(frozen=True)
 class Counts:
+    """What became of the check-ins."""
+
     checkins: int
     released: int
     repeated: int
@@ -38,23 +40,32 @@ class Counts:
         return {**vars(self), "no_crowd": self.no_crowd}
 
     def sentence(self) -> str:
-        rest = {"found no crowd": self.no_crowd, "repeated another row": self.repeated}
-        rest |= {f"refused ({reason.replace('_', ' ')})": count for reason, count in self.refused.items()}
-        others = "".join(f"; {count:,} {what}" for what, count in rest.items() if count)
+        outcomes = {"found no crowd": self.no_crowd, "repeated another row": self.repeated}
+        for reason, count in self.refused.items():
+            outcomes[f"refused ({reason.replace('_', ' ')})"] = count
+        others = "".join(f"; {count:,} {outcome}" for outcome, count in outcomes.items() if count)
         return f"Released {self.released:,} of {self.checkins:,} check-ins as {self.rows_written:,} visits{others}."
 
 
 def admit(checkins: Checkins) -> tuple[Stays, Ints]:
     """The stays that take part, with own places protected, and a verdict on each check-in."""
-    person, arrived, left, lat, lon = checkins.person, checkins.arrived, checkins.left, checkins.lat, checkins.lon
-    verdicts, tile, zoom, home_zoom = np.empty((4, len(person)), dtype=np.int64)
+    person = checkins.person
+    arrived = checkins.arrived
+    left = checkins.left
+    lat = checkins.lat
+    lon = checkins.lon
+    verdicts = np.empty(len(person), dtype=np.int64)
+    tile = np.empty_like(verdicts)
+    zoom = np.empty_like(verdicts)
+    home_zoom = np.empty_like(verdicts)
 
     def judge(rows: Ints) -> None:
+        """Fill in the arrays above for these rows, which are all the rows of some people."""
         verdicts[rows] = judge_each(arrived[rows], left[rows], lat[rows], lon[rows], LATEST_TIME - LONGEST_STAY)
         rows = rows[verdicts[rows] == Verdict.ADMITTED]
-        held = np.zeros(len(rows), dtype=bool)
+        already_admitted = np.zeros(len(rows), dtype=bool)
         verdicts[rows] = judge_together(
-            person[rows], arrived[rows], left[rows], tiles.locate(lat[rows], lon[rows]), held
+            person[rows], arrived[rows], left[rows], tiles.locate(lat[rows], lon[rows]), already_admitted
         )
         rows = rows[verdicts[rows] == Verdict.ADMITTED]
         sensitive = np.zeros(len(rows), dtype=bool)
@@ -66,8 +77,16 @@ def admit(checkins: Checkins) -> tuple[Stays, Ints]:
     # By person, and before the split by area: someone's stays in two areas must not overlap either.
     list(on_cores(judge, parts(person, _ROWS_A_PART)))
     rows = np.flatnonzero(verdicts == Verdict.ADMITTED)
-    columns = (person, arrived, left, tile, checkins.k, zoom, home_zoom)
-    return Stays(*(column[rows] for column in columns)), verdicts
+    stays = Stays(
+        person=person[rows],
+        arrived=arrived[rows],
+        left=left[rows],
+        tile=tile[rows],
+        k=checkins.k[rows],
+        finest_zoom=zoom[rows],
+        home_zoom=home_zoom[rows],
+    )
+    return stays, verdicts
 
 
 def _with_protected_places(checkins: Checkins, stays: Stays, admitted: Bools, files: Sequence[Path]) -> Stays:
@@ -93,5 +112,10 @@ def cloak_file(
         stays = _with_protected_places(checkins, stays, verdicts == Verdict.ADMITTED, protected_files)
     cloaks = climb_by_area(stays, LADDER, run)
     written = write_visits(as_visits(checkins, stays, cloaks), out)
-    repeated = int((verdicts == Verdict.REPEATED).sum())
-    return Counts(len(verdicts), len(cloaks.stay), repeated, refusals(verdicts), written)
+    return Counts(
+        checkins=len(verdicts),
+        released=len(cloaks.stay),
+        repeated=int(np.count_nonzero(verdicts == Verdict.REPEATED)),
+        refused=refusals(verdicts),
+        rows_written=written,
+    )

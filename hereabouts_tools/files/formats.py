@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core import tiles
-from hereabouts_core.arrays import Floats, Ints, run_starts
+from hereabouts_core.arrays import Bools, Floats, Ints, run_starts
 from hereabouts_core.limits import AREA_ZOOM, EARLIEST_TIME, FINEST_ZOOM, HOUR, LATEST_TIME, MAX_K, MIN_K
 from hereabouts_tools.files.table_writing import repeated, write_table
 from hereabouts_tools.files.tables import read_table
@@ -18,21 +18,28 @@ from hereabouts_tools.terminal import Failure
 
 _LEFT = Column("left", "time", ("left_at", "departed", "departure", "checkout_time", "end_time"), required=False)
 _K = Column("k", "integer", required=False, low=MIN_K, high=MAX_K)
-_FRIENDS = (
-    Column("user_a", "text", ("a", "user1", "user_id", "user", "from", "source", "node1", "id1", "user_id1")),
-    Column(
-        "user_b", "text", ("b", "user2", "friend_id", "friend", "other_id", "to", "target", "node2", "id2", "user_id2")
-    ),
+_USER_A = Column("user_a", "text", ("a", "user1", "user_id", "user", "from", "source", "node1", "id1", "user_id1"))
+_USER_B = Column(
+    "user_b", "text", ("b", "user2", "friend_id", "friend", "other_id", "to", "target", "node2", "id2", "user_id2")
 )
-_SIDES = [
-    Column(name, "number", low=-limit, high=limit)
-    for name, limit in zip(tiles.Bounds._fields, (90, 180) * 2, strict=True)
-]
-_CLOAKS = (USER_ID, Column("start", "time"), Column("end", "time"), *_SIDES)
+_CLOAKS = (
+    USER_ID,
+    Column("start", "time"),
+    Column("end", "time"),
+    Column("south", "number", low=-90, high=90),
+    Column("west", "number", low=-180, high=180),
+    Column("north", "number", low=-90, high=90),
+    Column("east", "number", low=-180, high=180),
+)
+
+_EDGE_TOLERANCE = 1 / 20  # of a tile's width, since a spreadsheet rounds the edges
+_NARROWEST_BOX = 1e-9  # degrees; keeps the zoom of a box with no width finite
 
 
 @dataclass(frozen=True, repr=False)
 class Checkins:
+    """One check-in at each index of the arrays. `person` is an index into `ids`."""
+
     ids: pl.Series
     person: Ints
     arrived: Ints
@@ -44,6 +51,8 @@ class Checkins:
 
 @dataclass(frozen=True)
 class Visits:
+    """One person under one cloak at each index of the arrays. `person` is an index into `ids`."""
+
     ids: pl.Series
     person: Ints
     tile: Ints
@@ -56,19 +65,28 @@ def read_checkins(path: Path, hints: Hints, default_k: int) -> Checkins:
     ids = frame["user_id"].unique().sort()
     person = numbers(frame["user_id"], ids)
     # A k that is written on some of a person's rows only must not leave the others less protected.
-    stated, theirs = frame["k"].fill_null(0).to_numpy(), np.zeros(len(ids), dtype=np.int64)
-    np.maximum.at(theirs, person, stated)
-    k = np.where(stated > 0, stated, np.maximum(theirs[person], default_k))
-    left = frame["left"].fill_null(frame["time"]).to_numpy()
-    return Checkins(ids, person, frame["time"].to_numpy(), left, frame["lat"].to_numpy(), frame["lon"].to_numpy(), k)
+    stated_k = frame["k"].fill_null(0).to_numpy()
+    largest_k = np.full(len(ids), default_k, dtype=np.int64)
+    np.maximum.at(largest_k, person, stated_k)
+    return Checkins(
+        ids=ids,
+        person=person,
+        arrived=frame["time"].to_numpy(),
+        left=frame["left"].fill_null(frame["time"]).to_numpy(),
+        lat=frame["lat"].to_numpy(),
+        lon=frame["lon"].to_numpy(),
+        k=np.where(stated_k > 0, stated_k, largest_k[person]),
+    )
 
 
 def read_friends(path: Path | None, hints: Hints) -> pl.DataFrame:
+    """`user_a` and `user_b`, without anyone's friendship with themselves. No file gives no rows."""
     if path is None:
         return pl.DataFrame(schema={"user_a": pl.String, "user_b": pl.String})
     # SNAP's edge lists have no header either, and --columns can describe only the check-ins beside them.
-    for_friends = Hints(("user_a", "user_b")) if hints.columns and "user_a" not in hints.columns else hints
-    return read_table(path, _FRIENDS, for_friends).filter(pl.col("user_a") != pl.col("user_b"))
+    if hints.columns and "user_a" not in hints.columns:
+        hints = Hints(columns=("user_a", "user_b"))
+    return read_table(path, (_USER_A, _USER_B), hints).filter(pl.col("user_a") != pl.col("user_b"))
 
 
 def numbers(column: pl.Series, ids: pl.Series) -> Ints:
@@ -77,60 +95,105 @@ def numbers(column: pl.Series, ids: pl.Series) -> Ints:
 
 
 def read_visits(path: Path, hints: Hints) -> Visits:
+    """Read what `write_visits` wrote, and refuse a row that is no cloak."""
     frame = read_table(path, _CLOAKS, hints)
-    sides, start, end = frame.select(tiles.Bounds._fields), frame["start"], frame["end"]
-    number, first = _distinct(sides)
-    box = tiles.Bounds(*(side.to_numpy() for side in sides[first]))
-    zoom = np.rint(np.log2(360 / np.maximum(box.east - box.west, 1e-9))).astype(np.int64)
-    tile = tiles.locate((box.south + box.north) / 2, (box.west + box.east) / 2, np.clip(zoom, AREA_ZOOM, FINEST_ZOOM))
-    # A spreadsheet rounds the edges, so a twentieth of the tile's width is allowed.
-    off = np.max([np.abs(given - exact) for given, exact in zip(box, tiles.bounds(tile), strict=True)], axis=0)
-    is_off = off > 18 / 2.0**zoom
-    bad_window = (start >= end) | (start % HOUR > 0) | (end % HOUR > 0) | (start < EARLIEST_TIME) | (end > LATEST_TIME)
-    faults = {
-        f"south, west, north and east are not a map tile of zoom {AREA_ZOOM} to {FINEST_ZOOM}": is_off[number],
-        "start and end are not whole hours from 1981 to 2079, in that order": bad_window.to_numpy(),
-    }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise Failure(f"{path.name}: data row {rows.argmax() + 1}: {fault}; use the output of `hereabouts cloak`")
+    boxes = frame.select("south", "west", "north", "east")
+    box_of_row, first_rows = _number_distinct_rows(boxes)
+    tile_of_box, is_tile = _nearest_tiles(boxes[first_rows])
+    _require_of_every_row(
+        is_tile[box_of_row],
+        path,
+        f"south, west, north and east are not a map tile of zoom {AREA_ZOOM} to {FINEST_ZOOM}",
+    )
+
+    start = frame["start"].to_numpy()
+    end = frame["end"].to_numpy()
+    is_whole_hours = (start % HOUR == 0) & (end % HOUR == 0)
+    is_in_order = (start >= EARLIEST_TIME) & (start < end) & (end <= LATEST_TIME)
+    _require_of_every_row(
+        is_whole_hours & is_in_order, path, "start and end are not whole hours from 1981 to 2079, in that order"
+    )
     ids = frame["user_id"].unique().sort()
-    return Visits(ids, numbers(frame["user_id"], ids), tile[number], start.to_numpy(), end.to_numpy())
+    return Visits(ids=ids, person=numbers(frame["user_id"], ids), tile=tile_of_box[box_of_row], start=start, end=end)
+
+
+def _nearest_tiles(boxes: pl.DataFrame) -> tuple[Ints, Bools]:
+    """The tile that is most like each box, and whether its edges are the box's."""
+    box = tiles.Bounds(
+        south=boxes["south"].to_numpy(),
+        west=boxes["west"].to_numpy(),
+        north=boxes["north"].to_numpy(),
+        east=boxes["east"].to_numpy(),
+    )
+    width = np.maximum(box.east - box.west, _NARROWEST_BOX)
+    zoom = np.rint(np.log2(360 / width)).astype(np.int64)
+    tile = tiles.locate((box.south + box.north) / 2, (box.west + box.east) / 2, np.clip(zoom, AREA_ZOOM, FINEST_ZOOM))
+    edge_errors = [np.abs(given - exact) for given, exact in zip(box, tiles.bounds(tile), strict=True)]
+    tile_width = 360 / 2.0**zoom
+    return tile, np.max(edge_errors, axis=0) <= _EDGE_TOLERANCE * tile_width
+
+
+def _require_of_every_row(is_good: Bools, path: Path, fault: str) -> None:
+    if not is_good.all():
+        raise Failure(f"{path.name}: data row {is_good.argmin() + 1}: {fault}; use the output of `hereabouts cloak`")
 
 
 def write_visits(visits: Visits, path: Path) -> int:
     """Write each (person, cloak) once, in an order that tells nothing of the input's. Return the number of rows."""
-    cloak, first = _distinct(pl.DataFrame({"start": visits.start, "end": visits.end, "tile": visits.tile}))
-    rows = np.sort(visits.person << 32 | cloak)
-    person, cloak = np.divmod(rows[run_starts(rows)], 1 << 32)
-    times = {name: pl.from_epoch(pl.Series(getattr(visits, name)[first]), "s") for name in ("start", "end")}
-    by_cloak = pl.DataFrame(times | tiles.bounds(visits.tile[first])._asdict())
-    write_table(
-        pl.DataFrame([repeated(visits.ids.alias("user_id"), person), *(repeated(each, cloak) for each in by_cloak)]),
-        path,
+    cloak_of_visit, first_rows = _number_distinct_rows(
+        pl.DataFrame({"start": visits.start, "end": visits.end, "tile": visits.tile})
     )
+    bounds = tiles.bounds(visits.tile[first_rows])
+    cloaks = pl.DataFrame(
+        {
+            "start": pl.from_epoch(pl.Series(visits.start[first_rows]), "s"),
+            "end": pl.from_epoch(pl.Series(visits.end[first_rows]), "s"),
+            "south": bounds.south,
+            "west": bounds.west,
+            "north": bounds.north,
+            "east": bounds.east,
+        }
+    )
+    person, cloak = _sorted_distinct_pairs(visits.person, cloak_of_visit)
+    columns = [repeated(visits.ids.alias("user_id"), person)]
+    columns += [repeated(column, cloak) for column in cloaks]
+    write_table(pl.DataFrame(columns), path)
     return len(person)
 
 
-def _distinct(frame: pl.DataFrame) -> tuple[Ints, Ints]:
-    """Number the distinct rows in sorted order. Return each row's number, and a row for each number."""
-    alike = frame.with_row_index().select(pl.col("index").first().over(frame.columns))[:, 0].to_numpy()
-    firsts, number = np.flatnonzero(alike == np.arange(len(alike))), np.empty(len(alike), dtype=np.int64)
-    firsts = firsts[frame[firsts].select(pl.arg_sort_by(frame.columns))[:, 0].to_numpy()]
-    number[firsts] = np.arange(len(firsts))
-    return number[alike], firsts
+def _sorted_distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """Each pair is packed into one integer, which sorts several times faster: 31 bits for each of its numbers."""
+    limit = 2**31
+    if max(first.max(initial=0), second.max(initial=0)) >= limit:
+        raise Failure(f"there are more than {limit:,} people or cloaks; split the file by area")
+    pairs = np.sort(first * limit + second)
+    return np.divmod(pairs[run_starts(pairs)], limit)
+
+
+def _number_distinct_rows(frame: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Number the distinct rows in sorted order. Return each row's number, and the first row with each number."""
+    first_equal_row = frame.with_row_index().select(pl.col("index").first().over(frame.columns)).to_series().to_numpy()
+    first_rows = np.flatnonzero(first_equal_row == np.arange(len(frame)))
+    order = frame[first_rows].select(pl.arg_sort_by(frame.columns)).to_series().to_numpy()
+    first_rows = first_rows[order]
+    number_of_first_row = np.empty(len(frame), dtype=np.int64)
+    number_of_first_row[first_rows] = np.arange(len(first_rows))
+    return number_of_first_row[first_equal_row], first_rows
 
 
 def read_reports(path: Path) -> pl.DataFrame:
     """JSON Lines of `{user_id, report}`, as each user's id beside the line itself."""
-    ids, lines = [], []
+    opener = gzip.open if path.suffix == ".gz" else open
+    user_ids = []
+    lines = []
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            for line in filter(str.strip, file):
-                ids.append(str(from_json(line)["user_id"]))
-                lines.append(line)
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            for line in file:
+                if line.strip():
+                    user_ids.append(str(from_json(line)["user_id"]))
+                    lines.append(line)
     except (ValueError, KeyError, TypeError, EOFError):
         raise Failure(
             f"{path.name}: report {len(lines) + 1} is not JSON with a user_id; use `hereabouts perturb`"
         ) from None
-    return pl.DataFrame({"user_id": ids, "line": lines}, dict.fromkeys(("user_id", "line"), pl.String))
+    return pl.DataFrame({"user_id": user_ids, "line": lines}, schema={"user_id": pl.String, "line": pl.String})

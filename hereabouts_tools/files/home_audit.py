@@ -18,7 +18,7 @@ from hereabouts_tools.files.formats import Checkins
 from hereabouts_tools.terminal import Failure
 
 AT_HOME_M = 100  # the radius of a stay
-FEWEST_NIGHTS = 3
+FEWEST_NIGHTS = 3  # one or two could be a trip
 
 _NIGHT_BEGINS = 23 * HOUR  # in solar time
 _NIGHT_LENGTH = 6 * HOUR
@@ -38,14 +38,23 @@ class HomeAudit:
 
 def audit_homes(checkins: Checkins, numbers: Mapping[str, int], evidence: Evidence) -> HomeAudit:
     """`numbers` gives each user's row in the evidence."""
-    person = np.array([numbers.get(user_id, -1) for user_id in checkins.ids], dtype=np.int64)[checkins.person]
+    person_of_owner = np.array([numbers.get(user_id, -1) for user_id in checkins.ids], dtype=np.int64)
+    person = person_of_owner[checkins.person]
     if evidence.visits.nnz and not (person >= 0).any():
         raise Failure("the check-ins and the visits have no user_id in common")
-    columns = {name: getattr(checkins, name) for name in ("arrived", "left", "lat", "lon")}
-    stays = pl.DataFrame({"owner": checkins.person, "person": person, **columns})
+    stays = pl.DataFrame(
+        {
+            "owner": checkins.person,  # their number in the check-ins
+            "person": person,  # their number in the evidence, or -1
+            "arrived": checkins.arrived,
+            "left": checkins.left,
+            "lat": checkins.lat,
+            "lon": checkins.lon,
+        }
+    )
     homes = _homes(stays)
     small_visits = _small_visits(evidence)
-    showing = _holding(small_visits, _at_home(stays, homes)).select("person", "tile").unique()
+    showing = _visits_with_a_stay(small_visits, _at_home(stays, homes)).select("person", "tile").unique()
     top_tiles = (
         small_visits.group_by("person", "tile").len().filter(pl.col("len") == pl.col("len").max().over("person"))
     )
@@ -58,7 +67,8 @@ def audit_homes(checkins: Checkins, numbers: Mapping[str, int], evidence: Eviden
 
 def _homes(stays: pl.DataFrame) -> pl.DataFrame:
     """Each owner's `home_lat` and `home_lon`. Of spots with as many nights, the one where they stayed longest."""
-    since_night_began = pl.col("arrived") + (pl.col("lon") * DAY / 360).cast(pl.Int64) - _NIGHT_BEGINS
+    solar_offset = (pl.col("lon") * DAY / 360).cast(pl.Int64)
+    since_night_began = pl.col("arrived") + solar_offset - _NIGHT_BEGINS
     length = pl.col("left") - pl.col("arrived")
     begins_at_night = since_night_began % DAY < _NIGHT_LENGTH
     lasts_into_the_night = since_night_began % DAY + length >= DAY
@@ -85,12 +95,18 @@ def _at_home(stays: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:
 
 def _small_visits(evidence: Evidence) -> pl.DataFrame:
     cloak = evidence.visits.indices
-    columns = {name: getattr(evidence, name)[cloak] for name in ("tile", "start", "end")}
-    visits = pl.DataFrame({"person": graphs.row_numbers(evidence.visits), **columns})
+    visits = pl.DataFrame(
+        {
+            "person": graphs.row_numbers(evidence.visits),
+            "tile": evidence.tile[cloak],
+            "start": evidence.start[cloak],
+            "end": evidence.end[cloak],
+        }
+    )
     return visits.filter(tiles.zoom_of(evidence.tile)[cloak] > SENSITIVE_ZOOM)
 
 
-def _holding(visits: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
+def _visits_with_a_stay(visits: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
     """The visits whose tile and window hold one of their owner's stays."""
     finest = tiles.locate(stays["lat"].to_numpy(), stays["lon"].to_numpy())
     in_each_tile = pl.concat(stays.with_columns(tile=tiles.ancestor(finest, zoom)) for zoom in _SMALL_ZOOMS)

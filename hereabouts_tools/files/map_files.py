@@ -15,6 +15,9 @@ from shapely.geometry import shape as from_geojson
 
 from hereabouts_tools.terminal import Failure
 
+_EPSG_DEGREES = "4326"  # WGS 84
+_ROUNDING_DEGREES = 0.001  # maps of the world overshoot its edge a little
+
 # What decompressing, parsing and building shapes raise on content that is not GeoJSON.
 _CONTENT_ERRORS = (
     gzip.BadGzipFile,
@@ -88,14 +91,17 @@ def _require_readable(path: Path) -> None:
 
 def _require_degrees(path: Path, document: Mapping[str, Any], shapes: Sequence[shapely.Geometry | None]) -> None:
     """The numbers decide, since converted files often keep the label of the projection that they came from."""
-    lon, lat = abs(shapely.get_coordinates(shapes)).max(axis=0, initial=0)
-    if not (lon <= 180.001 and lat <= 90.001):
-        declared = re.search(r"EPSG\W*(\d+)", json.dumps(document.get("crs")))
-        projection = f"EPSG:{declared[1]}" if declared and declared[1] != "4326" else "another projection or order"
-        raise Failure(
-            f"{path.name}: its coordinates are in {projection}, not longitude and latitude in degrees; "
-            "convert it with `ogr2ogr -t_srs EPSG:4326`"
-        )
+    largest_lon, largest_lat = abs(shapely.get_coordinates(shapes)).max(axis=0, initial=0)
+    if largest_lon <= 180 + _ROUNDING_DEGREES and largest_lat <= 90 + _ROUNDING_DEGREES:
+        return
+    projection = "another projection or order"
+    declared = re.search(r"EPSG\W*(\d+)", json.dumps(document.get("crs")))
+    if declared and declared[1] != _EPSG_DEGREES:
+        projection = f"EPSG:{declared[1]}"
+    raise Failure(
+        f"{path.name}: its coordinates are in {projection}, not longitude and latitude in degrees; "
+        f"convert it with `ogr2ogr -t_srs EPSG:{_EPSG_DEGREES}`"
+    )
 
 
 def _on_one_line(error: Exception) -> str:

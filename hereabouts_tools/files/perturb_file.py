@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, replace
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from pydantic import ValidationError
 from pydantic_core import to_json
 
@@ -25,17 +27,24 @@ from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import Failure, progress
 
 _ALIASES = {"sex": ("gender",), "activity": ("activities", "sport", "sports"), "free_time": ("free_times",)}
-_OLDEST = 125
-_HOME = [replace(column, aliases=(*column.aliases, f"home_{column.name}"), required=False) for column in (LAT, LON)]
+_OLDEST = 125  # years; nobody is known to have lived as long
+_USER_ID = replace(USER_ID, aliases=(*USER_ID.aliases, "id"), required=False)
+_HOME_LAT = replace(LAT, aliases=(*LAT.aliases, "home_lat"), required=False)
+_HOME_LON = replace(LON, aliases=(*LON.aliases, "home_lon"), required=False)
 _CACHE_SIZE = 1 << 16  # more than the distinct rows of most files
+
+Cells = tuple[str | None, ...]
+"""A row's cell for each of the schema's fields but the area."""
 
 FieldSampler = Callable[[str], list[str]]
 """Gives the reported values of one true value of one field, for the user with this id."""
 
 
 def read_schema(path: Path | None) -> ProfileSchema:
+    if path is None:
+        return DEFAULT_SCHEMA
     try:
-        return require_safe(ProfileSchema.model_validate_json(path.read_bytes())) if path else DEFAULT_SCHEMA
+        return require_safe(ProfileSchema.model_validate_json(path.read_bytes()))
     except ValidationError as error:
         raise Failure(f"{path}: {explain(error)}") from None
 
@@ -43,63 +52,98 @@ def read_schema(path: Path | None) -> ProfileSchema:
 def perturb_file(
     source: Path, out: Path, schema: ProfileSchema, preset: str, hints: Hints, key_file: Path
 ) -> dict[str, Any]:
+    """Write a report for each row that has anything to report, and return the summary's facts."""
     names = [name for name in schema.fields if name != AREA]
+    profiles = _read_profiles(source, names, hints)
+    schema.channel(preset, next(iter(schema.fields)))  # an unknown preset is no fault of the first row
+    drawer = _ReportDrawer(read_or_create_key(key_file), schema, preset, names)
+
+    written = 0
+    homes = profiles.select("user_id", "lat", "lon").iter_rows()
+    rows = zip(homes, _cells_by_row(profiles, names), strict=True)
+    with appending(out) as file:
+        for (user_id, lat, lon), cells in progress(rows, "Noising", len(profiles)):
+            try:
+                report = drawer.draw(user_id, cells, lat, lon)
+            except SchemaError as error:
+                advice = "correct the cell, or empty it to withhold it"
+                raise Failure(f"{source.name}: user {user_id}: {error}; {advice}") from None
+            if report:
+                file.write(to_json({"user_id": user_id, "report": report}) + b"\n")
+                written += 1
+
+    fields = sorted(drawer.fields_drawn)
+    return {
+        "reports": written,
+        "empty_rows": len(profiles) - written,
+        "fields": fields,
+        "epsilon": round(schema.cost(preset, fields), 4),
+    }
+
+
+def _read_profiles(source: Path, names: Sequence[str], hints: Hints) -> pl.DataFrame:
+    """`user_id`, `lat`, `lon` and the named fields as text, with one row for each user."""
     # The first field must be there, which is how the header row is told from a title.
     fields = [
         Column(name, "text", _ALIASES.get(name, ()), required=False, in_header=name == names[0]) for name in names
     ]
-    frame = read_table(
-        source, [replace(USER_ID, aliases=(*USER_ID.aliases, "id"), required=False), *fields, *_HOME], hints
-    )
-    if frame["user_id"].null_count() == len(frame):
-        frame = frame.drop("user_id").with_row_index("user_id", 1)
-    if len(odd := frame["user_id"].filter(frame["user_id"].is_duplicated() | frame["user_id"].is_null())):
-        fault = "one has none" if odd[0] is None else f"{odd[0]!r} has two, which would cost twice"
+    profiles = read_table(source, [_USER_ID, *fields, _HOME_LAT, _HOME_LON], hints)
+    user_ids = profiles["user_id"]
+    if user_ids.null_count() == len(profiles):
+        return profiles.with_columns(user_id=pl.int_range(1, pl.len() + 1).cast(pl.String))
+    bad_ids = user_ids.filter(user_ids.is_duplicated() | user_ids.is_null())
+    if len(bad_ids):
+        fault = "one has none" if bad_ids[0] is None else f"{bad_ids[0]!r} has two, which would cost twice"
         raise Failure(f"{source.name}: each row needs a user_id of its own, but {fault}")
-    schema.channel(preset, next(iter(schema.fields)))  # an unknown preset is no fault of the first row
-    key = read_or_create_key(key_file)
-    used: set[str] = set()
-    written = 0
+    return profiles
 
-    @lru_cache(maxsize=_CACHE_SIZE)
-    def cell_sampler(name: str, cell: str, region: str | None = None) -> FieldSampler:
-        return _field_sampler(key, schema, preset, name, _values(schema, name, cell), region)
 
-    @lru_cache(maxsize=_CACHE_SIZE)
-    def row_samplers(cells: tuple[str | None, ...], home: tuple[str, str] | None) -> dict[str, FieldSampler]:
+def _cells_by_row(profiles: pl.DataFrame, names: Sequence[str]) -> Iterator[Cells]:
+    if not names:  # a schema whose only field is the home's area
+        return repeat((), len(profiles))
+    return profiles.select(names).iter_rows()
+
+
+class _ReportDrawer:
+    """Draws reports from rows of cells. Many rows are alike, so each distinct cell and row is parsed only once."""
+
+    def __init__(self, key: bytes, schema: ProfileSchema, preset: str, names: Sequence[str]) -> None:
+        self.fields_drawn: set[str] = set()
+        self._key = key
+        self._schema = schema
+        self._preset = preset
+        self._names = names
+        self._cell_sampler = lru_cache(_CACHE_SIZE)(self._new_cell_sampler)
+        self._row_samplers = lru_cache(_CACHE_SIZE)(self._new_row_samplers)
+
+    def draw(self, user_id: str, cells: Cells, lat: float | None, lon: float | None) -> dict[str, Any] | None:
+        """A `Report` as plain values, which take a fraction of the time to make and write. None for an empty row."""
+        region = None
+        area_cell = None
+        if lat is not None and lon is not None and AREA in self._schema.fields:
+            region, area_cell = home_area(lat, lon)
+        samplers = self._row_samplers(cells, region, area_cell)
+        if not samplers:
+            return None
+        drawn = {name: sample(user_id) for name, sample in samplers.items()}
+        report = {"fields": drawn, "preset": self._preset, "schema_id": self._schema.id}
+        if region is not None:
+            report["region"] = region
+        return report
+
+    def _new_row_samplers(self, cells: Cells, region: str | None, area_cell: str | None) -> dict[str, FieldSampler]:
         samplers = {}
-        for name, cell in zip(names, cells, strict=True):
+        for name, cell in zip(self._names, cells, strict=True):
             if cell and cell.lower() not in BLANKS:
-                samplers[name] = cell_sampler(name, cell)
-        if home:
-            region, cell = home
-            samplers[AREA] = cell_sampler(AREA, cell, region)
-        used.update(samplers)
+                samplers[name] = self._cell_sampler(name, cell, None)
+        if area_cell is not None:
+            samplers[AREA] = self._cell_sampler(AREA, area_cell, region)
+        self.fields_drawn.update(samplers)
         return dict(sorted(samplers.items()))
 
-    rows = frame.select(frame["user_id"].cast(str), "lat", "lon", *names).iter_rows()
-    with appending(out) as file:
-        for row in progress(rows, "Noising", len(frame)):
-            user_id, lat, lon = row[:3]
-            home = None
-            if lat is not None and lon is not None and AREA in schema.fields:
-                home = home_area(lat, lon)
-            try:
-                samplers = row_samplers(row[3:], home)
-            except SchemaError as error:
-                advice = "correct the cell, or empty it to withhold it"
-                raise Failure(f"{source.name}: user {user_id}: {error}; {advice}") from None
-            if not samplers:
-                continue
-            # A `Report` as plain values, which take a fraction of the time to make and write.
-            drawn = {name: draw(user_id) for name, draw in samplers.items()}
-            report = {"fields": drawn, "preset": preset, "schema_id": schema.id}
-            if home:
-                report["region"] = home[0]
-            file.write(to_json({"user_id": user_id, "report": report}) + b"\n")
-            written += 1
-    counts = {"reports": written, "empty_rows": len(frame) - written}
-    return {**counts, "fields": sorted(used), "epsilon": round(schema.cost(preset, sorted(used)), 4)}
+    def _new_cell_sampler(self, name: str, cell: str, region: str | None) -> FieldSampler:
+        truth = _true_values(self._schema, name, cell)
+        return _field_sampler(self._key, self._schema, self._preset, name, truth, region)
 
 
 def _field_sampler(
@@ -112,27 +156,33 @@ def _field_sampler(
     """
     field = schema.fields[name]
     channel = schema.channel(preset, name)
-    held = schema.true_indices(name, truth)
-    description = json.dumps([name, field.values, field.most, astuple(channel), held, region])
+    true_indices = schema.true_indices(name, truth)
+    description = json.dumps([name, field.values, field.most, astuple(channel), true_indices, region])
     value_key = hashlib.blake2b(description.encode(), key=key).digest()
 
     def draw(user_id: str) -> list[str]:
-        drawn = channel.sample(held, keyed_randomness(value_key, user_id.encode()))
+        drawn = channel.sample(true_indices, keyed_randomness(value_key, user_id.encode()))
         return [field.values[index] for index in drawn]
 
     return draw
 
 
-def _values(schema: ProfileSchema, name: str, cell: str) -> list[str]:
+def _true_values(schema: ProfileSchema, name: str, cell: str) -> list[str]:
+    """The schema's values that a cell names."""
     field = schema.fields[name]
-    parts = re.split(r"[;,|]", cell) if field.most > 1 else [_whole(cell) if field.bands else cell]
+    if field.most > 1:
+        parts = re.split(r"[;,|]", cell)
+    elif field.bands:
+        parts = [_without_fraction(cell)]
+    else:
+        parts = [cell]
     if name == "age" and parts[0].isdecimal() and int(parts[0]) > _OLDEST:
         raise SchemaError(f"age: is above {_OLDEST}, so it may be a year of birth or a total")
     initials = {value[0]: value for value in field.values} if name == "sex" else {}
     return [schema.value_of(name, initials.get(part.strip().lower(), part)) for part in parts if part.strip()]
 
 
-def _whole(cell: str) -> str:
+def _without_fraction(cell: str) -> str:
     """A number, however it is spelled, without its fraction. Anything else may be a band's name."""
     try:
         return str(int(float(cell.replace(",", "."))))

@@ -134,8 +134,8 @@ def protected_kind(tags: Mapping[str, str]) -> str | None:
     present = _spelled_out(tags)
     if not present.isdisjoint(_WEATHER_SHELTER_TAGS):
         present.discard("amenity=shelter")
-    for kind, its_tags in PROTECTED_KINDS.items():
-        if not present.isdisjoint(its_tags):
+    for kind, tags_of_kind in PROTECTED_KINDS.items():
+        if not present.isdisjoint(tags_of_kind):
             return kind
     return None
 

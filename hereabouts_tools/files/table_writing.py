@@ -7,7 +7,7 @@ import polars as pl
 from hereabouts_core.arrays import Ints
 from hereabouts_tools.files.atomic import replacing
 
-_TIME = "%Y-%m-%dT%H:%M:%SZ"
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 # Apostrophes before a formula are guarded too, or reading could not tell the guard from the text.
 _FORMULA = r"^'*[=+\-@\t\r]"
 _PLAIN_NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
@@ -21,13 +21,13 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
             file,
             compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
             check_extension=False,
-            datetime_format=_TIME,
+            datetime_format=_TIME_FORMAT,
         )
 
 
 def repeated(values: pl.Series, index: Ints | pl.Series) -> pl.Series:
     """`values[index]` as a column for `write_table`, for which each distinct value is spelled out only once."""
-    text = values.dt.to_string(_TIME) if values.dtype == pl.Datetime else values.cast(pl.String)
+    text = values.dt.to_string(_TIME_FORMAT) if values.dtype == pl.Datetime else values.cast(pl.String)
     return text.cast(pl.Enum(text.unique())).gather(index)
 
 
@@ -36,6 +36,7 @@ def _needs_guard(text: pl.Expr) -> pl.Expr:
 
 
 def unguarded(cell: pl.Expr) -> pl.Expr:
+    """A cell without the apostrophe that `write_table` puts before a formula."""
     bare = cell.str.strip_prefix("'")
     return pl.when(cell.str.starts_with("'") & _needs_guard(bare)).then(bare).otherwise(cell)
 
@@ -44,8 +45,11 @@ def _for_writing(series: pl.Series) -> pl.Expr:
     value = pl.col(series.name)
     if isinstance(series.dtype, pl.Datetime) and series.dtype.time_zone:
         return value.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if isinstance(series.dtype, pl.Enum) and not pl.select(_needs_guard(pl.lit(series.dtype.categories)).any()).item():
-        return value
+    if isinstance(series.dtype, pl.Enum):
+        # Its few distinct values are much quicker to check than its rows.
+        any_needs_guard = pl.select(_needs_guard(pl.lit(series.dtype.categories)).any()).item()
+        if not any_needs_guard:
+            return value
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         text = value.cast(pl.String)
         return pl.when(_needs_guard(text)).then("'" + text).otherwise(text).alias(series.name)

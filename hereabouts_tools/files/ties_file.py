@@ -13,12 +13,15 @@ from hereabouts_tools.files.formats import Visits, numbers
 from hereabouts_tools.files.place_files import read_tree
 from hereabouts_tools.files.table_writing import repeated, write_table
 
+_TIE_COLUMNS = {"person": pl.UInt32, "other": pl.UInt32, "score": pl.Float32}
+
 
 def gather(visits: Visits, friends: pl.DataFrame) -> tuple[pl.Series, Evidence]:
     """Number everyone in either table, and return their ids with the evidence."""
     ids = pl.concat([visits.ids, friends["user_a"], friends["user_b"]]).unique().sort()
     graph = graphs.undirected(numbers(friends["user_a"], ids), numbers(friends["user_b"], ids), len(ids))
-    return ids, Evidence.of(numbers(visits.ids, ids)[visits.person], visits.tile, visits.start, visits.end, graph)
+    person = numbers(visits.ids, ids)[visits.person]
+    return ids, Evidence.of(person, visits.tile, visits.start, visits.end, graph)
 
 
 def ties_file(
@@ -30,11 +33,16 @@ def ties_file(
     out: Path,
     run: Runner = on_cores,
 ) -> dict[str, int]:
+    """Write each person's `top` ties, and return the summary's facts."""
     scorer = Scorer(evidence, read_tree(places), method)
-    columns = {"person": pl.UInt32, "other": pl.UInt32, "score": pl.Float32}
-    blocks = [
-        pl.DataFrame({name: getattr(pairs, name) for name in columns}, columns) for pairs in scorer.best(top, run)
-    ]
-    person, other, score = pl.concat([pl.DataFrame(schema=columns), *blocks])
-    write_table(pl.DataFrame({"user_id": repeated(ids, person), "other_id": repeated(ids, other), "score": score}), out)
-    return {"users": len(ids), "ties": len(person), "refitted": scorer.is_refitted}
+    blocks = [pl.DataFrame(schema=_TIE_COLUMNS)]  # so that there is one even if nobody has a tie
+    for pairs in scorer.best(top, run):
+        blocks.append(pl.DataFrame({"person": pairs.person, "other": pairs.other, "score": pairs.score}, _TIE_COLUMNS))
+    ties = pl.concat(blocks)
+    columns = {
+        "user_id": repeated(ids, ties["person"]),
+        "other_id": repeated(ids, ties["other"]),
+        "score": ties["score"],
+    }
+    write_table(pl.DataFrame(columns), out)
+    return {"users": len(ids), "ties": len(ties), "refitted": scorer.is_refitted}

@@ -8,6 +8,7 @@ from client_sdk.tables import Hints
 from hereabouts_core.limits import WEEK
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.files import importing
+from hereabouts_tools.files.import_sources import Sources, read_sources
 from hereabouts_tools.terminal import Failure
 from tests.world import CAFE, NOON, PARK, command, rfc3339
 
@@ -55,7 +56,7 @@ def test_history_is_imported_and_the_audit_of_the_database_equals_the_files(worl
 
 def test_an_interrupted_import_resumes_after_its_last_batch(sqlite_world, history, tmp_path, monkeypatch):
     monkeypatch.setattr(importing, "BATCH_ITEMS", 2)
-    frames, sent = importing.read_sources(importing.Sources(None, None, history / "cloaks.csv", None), Hints()), []
+    frames, sent = read_sources(Sources(None, None, history / "cloaks.csv", None), Hints()), []
 
     class BreaksOnce(Remote):
         def call(self, method, path, body):
@@ -75,5 +76,5 @@ def test_an_interrupted_import_resumes_after_its_last_batch(sqlite_world, histor
 def test_a_file_with_a_thinned_crowd_is_never_sent_and_the_audit_says_so(history, tmp_path):
     pl.read_csv(history / "cloaks.csv").filter(user_id="c").write_csv(tmp_path / "thin.csv")
     with pytest.raises(Failure, match="fewer than 3 people share 2"):
-        importing.read_sources(importing.Sources(None, None, tmp_path / "thin.csv", None), Hints())
+        read_sources(Sources(None, None, tmp_path / "thin.csv", None), Hints())
     assert "Fewer than 3 people share 2" in command("audit", tmp_path / "thin.csv").stdout

@@ -16,6 +16,7 @@ from hereabouts_core.noise import SubsetSelection
 from hereabouts_core.profiles import Noise, ProfileSchema
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.files import importing
+from hereabouts_tools.files.import_sources import Sources, read_sources
 from hereabouts_tools.files.perturb_file import perturb_file
 from hereabouts_tools.files.perturb_key import default_key_file, read_or_create_key
 from hereabouts_tools.terminal import Failure
@@ -149,7 +150,7 @@ def test_only_a_first_draw_reaches_the_server_even_across_an_interruption(sqlite
     lines = [line("a", "20-24"), line("b", "25-29"), line("b", "30-34"), line("c", "35-39", schema_id="other")]
     lines += [line("d", "40-44", schema_id=DEFAULT_SCHEMA.id), line("d", "45-49")]
     (tmp_path / "reports").write_text("\n".join(map(json.dumps, lines)))
-    frames = importing.read_sources(importing.Sources(None, None, None, tmp_path / "reports"), Hints())
+    frames = read_sources(Sources(None, None, None, tmp_path / "reports"), Hints())
     sent = []
     failures = [Failure("gone")]
 

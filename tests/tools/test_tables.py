@@ -9,8 +9,10 @@ import polars as pl
 import pytest
 
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints, Spelling, TableError, read_value
+from hereabouts_tools.evaluation.homes import read_fixes
 from hereabouts_tools.files.table_writing import write_table
 from hereabouts_tools.files.tables import read_table
+from hereabouts_tools.terminal import Failure
 
 CHECKINS = (USER_ID, TIME, LAT, LON)
 HEADER = "user_id,time,lat,lon\n"
@@ -135,6 +137,12 @@ def test_refuses_a_gzip_file_that_was_cut_short(read, lost):
     text = "user\n" + "".join(f"{number}\n" for number in range(50_000))
     with pytest.raises(TableError, match="cut short"):
         read(gzip.compress(text.encode())[:-lost], [USER_ID])
+
+
+def test_a_table_of_fixes_with_no_rows_is_refused(tmp_path):
+    (tmp_path / "fixes.csv").write_text(HEADER)
+    with pytest.raises(Failure, match="holds no fixes"):
+        read_fixes(tmp_path / "fixes.csv", Hints())
 
 
 def test_reads_a_pipe(tmp_path):

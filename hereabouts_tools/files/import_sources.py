@@ -1,0 +1,86 @@
+"""The files that `hereabouts import` takes, as the items of the app's batch routes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from client_sdk.tables import USER_ID, Column, Hints
+from hereabouts_core import tiles
+from hereabouts_core.limits import MIN_K
+from hereabouts_tools.files.formats import read_friends, read_reports, read_visits
+from hereabouts_tools.files.tables import read_table
+from hereabouts_tools.terminal import Failure
+
+_USERS = (
+    Column("user_id", "text", ("id", *USER_ID.aliases)),
+    Column("discoverable", "text", required=False),
+    Column("community", "text", required=False),
+)
+_TRUE = ("true", "yes", "y", "t", "1")
+_FALSE = ("false", "no", "n", "f", "0")
+
+
+@dataclass(frozen=True)
+class Sources:
+    users: Path | None
+    friends: Path | None
+    cloaks: Path | None
+    reports: Path | None
+
+
+def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
+    """Read and check every file before anything is sent. Each frame's rows are the items of one batch route.
+
+    Users and friendships are in the order of their ids, as cloaks are, so that the server's indexes grow at their ends
+    and not all over.
+    """
+    friendships = read_friends(sources.friends, hints).sort("user_a", "user_b")
+    frames = {"friendships": friendships}
+    mentioned = [friendships["user_a"], friendships["user_b"]]
+    if sources.cloaks:
+        frames["visits"] = _read_visit_items(sources.cloaks, hints)
+        mentioned.append(frames["visits"]["user_id"].unique())
+    if sources.reports:
+        frames["reports"] = read_reports(sources.reports)
+        mentioned.append(frames["reports"]["user_id"].unique())
+
+    users = pl.DataFrame({"id": pl.concat(mentioned).unique()}).with_columns(discoverable=False)
+    if sources.users:
+        listed = _read_user_items(sources.users, hints)
+        users = pl.concat([listed, users], how="diagonal").unique("id", keep="first")
+    return {"users": users.sort("id"), **frames}
+
+
+def _read_user_items(path: Path, hints: Hints) -> pl.DataFrame:
+    frame = read_table(path, _USERS, hints)
+    discoverable = frame["discoverable"].str.to_lowercase().fill_null("false")
+    unknown = discoverable.filter(~discoverable.is_in(_TRUE + _FALSE))
+    if len(unknown):
+        raise Failure(f"{path.name}: discoverable is {unknown[0]!r}; write true or false")
+    users = frame.select(id="user_id", discoverable=discoverable.is_in(_TRUE), community="community")
+    users = users.unique(maintain_order=True)
+    conflicting = users["id"].filter(users["id"].is_duplicated())
+    if len(conflicting):
+        raise Failure(f"{path.name}: user {conflicting[0]!r} has two rows that differ; keep one")
+    return users
+
+
+def _read_visit_items(path: Path, hints: Hints) -> pl.DataFrame:
+    visits = read_visits(path, hints)
+    zoom, x, y = tiles.unpack(visits.tile)
+    frame = pl.DataFrame(
+        {"person": visits.person, "zoom": zoom, "x": x, "y": y, "start": visits.start, "end": visits.end}
+    )
+    crowds = frame.group_by("zoom", "x", "y", "start", "end").agg(size=pl.col("person").n_unique())
+    small_crowds = len(crowds.filter(pl.col("size") < MIN_K))
+    if small_crowds:
+        raise Failure(
+            f"{path.name}: fewer than {MIN_K} people share {small_crowds:,} of its cloaks, so nothing was sent; "
+            "import the whole output of `hereabouts cloak`, and remove people before cloaking, not after"
+        )
+    return frame.drop("person").with_columns(
+        start=pl.from_epoch("start", "s").dt.replace_time_zone("UTC"),
+        end=pl.from_epoch("end", "s").dt.replace_time_zone("UTC"),
+        user_id=visits.ids.gather(visits.person),
+    )
