@@ -10,7 +10,7 @@ from typing import Annotated
 import psycopg
 import typer
 
-from bench import bare, experiments, files, operating, releases, routes, services
+from bench import experiments, files, operating, peer_server, reads, releases, routes, services
 from bench.inputs import Inputs, generate
 from bench.sdk import calls as sdk
 from bench.timing import COMMANDS_RUN, Report
@@ -42,7 +42,7 @@ def main(
 
 
 def _at_size(people: int, seed: int, database_servers: dict[str, str | None], every_call: bool) -> None:
-    with TemporaryDirectory() as name, bare.running() as bare_url:
+    with TemporaryDirectory() as name, peer_server.running("bench.bare:api") as bare_url:
         folder = Path(name)
         inputs = generate(folder, people, seed)
         report = Report(f"{people:,} users")
@@ -67,7 +67,7 @@ def _on_servers(
 ) -> None:
     with Stack(data, database_urls=urls) as stack:
         services.fill(report, inputs, data.parent, data, stack.credentials, ties_seconds)
-        services.reads(report, inputs, stack.credentials, bare_url)
+        reads.run(report, inputs, stack.credentials, bare_url, urls["app"])
         if every_call:
             routes.run(report, stack.credentials, bare_url, data)
             sdk.run(report, stack.credentials, bare_url, data)

@@ -40,20 +40,9 @@ def load(url: str, calls: Sequence[tuple[str, str]], body: bytes = b"", seconds:
         Path(folder, "calls").write_text("".join(f"{path} {token}\n" for path, token in calls))
         Path(folder, "body").write_bytes(body)
         Path(folder, "script.lua").write_text(_SCRIPT)
-        wrk = [
-            "wrk",
-            "-t1",
-            "-c16",
-            f"-d{seconds}s",
-            "--timeout",
-            "9s",
-            "-s",
-            f"{folder}/script.lua",
-            url,
-            "--",
-            folder,
-        ]
-        per_second, p99, failed = json.loads(subprocess.check_output(wrk).splitlines()[-1])
+        options = ["--threads=1", "--connections=16", f"--duration={seconds}s", "--timeout=9s"]
+        output = subprocess.check_output(["wrk", *options, f"--script={folder}/script.lua", url, "--", folder])
+    per_second, p99, failed = json.loads(output.splitlines()[-1])
     if failed:
         raise RuntimeError(f"{failed} requests such as {calls[0][0]} failed")
     return Load(per_second, p99)

@@ -1,4 +1,4 @@
-"""Both servers holding the whole input: loading it, the jobs, and sustained reads and uploads."""
+"""Both servers holding the whole input: loading it, the jobs, and sustained uploads."""
 
 import threading
 import time
@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import httpx
-import numpy as np
 from pydantic_core import to_json
 
 from bench.inputs import Inputs
@@ -19,21 +18,25 @@ from hereabouts_core import tiles
 from hereabouts_tools.deployment.keys import Credentials
 from hereabouts_tools.deployment.remote import Remote
 
-_READERS, _DEVICES, _EVENTS = 2000, 200, 100
+_DEVICES = 200
 _NEW_VISITS = 100
+_NEW_CLOAKS = 20
+_NEW_CLOAK_ZOOM = 15
+_SECONDS_BETWEEN_READS = 0.05
 
 
 def fill(report: Report, inputs: Inputs, folder: Path, data: Path, keys: Credentials, on_files: float) -> None:
     """Import what the file commands wrote, and run the jobs on it, beside the time that `hereabouts ties` took."""
-    files = folder / "cloaks.csv", "--users", inputs.users, "--friends", inputs.friends
-    others = "--reports", folder / "reports.jsonl", "--checkpoint", folder / "checkpoint.json", "--data", data
+    files = [folder / "cloaks.csv", "--users", inputs.users, "--friends", inputs.friends]
+    files += ["--reports", folder / "reports.jsonl", "--checkpoint", folder / "checkpoint.json"]
     with Remote(keys.app_url, keys.backend_key) as app:
         app.call("POST", "users", {"id": "reader", "discoverable": True})
-        for work, job in {
-            "`hereabouts import`": partial(command, "import", *files, *others),
+        jobs = {
+            "`hereabouts import`": partial(command, "import", *files, "--data", data),
             "full tie rebuild": app.rebuild_ties,
             "statistics snapshot": partial(app.call, "POST", "stats/snapshots"),
-        }.items():
+        }
+        for work, job in jobs.items():
             with _reading(keys) as waits:
                 took = seconds(job)
             report.time(work, took, "`hereabouts ties`", on_files, f"slowest read meanwhile {duration(max(waits))}")
@@ -46,11 +49,12 @@ def fill(report: Report, inputs: Inputs, folder: Path, data: Path, keys: Credent
 @contextmanager
 def _reading(keys: Credentials) -> Iterator[list[float]]:
     """Keep reading while a job runs, and give each read's time. A failed one counts as endless."""
-    waits, stop = list[float](), threading.Event()
+    waits: list[float] = []
+    stop = threading.Event()
 
     def read() -> None:
         with httpx.Client(headers={"Authorization": f"Bearer {keys.backend_key}"}, trust_env=False) as http:
-            while not waits or not stop.wait(0.05):
+            while not waits or not stop.wait(_SECONDS_BETWEEN_READS):
                 waits.append(float("inf"))
                 waits[-1] = seconds(lambda: http.get(f"{keys.app_url}/v1/users/reader/ties").raise_for_status())
 
@@ -64,51 +68,26 @@ def _reading(keys: Credentials) -> Iterator[list[float]]:
 
 
 def _add_visits(app: Remote, inputs: Inputs) -> None:
-    zoom, x, y = (int(each[0]) for each in tiles.unpack(tiles.locate(*np.array([inputs.centre]).T, 15)))
-    start, hour = datetime(2026, 1, 1, tzinfo=UTC), timedelta(hours=1)
-    crowds = [
-        {"zoom": zoom, "x": x, "y": y, "start": start + n * hour, "end": start + (n + 1) * hour} for n in range(20)
-    ]
-    visits = [{"user_id": str(user), **crowds[user % 20]} for user in range(_NEW_VISITS)]
+    lat, lon = inputs.centre
+    zoom, x, y = (int(part[0]) for part in tiles.unpack(tiles.locate([lat], [lon], _NEW_CLOAK_ZOOM)))
+    visits = []
+    for user in range(_NEW_VISITS):
+        start = datetime(2026, 1, 1, hour=user % _NEW_CLOAKS, tzinfo=UTC)
+        end = start + timedelta(hours=1)
+        visits.append({"user_id": str(user), "zoom": zoom, "x": x, "y": y, "start": start, "end": end})
     app.call("POST", "imports/visits", {"visits": visits})
-
-
-def reads(report: Report, inputs: Inputs, keys: Credentials, bare_url: str) -> None:
-    """Each request comes from another user, with that user's own token."""
-    with Remote(keys.app_url, keys.backend_key) as app:
-        lat, lon = inputs.centre
-        event = {"title": "Hike", "starts_at": "2036-06-07T09:00:00Z", "lat": lat, "lon": lon, "capacity": 10}
-        event |= {"min_friends": 2, "requirements": {"age": "20-39"}}
-        made, times = [], []
-        for organizer in range(_EVENTS + 1):
-            began = time.perf_counter()
-            made.append(app.call("POST", "events", event | {"organizer_id": str(organizer)}))
-            times.append(time.perf_counter() - began)
-        note = f"p95 {duration(float(np.percentile(times[1:], 95)))}; a process's first {duration(times[0])}"
-        idle = seconds(partial(app.call, "GET", "users/reader"), 50)
-        report.time("`POST /v1/events`", float(np.median(times[1:])), "`GET /v1/users/{id}`", idle, note)
-        invited = (each["user_id"] for one in made for each in app.items(f"events/{one['id']}/invitations"))
-        users = list(dict.fromkeys([*invited, *map(str, range(inputs.people - 1))]))[:_READERS]
-        tokens = {user: app.call("POST", f"users/{user}/tokens")["token"] for user in users}
-    bare = load(bare_url, [("/", "none")]).per_second
-    calls = {
-        name: [(f"/v1/users/{user}/{name}", token) for user, token in tokens.items()]
-        for name in ("ties", "visits", "invitations")
-    }
-    ages = (f"age={low}-{high}" for low in range(20, 60, 5) for high in range(low + 4, 70, 5))
-    questions = [f"/v1/stats/count?{age}&activity={each}" for age in ages for each in ("hiking", "running", "cycling")]
-    calls["counts"] = [(question, keys.backend_key) for question in questions]
-    for name, these in calls.items():
-        ours = load(keys.app_url, these)
-        report.rate(f"reading {name}", ours.per_second, "bare route", bare, f"p99 {duration(ours.p99)}")
 
 
 def uploads(report: Report, keys: Credentials, bare_url: str) -> None:
     with Remote(keys.anonymizer_url, keys.enrolment_key) as anonymizer:
         calls = [("/v1/fixes", anonymizer.call("POST", "devices", {})["device_token"]) for _ in range(_DEVICES)]
     for size in (100, 1000):
-        times = (datetime.fromtimestamp(int(time.time()) - ago, UTC) for ago in range(size, 0, -1))
-        body = to_json({"fixes": [{"time": each, "lat": 30.2672, "lon": -97.7431, "accuracy": 12.5} for each in times]})
-        bare, ours = (load(url, calls, body) for url in (bare_url, keys.anonymizer_url))
-        work, note = f"`POST /v1/fixes`, {size:,} a request", f"p99 {duration(ours.p99)}"
+        now = int(time.time())
+        moments = (datetime.fromtimestamp(second, UTC) for second in range(now - size, now))
+        fixes = [{"time": moment, "lat": 30.2672, "lon": -97.7431, "accuracy": 12.5} for moment in moments]
+        body = to_json({"fixes": fixes})
+        bare = load(bare_url, calls, body)
+        ours = load(keys.anonymizer_url, calls, body)
+        work = f"`POST /v1/fixes`, {size:,} a request"
+        note = f"p99 {duration(ours.p99)}"
         report.rate(work, ours.per_second, "bare route that validates the body", bare.per_second, note)
