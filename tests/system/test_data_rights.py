@@ -30,6 +30,7 @@ def a_full_life(world):
     others[2].app("PUT", f"users/p2/friends/{NAME}")
     person.app("PUT", f"users/{NAME}/profile", {"fields": {"age": ["65-69"]}})
     world.wait()
+    person.app("PATCH", f"users/{NAME}", {"discoverable": True})  # puts them in the tie backlog
     world.backend("POST", "events", hike(organizer_id=NAME, title=f"{NAME}'s party", invite=["p0"]))
     world.backend("POST", "events", hike(organizer_id="p0", capacity=1, invite=[NAME, "p1"]))
     for each in (person, others[1]):
