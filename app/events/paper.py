@@ -74,7 +74,8 @@ def peel(graph: Matrix, size: int) -> Ints:
     k = 1
     inside = degree > 0
     inside[_ORGANIZER] = False
-    while (excess := int(inside.sum()) - size) > 0:
+    while inside.sum() > size:
+        excess = int(inside.sum()) - size
         k = max(k, int(degree[inside].min()) + 1)
         leaving = np.flatnonzero(inside & (degree < k))
         leaving = leaving[np.argsort(degree[leaving], kind="stable")[:excess]]

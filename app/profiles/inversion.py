@@ -14,8 +14,8 @@ def naming_chances(channel: SubsetSelection | SeveralValues) -> tuple[float, flo
     if isinstance(channel, SeveralValues):
         total = sum(channel.weights([]))
         return channel.hit / total, MISS / total
-    held = channel.weights[0] / sum(channel.weights)
-    return held, (channel.picks - held) / (channel.size - 1)
+    if_held = channel.weights[0] / sum(channel.weights)
+    return if_held, (channel.picks - if_held) / (channel.size - 1)
 
 
 def chances(table: WeightTable) -> Floats:
@@ -31,8 +31,8 @@ def unbiased(channel: Channel, reported: Bools) -> Floats:
     """For each report and value, a number whose expectation is 1 if the person holds the value and 0 if not."""
     if isinstance(channel, WeightTable):
         return np.asarray(reported @ np.linalg.inv(chances(channel)))
-    held, not_held = naming_chances(channel)
-    return (reported - not_held) / (held - not_held)
+    if_held, if_not_held = naming_chances(channel)
+    return (reported - if_not_held) / (if_held - if_not_held)
 
 
 def chance_of_holding(channel: Channel, reported: Bools, prior: Floats, wanted: Floats) -> Floats:

@@ -21,8 +21,8 @@ def pack_publication(publication: Publication) -> bytes:
             name: [[*source, list(known.items())] for source, known in rows.patterns[name].items()]
             for name in rows.rows
         },
-        "scopes": [[*each.scope, each.row_count] for each in publication.shown],
-        "draws": [each.draws for each in publication.shown],
+        "scopes": [[*group.scope, group.row_count] for group in publication.shown],
+        "draws": [group.draws for group in publication.shown],
     }
     return _pack(header, rows=np.array([*rows.rows.values(), publication.people], dtype=np.int32))
 

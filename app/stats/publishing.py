@@ -55,16 +55,16 @@ class Publication:
 
     @cached_property
     def _by_scope(self) -> Mapping[Scope, tuple[Shown, int]]:
-        ends = accumulate(each.row_count for each in self.shown)
-        return {each.scope: (each, end - each.row_count) for each, end in zip(self.shown, ends, strict=True)}
+        ends = accumulate(group.row_count for group in self.shown)
+        return {group.scope: (group, end - group.row_count) for group, end in zip(self.shown, ends, strict=True)}
 
     def only(self, scopes: list[Scope]) -> "Publication":
         """The rows of those of these groups that are shown."""
         found = [self._by_scope[scope] for scope in scopes if scope in self._by_scope]
         firsts = np.array([first for _, first in found], dtype=np.int64)
-        lengths = np.array([each.row_count for each, _ in found], dtype=np.int64)
+        lengths = np.array([group.row_count for group, _ in found], dtype=np.int64)
         chosen = spans(firsts, lengths)
-        return Publication(self.rows.take(chosen), self.people[chosen], [each for each, _ in found])
+        return Publication(self.rows.take(chosen), self.people[chosen], [group for group, _ in found])
 
     def population(self, schema: ProfileSchema, scope: Scope) -> Population:
         part = self.only([scope])
