@@ -9,25 +9,31 @@ import math
 from hereabouts_core.limits import EARTH_RADIUS_M
 from hereabouts_core.profiles import CELLS
 
-REGION_ZOOM, CELL_ZOOM = 9, 11
+REGION_ZOOM = 9
+CELL_ZOOM = 11
+_CELLS_ACROSS = 1 << (CELL_ZOOM - REGION_ZOOM)
 TRAVEL_KM = (5, 15, 40, 100)
 """The only travel ranges there are, so that no series of events can measure one more finely."""
 
 Position = tuple[float, float]
+"""A latitude and a longitude."""
 
 
 def home_area(lat: float, lon: float) -> tuple[str, str]:
     """The region and the cell that hold a position."""
     from hereabouts_core import tiles  # NumPy is slow to load, and most of a device's calls do without it
 
-    _, x, y = (int(each) for each in tiles.unpack(tiles.locate(lat, lon, CELL_ZOOM)))
-    return f"{REGION_ZOOM}/{x // 4}/{y // 4}", CELLS[y % 4 * 4 + x % 4]
+    _, x, y = map(int, tiles.unpack(tiles.locate(lat, lon, CELL_ZOOM)))
+    region_x, column = divmod(x, _CELLS_ACROSS)
+    region_y, row = divmod(y, _CELLS_ACROSS)
+    return f"{REGION_ZOOM}/{region_x}/{region_y}", CELLS[row * _CELLS_ACROSS + column]
 
 
 def region_tile(region: str) -> int:
     from hereabouts_core import tiles
 
-    return int(tiles.pack(*map(int, region.split("/"))))
+    zoom, x, y = map(int, region.split("/"))
+    return int(tiles.pack(zoom, x, y))
 
 
 def region_name(tile: int) -> str:
@@ -35,10 +41,12 @@ def region_name(tile: int) -> str:
 
     from hereabouts_core import tiles
 
-    return "/".join(str(each[0]) for each in tiles.unpack(np.array([tile])))
+    zoom, x, y = tiles.unpack(np.array(tile))
+    return f"{zoom}/{x}/{y}"
 
 
 def travel_band(km: float) -> int:
+    """The shortest range that covers the distance, or else the longest."""
     return next((band for band in TRAVEL_KM if km <= band), TRAVEL_KM[-1])
 
 
@@ -50,13 +58,22 @@ def within_reach(region: str, cell: str, travel_km: float, venue: Position) -> b
 def km_from_cell(region: str, cell: str, venue: Position) -> float:
     from hereabouts_core import tiles
 
-    (_, x, y), (row, column) = map(int, region.split("/")), divmod(CELLS.index(cell), 4)
-    south, west, north, east = map(float, tiles.bounds(tiles.pack(CELL_ZOOM, 4 * x + column, 4 * y + row)))
-    lon = (venue[1] - west + 180) % 360 - 180 + west
-    return metres_between((min(max(venue[0], south), north), min(max(lon, west), east)), venue) / 1000
+    _, region_x, region_y = map(int, region.split("/"))
+    row, column = divmod(CELLS.index(cell), _CELLS_ACROSS)
+    cell_tile = tiles.pack(CELL_ZOOM, region_x * _CELLS_ACROSS + column, region_y * _CELLS_ACROSS + row)
+    south, west, north, east = map(float, tiles.bounds(cell_tile))
+    venue_lat, venue_lon = venue
+    degrees_east_of_cell = (venue_lon - west + 180) % 360 - 180  # the short way round
+    nearest_lat = min(max(venue_lat, south), north)
+    nearest_lon = min(max(west + degrees_east_of_cell, west), east)
+    return metres_between((nearest_lat, nearest_lon), venue) / 1000
 
 
 def metres_between(a: Position, b: Position) -> float:
-    lat_a, lon_a, lat_b, lon_b = map(math.radians, (*a, *b))
-    half = math.sin((lat_b - lat_a) / 2) ** 2 + math.cos(lat_a) * math.cos(lat_b) * math.sin((lon_b - lon_a) / 2) ** 2
-    return 2 * EARTH_RADIUS_M * math.asin(min(math.sqrt(half), 1))
+    """Along a great circle, by the haversine formula."""
+    lat_a, lon_a = map(math.radians, a)
+    lat_b, lon_b = map(math.radians, b)
+    north_south = math.sin((lat_b - lat_a) / 2) ** 2
+    east_west = math.cos(lat_a) * math.cos(lat_b) * math.sin((lon_b - lon_a) / 2) ** 2
+    half_chord = min(math.sqrt(north_south + east_west), 1)
+    return 2 * EARTH_RADIUS_M * math.asin(half_chord)

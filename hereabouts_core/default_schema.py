@@ -2,7 +2,7 @@
 
 from hereabouts_core.profiles import AREA, CELLS, Noise, ProfileField, ProfileSchema
 
-AGES = [*(f"{low}-{low + 4}" for low in range(15, 70, 5)), "70+"]
+AGES = ["15-19", "20-24", "25-29", "30-34", "35-39", "40-44", "45-49", "50-54", "55-59", "60-64", "65-69", "70+"]
 ACTIVITIES = ["running", "cycling", "hiking", "swimming", "climbing", "fitness", "team_sports", "racket_sports"]
 LEVELS = ["beginner", "intermediate", "advanced"]
 
@@ -21,6 +21,7 @@ BALANCED = {"age": 2.0, "sex": 0.75, "activity": 1.75, "level": 1.75, "free_time
 
 
 def _scaled(factor: float) -> dict[str, Noise]:
+    """The balanced preset, with every epsilon multiplied."""
     return {name: Noise(epsilon=epsilon * factor) for name, epsilon in BALANCED.items()}
 
 
@@ -29,8 +30,14 @@ _PAPER = {
     for name, field in FIELDS.items()
     if field.most == 1
 }
+"""Tong's mechanisms, for the fields to which they apply."""
 
 DEFAULT_SCHEMA = ProfileSchema(
     fields=FIELDS,
-    presets={"strict": _scaled(0.5), "balanced": _scaled(1), "relaxed": _scaled(1.5), "paper": _scaled(1) | _PAPER},
+    presets={
+        "strict": _scaled(0.5),
+        "balanced": _scaled(1),
+        "relaxed": _scaled(1.5),
+        "paper": _scaled(1) | _PAPER,
+    },
 )

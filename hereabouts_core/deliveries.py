@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import io
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,16 +19,27 @@ Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+_HOURS_CACHED = 32_768  # nearly four years of them
+
+# A link code's bytes, in order.
+_PSEUDONYM_BYTES = 16
+_NONCE_BYTES = 12
+_EXPIRY_BYTES = 4
+_TAG_BYTES = 16
 
 
-@lru_cache(maxsize=1 << 15)
-def _seconds(written: str) -> float:
+def _parse_seconds(written: Any) -> float:
     return _TIME.validate_python(written).timestamp()
+
+
+_parse_seconds_cached = lru_cache(maxsize=_HOURS_CACHED)(_parse_seconds)
 
 
 def _as_seconds(written: Any) -> float:
     """A large batch names the same few hours again and again, so each is read only once."""
-    return _seconds(written) if type(written) is str else _seconds.__wrapped__(written)
+    if type(written) is str:
+        return _parse_seconds_cached(written)
+    return _parse_seconds(written)
 
 
 Hour = Annotated[float, PlainValidator(_as_seconds, json_schema_input_type=datetime)]
@@ -45,9 +57,9 @@ class Cloak(Body):
 
     @model_validator(mode="after")
     def _is_on_the_grid(self) -> Self:
-        if max(self.x, self.y) >> self.zoom:
+        if max(self.x, self.y) >= 2**self.zoom:
             raise refusal("x and y should be below 2 to the power of zoom")
-        if self.start >= self.end or self.start % HOUR or self.end % HOUR:
+        if self.start >= self.end or self.start % HOUR != 0 or self.end % HOUR != 0:
             raise refusal("start and end should be whole hours, in that order")
         return self
 
@@ -93,11 +105,11 @@ class LinkCode:
 
     @classmethod
     def draw(cls, pseudonym: str, expires_at: int) -> Self:
-        return cls(pseudonym, secrets.token_hex(12), expires_at)
+        return cls(pseudonym, secrets.token_hex(_NONCE_BYTES), expires_at)
 
     def sign(self, secret: str) -> str:
-        message = bytes.fromhex(self.pseudonym + self.nonce) + self.expires_at.to_bytes(4)
-        tag = hmac.digest(secret.encode(), b"link code" + message, "sha256")[:16]
+        message = bytes.fromhex(self.pseudonym + self.nonce) + self.expires_at.to_bytes(_EXPIRY_BYTES)
+        tag = hmac.digest(secret.encode(), b"link code" + message, "sha256")[:_TAG_BYTES]
         return "link_" + base64.urlsafe_b64encode(message + tag).decode()
 
     @classmethod
@@ -106,5 +118,10 @@ class LinkCode:
             raw = base64.urlsafe_b64decode(text.removeprefix("link_"))
         except ValueError:
             return None
-        code = cls(raw[:16].hex(), raw[16:28].hex(), int.from_bytes(raw[28:32]))
+        fields = io.BytesIO(raw)
+        code = cls(
+            pseudonym=fields.read(_PSEUDONYM_BYTES).hex(),
+            nonce=fields.read(_NONCE_BYTES).hex(),
+            expires_at=int.from_bytes(fields.read(_EXPIRY_BYTES)),
+        )
         return code if hmac.compare_digest(code.sign(secret).encode(), text.encode()) else None

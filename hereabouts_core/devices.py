@@ -9,8 +9,6 @@ from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, MAX_K, MIN_K
 from hereabouts_core.wire import Answer, Body, Latitude, Longitude
 
 K = Annotated[int, Field(ge=MIN_K, le=MAX_K, strict=True)]
-
-
 Zoom = Annotated[int, Field(ge=AREA_ZOOM, le=FINEST_ZOOM, strict=True)]
 
 

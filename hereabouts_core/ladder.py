@@ -17,6 +17,7 @@ Ladder = Sequence[Rung]
 
 
 def rungs(step: int, finest: int, coarsest: int) -> list[Rung]:
+    """One rung for each zoom from `finest` to `coarsest`."""
     return [Rung(zoom, step) for zoom in range(finest, coarsest - 1, -1)]
 
 
@@ -37,6 +38,6 @@ def check(ladder: Ladder) -> Ladder:
     if not ladder or any(not AREA_ZOOM <= rung.zoom <= FINEST_ZOOM for rung in ladder):
         raise ValueError(f"the ladder needs rungs, with zooms from {AREA_ZOOM} to {FINEST_ZOOM}")
     steps = [HOUR, *sorted(rung.step for rung in ladder), WEEK]
-    if any(shorter <= 0 or longer % shorter for shorter, longer in pairwise(steps)):
+    if any(shorter <= 0 or longer % shorter != 0 for shorter, longer in pairwise(steps)):
         raise ValueError("the rungs' steps must be multiples of one another, from an hour up to a week")
     return ladder

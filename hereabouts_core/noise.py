@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate
 
 RandBelow = Callable[[int], int]
 """Draws a uniform integer from 0 up to, but not including, its argument."""
 
 MISS = 1_000_000
+"""The weight of a value that is not the true one. Being large, it lets a whole weight come close to e^ε times it."""
 _BLOCK_BITS = 512  # the length of a BLAKE2b digest
 
 
@@ -56,10 +58,9 @@ def keyed_randomness(key: bytes, label: bytes) -> RandBelow:
 
 def choose(weights: Sequence[int], randbelow: RandBelow) -> int:
     """Draw an index with chances in proportion to `weights`."""
-    mark = randbelow(sum(weights))
-    for index, weight in enumerate(weights):
-        mark -= weight
-        if mark < 0:
+    drawn = randbelow(sum(weights))
+    for index, weight_so_far in enumerate(accumulate(weights)):
+        if drawn < weight_so_far:
             return index
     raise ValueError("the random number is out of range")
 
@@ -79,7 +80,9 @@ class SubsetSelection:
     def at(cls, epsilon: float, size: int) -> "SubsetSelection":
         """Take the number of picks nearest to size / (e^ε + 1), which gives the least variance."""
         hit = hit_weight(epsilon)
-        return cls(size, max(1, (2 * size * MISS + hit + MISS) // (2 * (hit + MISS))), hit)
+        best_picks = Fraction(size * MISS, hit + MISS)
+        nearest = math.floor(best_picks + Fraction(1, 2))  # a half goes up, where `round` would go to an even number
+        return cls(size=size, picks=max(1, nearest), hit=hit)
 
     @property
     def ratio(self) -> Fraction:
@@ -91,8 +94,10 @@ class SubsetSelection:
         return self.picks * self.hit, (self.size - self.picks) * MISS
 
     def sample(self, truth: Sequence[int], randbelow: RandBelow = secrets.randbelow) -> list[int]:
-        others = [*range(truth[0]), *range(truth[0] + 1, self.size)]
-        report = [truth[0]] if choose(self.weights, randbelow) == 0 else []
+        true_value = truth[0]
+        others = [*range(true_value), *range(true_value + 1, self.size)]
+        includes_truth = choose(self.weights, randbelow) == 0
+        report = [true_value] if includes_truth else []
         while len(report) < self.picks:
             report.append(others.pop(randbelow(len(others))))
         return sorted(report)
@@ -116,10 +121,11 @@ class SeveralValues:
     def weights(self, truth: Sequence[int]) -> list[int]:
         """One weight for each value, then the empty report's."""
         held = set(truth[: self.most])
-        weights = [MISS] * self.size + [(self.most - len(held)) * self.hit + len(held) * MISS]
+        weights = [MISS] * self.size
         for value in held:
             weights[value] = self.hit
-        return weights
+        empty_weight = (self.most - len(held)) * self.hit + len(held) * MISS
+        return [*weights, empty_weight]
 
     @property
     def ratio(self) -> Fraction:
@@ -145,11 +151,15 @@ class WeightTable:
 
         The sensitivity is the true one, size - 1, so each step away divides the chance by e^(ε / (size - 1)).
         """
-        last, hit = size - 1, hit_weight(Decimal(str(epsilon)) / (size - 1))
+        last = size - 1
+        hit = hit_weight(Decimal(str(epsilon)) / last)
 
         def weight(truth: int, value: int) -> int:
             away = abs(truth - value)
-            return int((hit if value in (0, last) else hit - MISS) * MISS**away * hit ** (last - away))
+            decayed = int(MISS**away * hit ** (last - away))  # (MISS / hit) ** away, scaled to a whole number
+            if value in (0, last):
+                return decayed * hit  # with the whole tail that is clamped to this end
+            return decayed * (hit - MISS)
 
         return cls(tuple(tuple(weight(truth, value) for value in range(size)) for truth in range(size)))
 
@@ -158,7 +168,12 @@ class WeightTable:
         """Tong's definition 3.3: weights of exp(ε·u / 2), for a utility u from 0 to 1 that is 1 at the truth."""
 
         def weight(truth: int, value: int) -> int:
-            utility = Decimal(size - 1 - abs(truth - value)) / (size - 1) if ordered else Decimal(truth == value)
+            if ordered:
+                utility = Decimal(size - 1 - abs(truth - value)) / (size - 1)
+            elif value == truth:
+                utility = Decimal(1)
+            else:
+                utility = Decimal(0)
             return hit_weight(Decimal(str(epsilon)) * utility / 2)
 
         return cls(tuple(tuple(weight(truth, value) for value in range(size)) for truth in range(size)))
@@ -179,9 +194,13 @@ Channel = SubsetSelection | SeveralValues | WeightTable
 
 def largest_ratio(rows: Sequence[Sequence[int]]) -> Fraction:
     """The largest ratio between two rows' chances of the same column."""
-    chances = [[Fraction(weight, total) for weight in row] for row in rows for total in [sum(row)]]
+    chances = []
+    for row in rows:
+        total = sum(row)
+        chances.append([Fraction(weight, total) for weight in row])
     return Fraction(max(max(column) / min(column) for column in zip(*chances, strict=True)))
 
 
 def cost(channel: Channel) -> float:
+    """The ε of one report through the channel."""
     return math.log(channel.ratio)

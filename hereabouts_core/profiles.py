@@ -15,24 +15,27 @@ from pydantic import Field, StringConstraints, model_validator
 from hereabouts_core import noise
 from hereabouts_core.wire import Body, Label, refusal
 
+_MOST_FIELDS = 16
+_MOST_VALUES = 48
+"""Of one field."""
+_ID_DIGITS = 32
+
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Value = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_+-]{0,39}$")]
-Region = Annotated[
-    str,
-    StringConstraints(
-        pattern=r"^9/([1-9]?[0-9]|[1-4][0-9]{2}|50[0-9]|51[01])/([1-9]?[0-9]|[1-4][0-9]{2}|50[0-9]|51[01])$"
-    ),
-]
+_UP_TO_511 = r"([1-9]?[0-9]|[1-4][0-9]{2}|50[0-9]|51[01])"  # the columns and rows of zoom 9
+Region = Annotated[str, StringConstraints(pattern=f"^9/{_UP_TO_511}/{_UP_TO_511}$")]
 Values = Mapping[str, Sequence[str]]
 """Values by field name: a true profile, a report's fields, or the values that a requirement allows."""
-ReportedFields = Annotated[dict[Name, Annotated[list[Value], Field(max_length=48)]], Field(max_length=16)]
+ReportedFields = Annotated[
+    dict[Name, Annotated[list[Value], Field(max_length=_MOST_VALUES)]], Field(max_length=_MOST_FIELDS)
+]
 
 AREA = "area"
 CELLS = [column + row for row in "1234" for column in "abcd"]
 """A region's sixteen zoom-11 tiles: a to d from west to east, and 1 to 4 from north to south."""
 
 _QUERY_WORDS = {"community", "region"}
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})|(\+))?", re.ASCII)
+_RANGE = re.compile(r"(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|(?P<or_more>\+))?", re.ASCII)
 
 
 class SchemaError(ValueError):
@@ -41,13 +44,17 @@ class SchemaError(ValueError):
 
 def parse_range(text: str) -> tuple[int, float] | None:
     """Read `20-29`, `70+` or `34` as its first and last whole number."""
-    if not (match := _RANGE.fullmatch(text)):
+    match = _RANGE.fullmatch(text)
+    if match is None:
         return None
-    return int(match[1]), math.inf if match[3] else int(match[2] or match[1])
+    first = int(match["first"])
+    if match["or_more"]:
+        return first, math.inf
+    return first, int(match["last"] or first)
 
 
 class ProfileField(Body):
-    values: list[Value] = Field(min_length=2, max_length=48)
+    values: list[Value] = Field(min_length=2, max_length=_MOST_VALUES)
     """Numeric bands are written `20-24`, and an open last band `70+`."""
     ordered: bool = False
     most: int = Field(default=1, ge=1, le=8)
@@ -58,14 +65,16 @@ class ProfileField(Body):
         if len(set(self.values)) < len(self.values) or self.most > len(self.values):
             raise refusal("values should all differ, and be at least as many as `most`")
         bands = self.bands or []
-        if any(low > high for low, high in bands) or any(a[1] + 1 != b[0] for a, b in pairwise(bands)):
+        any_is_backwards = any(low > high for low, high in bands)
+        all_adjoin = all(high + 1 == next_low for (_, high), (next_low, _) in pairwise(bands))
+        if any_is_backwards or not all_adjoin:
             raise refusal("bands should follow one another with no gap or overlap")
         return self
 
     @cached_property
     def bands(self) -> list[tuple[int, float]] | None:
         """The first and last number of each value, if the values are numeric bands."""
-        ranges = [band for value in self.values if (band := parse_range(value))]
+        ranges = [band for band in map(parse_range, self.values) if band is not None]
         return ranges if len(ranges) == len(self.values) else None
 
 
@@ -96,7 +105,7 @@ class Report(Body):
 
 
 class ProfileSchema(Body):
-    fields: dict[Name, ProfileField] = Field(min_length=1, max_length=16)
+    fields: dict[Name, ProfileField] = Field(min_length=1, max_length=_MOST_FIELDS)
     presets: dict[Name, dict[Name, Noise]] = Field(min_length=1, max_length=8)
     """The noise that each preset adds to each field. The one named `balanced` is the default."""
 
@@ -111,7 +120,8 @@ class ProfileSchema(Body):
             raise refusal("a field that holds several values needs the subset mechanism")
         if AREA in self.fields and (self.fields[AREA].values != CELLS or self.fields[AREA].most > 1):
             raise refusal("area should hold one of the cells a1 to d4")
-        if taken := _QUERY_WORDS & self.fields.keys():
+        taken = _QUERY_WORDS & self.fields.keys()
+        if taken:
             raise refusal(f"{min(taken)} is a parameter of the statistics routes, and cannot name a field")
         return self
 
@@ -119,20 +129,23 @@ class ProfileSchema(Body):
     def id(self) -> str:
         """A hash of the content, so that two different schemas cannot pass for one another."""
         content = json.dumps(self.model_dump(mode="json"), sort_keys=True, separators=(",", ":"))
-        return hashlib.sha256(content.encode()).hexdigest()[:32]
+        return hashlib.sha256(content.encode()).hexdigest()[:_ID_DIGITS]
 
     @cached_property
     def _channels(self) -> dict[str, dict[str, noise.Channel]]:
         return {
-            preset: {name: each.channel(self.fields[name]) for name, each in by_field.items()}
+            preset: {name: field_noise.channel(self.fields[name]) for name, field_noise in by_field.items()}
             for preset, by_field in self.presets.items()
         }
 
     def channel(self, preset: str, name: str) -> noise.Channel:
+        self._require_preset(preset)
+        self.field(name)  # refuses an unknown one
+        return self._channels[preset][name]
+
+    def _require_preset(self, preset: str) -> None:
         if preset not in self.presets:
             raise SchemaError(f"preset: should be one of {', '.join(self.presets)}")
-        self.field(name)
-        return self._channels[preset][name]
 
     def field(self, name: str) -> ProfileField:
         if name not in self.fields:
@@ -140,6 +153,7 @@ class ProfileSchema(Body):
         return self.fields[name]
 
     def indices(self, name: str, values: Sequence[str]) -> list[int]:
+        """The index of each distinct value, in the order given."""
         known = self.field(name).values
         try:
             return list(map(known.index, dict.fromkeys(values)))
@@ -149,13 +163,14 @@ class ProfileSchema(Body):
 
     def value_of(self, name: str, given: str | int) -> str:
         """Spell a true value as the schema does: in lower case, and a number as its band."""
-        field, text = self.field(name), str(given).strip().lower().replace(" ", "_")
+        field = self.field(name)
+        text = str(given).strip().lower().replace(" ", "_")
         if field.bands and text.isdecimal():
-            held = (
-                value for value, (low, high) in zip(field.values, field.bands, strict=True) if low <= int(text) <= high
-            )
-            text = next(held, text)
-        return field.values[self.indices(name, [text])[0]]
+            for value, (low, high) in zip(field.values, field.bands, strict=True):
+                if low <= int(text) <= high:
+                    return value
+        (index,) = self.indices(name, [text])
+        return field.values[index]
 
     def cost(self, preset: str, names: Sequence[str]) -> float:
         """A report's ε: the sum over its fields, by sequential composition."""
@@ -181,7 +196,7 @@ class ProfileSchema(Body):
 
     def check(self, report: Report) -> None:
         """Refuse a report that no device could have drawn under this schema."""
-        self.channel(report.preset, next(iter(self.fields)))
+        self._require_preset(report.preset)
         if (AREA in report.fields) != (report.region is not None):
             raise SchemaError("region: should be given with the field area, and only with it")
         for name, values in report.fields.items():

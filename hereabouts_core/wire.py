@@ -10,6 +10,8 @@ from hereabouts_core.limits import EARLIEST_TIME, LATEST_TIME
 
 Item = TypeVar("Item")
 
+_LONGEST_NAME = 40  # of a profile field, which a schema may name freely
+_MOST_FAULTS_EXPLAINED = 10
 _NO_CONTROL_CHARACTERS = r"^[^\x00-\x1f\x7f]*$"
 
 
@@ -74,16 +76,28 @@ class Deleted(Answer):
 
 def field_of(error: ErrorDetails) -> str:
     """Spell out where a validation error lies. A key that could be data rather than a name is left out."""
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" if _is_name(part) else ".?" for part in error["loc"])
-    return "".join(parts).removeprefix(".")
+    path = ""
+    for part in error["loc"]:
+        if isinstance(part, int):
+            path += f"[{part}]"
+        elif _is_name(part):
+            path += f".{part}"
+        else:
+            path += ".?"
+    return path.removeprefix(".")
 
 
 def explain(error: ValidationError) -> str:
-    return "; ".join(f"{field_of(each)}: {each['msg']}".removeprefix(": ") for each in error.errors()[:10])
+    """The first few faults in one line, each with its field. It never quotes the input."""
+    faults = []
+    for fault in error.errors()[:_MOST_FAULTS_EXPLAINED]:
+        field = field_of(fault)
+        faults.append(f"{field}: {fault['msg']}" if field else fault["msg"])
+    return "; ".join(faults)
 
 
 def _is_name(key: str) -> bool:
-    return len(key) <= 40 and key.isascii() and key.replace("-", "_").isidentifier()
+    return len(key) <= _LONGEST_NAME and key.isascii() and key.replace("-", "_").isidentifier()
 
 
 def to_time(seconds: float) -> datetime:
