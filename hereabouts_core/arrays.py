@@ -34,7 +34,8 @@ def rank_in_run(starts: Bools) -> Ints:
 def spans(first: Ints, lengths: Ints) -> Ints:
     """Concatenate `range(first[i], first[i] + lengths[i])` over all i."""
     place_in_result = np.cumsum(lengths) - lengths
-    return np.repeat(first - place_in_result, lengths) + np.arange(lengths.sum())
+    joined: Ints = np.repeat(first - place_in_result, lengths) + np.arange(lengths.sum())
+    return joined
 
 
 def batches(costs: NDArray[np.number], budget: float, about_rows: int | None = None) -> list[slice]:

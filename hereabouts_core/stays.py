@@ -252,7 +252,8 @@ def _first_to_check(time: Ints, axes: tuple[Floats, Floats, Floats], thresholds:
     along_the_path = np.cumsum(step_lengths)
     first_too_far = np.searchsorted(along_the_path, along_the_path + thresholds.radius * _SAFE_SHARE_OF_RADIUS)
     first_too_late = np.searchsorted(time, time + min(thresholds.duration, thresholds.silence))
-    return np.minimum(first_too_far, first_too_late)
+    first_to_check: Ints = np.minimum(first_too_far, first_too_late)
+    return first_to_check
 
 
 def _is_an_outing(metres: float, seconds: int) -> bool:

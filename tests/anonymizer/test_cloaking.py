@@ -53,21 +53,26 @@ def test_every_cloak_holds_its_stay_and_at_least_k_people(seed):
         assert zoom <= (14 if stays.left[stay] - stays.arrived[stay] >= 6 * HOUR else 17)
 
 
-@pytest.mark.parametrize(
-    "ladder",
-    [rungs(WEEK, 17, 15), [Rung(13, WEEK), Rung(10, WEEK), Rung(12, WEEK)]],
-    ids=["top rung that may hold a home", "top rung finer than an earlier one"],
-)
-def test_the_top_rung_splits_no_crowd_on_an_operators_own_ladder(ladder):
-    for seed in range(30):
-        stays = random_stays(seed, count=600)
-        stays.home_zoom[::5] = 15
-        members = defaultdict(set)
-        cloaks = by_stay(climb(stays, check(ladder)))
-        for stay, cloak in cloaks.items():
-            members[cloak].add(stays.person[stay])
-        assert cloaks
-        assert all(len(members[cloak]) >= stays.k[stay] for stay, cloak in cloaks.items())
+def released_zooms(ladder, columns, k, home_zoom):
+    """One stay for each person, all at one time, in these columns of one row of zoom-17 tiles."""
+    time = np.full(len(k), NOON)
+    tile = tiles.pack(17, np.array(columns), 0)
+    stays = Stays(np.arange(len(k)), time, time, tile, np.array(k), np.full(len(k), 17), np.array(home_zoom))
+    cloaks = climb(stays, check(ladder))
+    return dict(zip(cloaks.stay.tolist(), tiles.zoom_of(cloaks.tile).tolist(), strict=True))
+
+
+def test_a_crowd_moves_to_the_top_rung_only_if_its_tile_there_holds_no_members_home():
+    ladder = rungs(WEEK, 16, 15)
+    columns = [0, 0, 0, 2]
+    assert released_zooms(ladder, columns, [3] * 4, home_zoom=[0, 0, 0, 0]) == {0: 15, 1: 15, 2: 15, 3: 15}
+    assert released_zooms(ladder, columns, [3] * 4, home_zoom=[15, 0, 0, 0]) == {0: 16, 1: 16, 2: 16}
+
+
+def test_the_top_rung_takes_nobody_out_of_a_coarser_crowd():
+    ladder = [Rung(13, WEEK), Rung(10, WEEK), Rung(12, WEEK)]
+    zooms = released_zooms(ladder, columns=[0, 0, 0, 16, 32, 64, 0], k=[3, 3, 3, 3, 3, 3, 5], home_zoom=[0] * 7)
+    assert zooms == {0: 13, 1: 13, 2: 13, 3: 10, 4: 10, 5: 10}
 
 
 def test_releasing_as_windows_fall_due_equals_releasing_once():

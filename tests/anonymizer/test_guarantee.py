@@ -2,9 +2,10 @@
 
 import copy
 import json
+import sqlite3
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from anonymizer.tables import people
 from app.visits import store as visit_store
 from hereabouts_core import tiles
 from hereabouts_core.limits import DAY, HOUR
+from hereabouts_infra.db import migrations
 from hereabouts_infra.runtime.journal import Journal
 from hereabouts_tools.deployment import backups
 from tests.conftest import PARTIES
@@ -38,6 +40,30 @@ from tests.world import CAFE, NOON, PARK, Person, command, rfc3339, seconds, sta
 PLACES = [CAFE, (CAFE[0] + 0.004, CAFE[1]), PARK, (51.45, -0.5)]
 anyone = st.integers(0, 5)
 user_numbers = count()
+
+
+@pytest.fixture(autouse=True)
+def migrate_each_partys_first_backup_only(monkeypatch):
+    """Migrating each new backup file would take over half of the time. Later ones get a copy of the first's empty tables."""
+    real_migrate = migrations.migrate
+    empty_tables = {}
+
+    def migrate(database, party):
+        if not database.is_sqlite or sa.inspect(database.engine).get_table_names():
+            real_migrate(database, party)
+            return
+        with closing(sqlite3.connect(database.engine.url.database)) as file:
+            if party in empty_tables:
+                empty_tables[party].backup(file)
+            else:
+                real_migrate(database, party)
+                empty_tables[party] = sqlite3.connect(":memory:")
+                file.backup(empty_tables[party])
+
+    monkeypatch.setattr(migrations, "migrate", migrate)
+    yield
+    for template in empty_tables.values():
+        template.close()
 
 
 class Crash(Exception):
