@@ -44,7 +44,7 @@ user_numbers = count()
 
 @pytest.fixture(autouse=True)
 def migrate_each_partys_first_backup_only(monkeypatch):
-    """Migrating each new backup file would take over half of the time. Later ones get a copy of the first's empty tables."""
+    """Migrating each new backup file would take over half of the time. Later ones start as a copy of the first."""
     real_migrate = migrations.migrate
     empty_tables = {}
 
