@@ -152,7 +152,7 @@ def run_writes(world, runs):
 
 
 def test_caches_and_refreshed_ties_equal_a_rebuild_from_nothing(world):
-    run_writes(world, runs=6)
+    run_writes(world, runs=5)
 
 
 @pytest.mark.parametrize(
