@@ -33,7 +33,7 @@ VisitRow = Base.classes.visits
 GenerationRow = Base.classes.tie_generations
 TieListRow = Base.classes.tie_lists
 FriendshipRow = Base.classes.friendships
-AvoidanceRow = Base.classes.avoidances
+BlockOrDismissalRow = Base.classes.blocks_and_dismissals
 EventRow = Base.classes.events
 InvitationRow = Base.classes.invitations
 
@@ -109,6 +109,6 @@ def list_invitations(db: Db, user: CurrentUser, limit: int = 100) -> Page[Invita
 
 
 def _not_avoided(user: Any, other: Any) -> sa.ColumnElement[bool]:
-    avoided_by_user = sa.select(AvoidanceRow.other).where(AvoidanceRow.member == user.member)
-    avoiding_user = sa.select(AvoidanceRow.member).where(AvoidanceRow.other == user.member)
+    avoided_by_user = sa.select(BlockOrDismissalRow.other).where(BlockOrDismissalRow.member == user.member)
+    avoiding_user = sa.select(BlockOrDismissalRow.member).where(BlockOrDismissalRow.other == user.member)
     return sa.and_(other.not_in(avoided_by_user), other.not_in(avoiding_user))
