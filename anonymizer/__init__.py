@@ -3,8 +3,8 @@
 To audit it, read the modules in this order. Each imports only those above it.
 
 The privacy rules, as functions over arrays, with no database and no HTTP:
+    packing           sorting by several columns, and packing two into one
     crowd_rule        who may be released under a cloak
-    packing           several integer columns as one key
     cloaking          the climb up the ladder, to the first rung with a crowd
     admission         which stays may take part at all
     spots             which of a person's positions lie near one another

@@ -6,6 +6,7 @@ largest set of j distinct people who each ask for at most j. `outbox.py` checks 
 
 import numpy as np
 
+from anonymizer.packing import order_by
 from hereabouts_core.arrays import Bools, Ints, rank_in_run, run_starts
 
 
@@ -17,7 +18,7 @@ def in_crowd(cloak: Ints, person: Ints, k: Ints) -> Bools:
     member_cloak, member_k = _distinct_people(cloak, person, k)
 
     # Line up each cloak's people by k. If the j-th asks for at most j, so do all before them: the first j are a crowd.
-    by_k = np.lexsort((member_k, member_cloak))
+    by_k = order_by(member_cloak, member_k)
     member_cloak = member_cloak[by_k]
     member_k = member_k[by_k]
     j = rank_in_run(run_starts(member_cloak)) + 1
@@ -30,6 +31,6 @@ def in_crowd(cloak: Ints, person: Ints, k: Ints) -> Bools:
 
 def _distinct_people(cloak: Ints, person: Ints, k: Ints) -> tuple[Ints, Ints]:
     """One row for each person in each cloak: the cloak, and the smallest k among their stays in it."""
-    order = np.lexsort((k, person, cloak))
+    order = order_by(cloak, person, k)
     first_stays = order[run_starts(cloak[order], person[order])]
     return cloak[first_stays], k[first_stays]
