@@ -25,7 +25,7 @@ from hereabouts_core.devices import (
     Terms,
 )
 from hereabouts_core.wire import Answer, Body, Deleted, Label, Page, Receipt, to_time
-from hereabouts_infra.http.batches import Unchecked, sift_or_refuse
+from hereabouts_infra.http.batches import Unchecked, validate_items_or_refuse
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.time_ranges import AskedRange
 from hereabouts_infra.runtime.tokens import digest
@@ -155,8 +155,8 @@ async def upload_fixes(
     server: auth.Server, device: auth.Device, body: Annotated[FixBatch, example({"fixes": _EXAMPLE_FIXES})]
 ) -> Receipt:
     """Raw GPS, in any batches and any order. Only the stays in it are ever released. A retry is safe."""
-    batch = sift_or_refuse(Fix, body.fixes, "fixes")
-    verdicts = await server.kept(fixes.FixUploads).take(device.person, batch.items, len(batch.malformed))
+    batch = validate_items_or_refuse(Fix, body.fixes, "fixes")
+    verdicts = await server.instance_of(fixes.FixUploads).take(device.person, batch.items, len(batch.malformed))
     return batch.receipt(_reasons(verdicts, "time"))
 
 
@@ -165,7 +165,7 @@ def upload_stays(
     server: auth.Server, device: auth.Device, body: Annotated[StayBatch, example({"stays": [_EXAMPLE_STAY]})]
 ) -> Receipt:
     """Stays and check-ins of any age. A retry is safe. If no item is well-formed, the answer is a 422."""
-    batch = sift_or_refuse(Stay, body.stays, "stays")
+    batch = validate_items_or_refuse(Stay, body.stays, "stays")
     upload = intake.as_arrays(device.person, batch.items)
     verdicts = intake.take_stays(server, device.person, upload, len(batch.malformed))
     return batch.receipt(_reasons(verdicts, "arrived"))

@@ -8,7 +8,7 @@ from anonymizer import delivery, outbox, release, retention, routes, startup, tr
 from anonymizer.context import Anonymizer
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import basic_password, bearer_token
-from hereabouts_infra.http.gate import Terms
+from hereabouts_infra.http.gate import RequestLimits
 from hereabouts_infra.runtime.jobs import Task, Worker
 from hereabouts_infra.runtime.tokens import digest
 
@@ -21,17 +21,19 @@ Press **Authorize** and give the enrolment key, call `POST /v1/devices`, then gi
 
 
 def build_api(server: Anonymizer) -> FastAPI:
-    def terms(scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
+    def limits(scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
         caller = bearer_token(authorization) or basic_password(authorization) or address
         # OwnTracks on iOS throws a message away on any 4xx.
         is_tracker = scope["path"] in trackers.PATHS
-        return Terms(settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker)
+        return RequestLimits(
+            settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker
+        )
 
     startup.prepare(server)
     settings = server.settings
     keys_by_role = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
     server.keys.adopt({role: digest(key.get_secret_value()) for role, key in keys_by_role.items()}, server.clock())
-    return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], terms, _gauges)
+    return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], limits, _gauges)
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:

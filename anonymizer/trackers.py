@@ -19,7 +19,7 @@ from anonymizer import auth, devices, fixes
 from anonymizer.context import Anonymizer
 from hereabouts_core.devices import Fix
 from hereabouts_core.wire import to_time
-from hereabouts_infra.http.batches import sift
+from hereabouts_infra.http.batches import validate_items
 from hereabouts_infra.http.credentials import Bearer, basic_password
 from hereabouts_infra.http.errors import Unauthorized
 from hereabouts_infra.http.openapi import answer_example, problems
@@ -201,6 +201,8 @@ def _as_list(value: Any) -> list[Any]:
 
 
 async def _take(server: Anonymizer, device: devices.Device, readings: list[dict[str, Any]]) -> None:
-    loose = sift(_Reading, readings)
-    strict = sift(Fix, [reading.as_fix() for reading in loose.items])
-    await server.kept(fixes.FixUploads).take(device.person, strict.items, len(loose.malformed) + len(strict.malformed))
+    loose = validate_items(_Reading, readings)
+    strict = validate_items(Fix, [reading.as_fix() for reading in loose.items])
+    await server.instance_of(fixes.FixUploads).take(
+        device.person, strict.items, len(loose.malformed) + len(strict.malformed)
+    )

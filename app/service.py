@@ -33,7 +33,7 @@ from hereabouts_core.profiles import SchemaError
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.errors import Invalid
-from hereabouts_infra.http.gate import Terms
+from hereabouts_infra.http.gate import RequestLimits
 from hereabouts_infra.runtime.jobs import Task, Worker
 from hereabouts_infra.runtime.tokens import digest
 
@@ -46,18 +46,20 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 """
 
 
-def _terms(server: App, scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
+def _request_limits(server: App, scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
     settings = server.settings
     token = bearer_token(authorization)
     path = scope["path"]
     is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
     if role == "backend":
-        return Terms(settings.max_body_bytes, None, "backend", is_public)
+        return RequestLimits(settings.max_body_bytes, None, "backend", is_public)
     if path == "/v1/deliveries" and role == "delivery":
-        return Terms(_DELIVERY_BYTES, None, "anonymizer")
+        return RequestLimits(_DELIVERY_BYTES, None, "anonymizer")
     if is_public and path != "/v1/profile-schema":
-        return Terms(settings.max_body_bytes, settings.public_requests_per_minute, f"public {address}", is_public)
-    return Terms(settings.max_body_bytes, settings.requests_per_minute, token or address, is_public)
+        return RequestLimits(
+            settings.max_body_bytes, settings.public_requests_per_minute, f"public {address}", is_public
+        )
+    return RequestLimits(settings.max_body_bytes, settings.requests_per_minute, token or address, is_public)
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
@@ -73,7 +75,7 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
 
 def build_api(server: App) -> FastAPI:
     consequences.attach(server.database, server.clock, server.journal)
-    server.kept(Schemas).register()
+    server.instance_of(Schemas).register()
     routers = [
         feature.router
         for feature in (
@@ -98,8 +100,8 @@ def build_api(server: App) -> FastAPI:
         "delivery": server.settings.delivery_key_sha256,
     }
     server.keys.adopt(key_hashes, server.clock())
-    terms = partial(_terms, server)
-    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, terms, _gauges)
+    limits = partial(_request_limits, server)
+    api = create_api(server, "Hereabouts app server", _DESCRIPTION, routers, limits, _gauges)
 
     @api.exception_handler(SchemaError)
     async def outside_the_schema(_: Request, error: SchemaError) -> Response:

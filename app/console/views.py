@@ -99,7 +99,7 @@ def cloak_map(
     tile, count, start, end = fetch_columns(connection, query.group_by(visits.c.tile))
     if not len(tile):
         return {"picture": None}
-    tree = server.kept(PlaceCache).current().tree
+    tree = server.instance_of(PlaceCache).current().tree
     busiest = _busiest_areas(tree, tile, count)
     return {
         "picture": _picture(tree, view or busiest[0].view, tile, count),
@@ -195,7 +195,7 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
     tile, count = fetch_columns(connection, visits_by_tile)
     picture = None
     if len(tile):
-        picture = _picture(server.kept(PlaceCache).current().tree, _view_of(tile, count), tile, count)
+        picture = _picture(server.instance_of(PlaceCache).current().tree, _view_of(tile, count), tile, count)
     suggested: list[suggestions.Suggestion] = []
     if user.discoverable:
         suggested, _ = suggestions.read(server.database, user.member)
@@ -302,8 +302,8 @@ def _counts_by_wave(invited: Sequence[Row], waves: int) -> list[Counter[str]]:
 
 def statistics(server: App, _: sa.Connection, community: str, parameters: QueryParams) -> Context:
     """The very answers that the public routes give."""
-    schema = server.kept(Schemas).current
-    reader = SnapshotReader(schema, server.kept(SnapshotCache).latest(), community.strip() or None, region=None)
+    schema = server.instance_of(Schemas).current
+    reader = SnapshotReader(schema, server.instance_of(SnapshotCache).latest(), community.strip() or None, region=None)
     fields = {name: field for name, field in schema.fields.items() if name != AREA}
     typed = {name: parameters.get(name, "").strip() for name in fields}
     asked = {name: text for name, text in typed.items() if text}

@@ -79,7 +79,7 @@ def export(server: App, member: int) -> Export:
             user=user.view(),
             tokens=store.tokens_of(connection, member),
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
-            report=profiles.find(connection, server.kept(profiles.Schemas), member),
+            report=profiles.find(connection, server.instance_of(profiles.Schemas), member),
             visits=visits.page(server, member, _EVERYTHING)["items"],
             deleted_ranges=[DeletedRange(since=to_time(row.since), until=to_time(row.until)) for row in ranges],
             ties=[Tie(**tie) for tie in suggestions.for_the_user(suggested) if user.discoverable],

@@ -97,7 +97,7 @@ def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[I
 
 
 def _members(server: App, event: EventRow) -> choosing.Members:
-    with server.kept(MemberCache).current() as cache:
+    with server.instance_of(MemberCache).current() as cache:
         chance = fit.chance_of_fitting(cache.population, event.all_requirements)
         if event.within_reach:
             chance *= fit.chance_of_reaching(cache.population, cache.usual_tile, (event.lat, event.lon))

@@ -34,7 +34,7 @@ def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
     """The row that a request asks for, with its defaults filled in. Nothing is stored."""
     written = new.requirements or {}
     requirements = _in_bands(server, written)
-    schema_has_free_time = "free_time" in server.kept(Schemas).current.fields
+    schema_has_free_time = "free_time" in server.instance_of(Schemas).current.fields
     if new.only_if_free and (not schema_has_free_time or "free_time" in written):
         raise Invalid(("only_if_free", "needs free_time in the schema, and not among the requirements as well"))
     starts_at = to_seconds(new.starts_at)
@@ -69,7 +69,7 @@ def _in_bands(server: App, written: Mapping[str, str | Sequence[str]]) -> dict[s
     if "area" in written:
         raise Invalid(("requirements.area", "use within_reach instead"))
     try:
-        return requirements_in_bands(server.kept(Schemas).current, written)
+        return requirements_in_bands(server.instance_of(Schemas).current, written)
     except SchemaError as error:
         raise SchemaError(f"requirements.{error}") from None
 

@@ -32,7 +32,7 @@ class MemberCache:
 
     def __init__(self, server: App) -> None:
         self._database = server.database
-        self._schemas = server.kept(profiles.Schemas)
+        self._schemas = server.instance_of(profiles.Schemas)
         self._lock = threading.Lock()
         # How far the copy has caught up.
         self._revision = 0

@@ -64,10 +64,10 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
 
 def _members_who_fit(server: App, event: EventRow) -> int | None:
     """From the public snapshot, so it tells the organizer nothing that anyone could not ask."""
-    snapshot = server.kept(SnapshotCache).latest()
+    snapshot = server.instance_of(SnapshotCache).latest()
     if snapshot is None:
         return None
-    fields = server.kept(Schemas).current.fields
+    fields = server.instance_of(Schemas).current.fields
     conditions = {
         name: np.isin(fields[name].values, allowed).astype(float) for name, allowed in event.all_requirements.items()
     }

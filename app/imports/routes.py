@@ -28,7 +28,7 @@ from app.visits import store as visits
 from hereabouts_core.arrays import Ints
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.wire import Receipt, UserId
-from hereabouts_infra.http.batches import sift, sift_or_refuse
+from hereabouts_infra.http.batches import validate_items, validate_items_or_refuse
 from hereabouts_infra.http.openapi import example, problems
 
 router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(401, 403))
@@ -44,7 +44,7 @@ def import_users(
     server: Backend, body: Annotated[Users, example({"users": [{"id": "ada"}, {"id": "ben"}]})]
 ) -> Receipt:
     """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/tokens`."""
-    batch = sift_or_refuse(NewUser, body.users, "users")
+    batch = validate_items_or_refuse(NewUser, body.users, "users")
     with server.database.write() as connection:
         users.create_missing(connection, batch.items, server.clock())
     return batch.receipt()
@@ -54,7 +54,7 @@ def import_users(
 def import_friendships(
     server: Backend, body: Annotated[Friendships, example({"friendships": [{"user_a": "ada", "user_b": "ben"}]})]
 ) -> Receipt:
-    batch = sift_or_refuse(Pair, body.friendships, "friendships")
+    batch = validate_items_or_refuse(Pair, body.friendships, "friendships")
     with server.database.write() as connection:
         block_rule.lock_to_rely_on_blocks(connection)
         firsts = _members(connection, [pair.user_a for pair in batch.items])
@@ -73,7 +73,7 @@ def import_friendships(
 @router.post("/visits")
 def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_A_VISIT]})]) -> Receipt:
     """Cloaks that `hereabouts cloak` made on the trusted side. Only map tiles and whole hours are taken."""
-    batch = sift_or_refuse(UserCloak, body.visits, "visits")
+    batch = validate_items_or_refuse(UserCloak, body.visits, "visits")
     tile, start, end = visits.as_arrays(batch.items)
     with server.database.write() as connection:
         member = _members(connection, [item.user_id for item in batch.items])
@@ -88,7 +88,7 @@ def check_reports(
     server: Backend, body: Annotated[ReportCheck, example({"user_ids": ["ada", "ben"]})]
 ) -> ReportCheckResult:
     """Ask before sending reports, and leave out those that would be rejected: a draw costs its ε once it is sent."""
-    user_ids = sift(UserId, body.user_ids).items
+    user_ids = validate_items(UserId, body.user_ids).items
     with server.database.read() as connection:
         members = users.members_by_id(connection, user_ids)
         reported = profiles.members_with_reports(connection, members.values())
@@ -103,12 +103,12 @@ def import_reports(server: Backend, body: Annotated[Reports, example({"reports":
 
     A repeat of it is accepted, and any other report for that user is rejected.
     """
-    batch = sift_or_refuse(UserReport, body.reports, "reports")
+    batch = validate_items_or_refuse(UserReport, body.reports, "reports")
     encoded = {}
     faults = {}
     for position, item in enumerate(batch.items):
         try:
-            encoded[position] = server.kept(profiles.Schemas).checked(item.report)
+            encoded[position] = server.instance_of(profiles.Schemas).checked(item.report)
         except SchemaError as error:
             faults[position] = str(error)
     with server.database.write() as connection:

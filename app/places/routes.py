@@ -22,7 +22,7 @@ def list_places(
     parent: Annotated[int | None, Query(ge=1, lt=2**53, description="A place's id.")] = None,
 ) -> Page[Place]:
     """Browse the tree of places: the children of `parent`, or the widest places."""
-    index = call.server.kept(PlaceCache).current()
+    index = call.server.instance_of(PlaceCache).current()
     parent_number = NOWHERE if parent is None else _number_of(index, parent)
     (after,) = paging.key(1) or (0,)
     children = np.flatnonzero((index.tree.parent == parent_number) & (index.ids > after)).tolist()

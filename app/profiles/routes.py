@@ -25,7 +25,7 @@ def get_profile_schema(
 ) -> ProfileSchema:
     """The profile's fields, and the noise that a device adds to each."""
     try:
-        return server.kept(Schemas).get(schema_id)
+        return server.instance_of(Schemas).get(schema_id)
     except SchemaError as error:
         raise NotFound(str(error)) from None
 
@@ -34,7 +34,7 @@ def get_profile_schema(
 def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, example(_A_REPORT)]) -> Report:
     """Store a report that was noised on the device, in place of any earlier one. Never send true values."""
     member = call.acting_for(user_id).member
-    schemas = call.server.kept(Schemas)
+    schemas = call.server.instance_of(Schemas)
     row = schemas.checked(body)
     with call.server.database.write() as connection:
         users.get(connection, member)
@@ -49,7 +49,7 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
 def get_profile(call: Caller, user_id: UserInPath) -> Report:
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:
-        report = store.find(connection, call.server.kept(Schemas), member)
+        report = store.find(connection, call.server.instance_of(Schemas), member)
     if report is None:
         raise NotFound("user_id: this user has sent no report")
     return report

@@ -51,7 +51,9 @@ def _reader(
 ) -> SnapshotReader:
     if community and region:
         raise Invalid(("region", "give a community or a region, not both"))
-    return SnapshotReader(server.kept(Schemas).current, server.kept(SnapshotCache).latest(), community, region)
+    return SnapshotReader(
+        server.instance_of(Schemas).current, server.instance_of(SnapshotCache).latest(), community, region
+    )
 
 
 Reader = Annotated[SnapshotReader, Depends(_reader)]
@@ -100,12 +102,12 @@ class GeoJson(JSONResponse):
 @router.get("/map", response_class=GeoJson, responses={200: {"model": ActivityMap}})
 def get_map(server: Anyone) -> Response:
     """Where members are active, as GeoJSON. It is drawn once a period, so asking again never gives fresh noise."""
-    return Response(server.kept(MapPublisher).current(), media_type=GeoJson.media_type)
+    return Response(server.instance_of(MapPublisher).current(), media_type=GeoJson.media_type)
 
 
 @router.post("/snapshots", status_code=201, responses=problems(401, 403))
 def publish_snapshot(server: Backend) -> FromSnapshot:
     """Take a snapshot now, whatever the period. A group's figures move only if ten of its members have changed."""
     snapshots.take(server, only_if_due=False)
-    latest = server.kept(SnapshotCache).latest()
+    latest = server.instance_of(SnapshotCache).latest()
     return FromSnapshot(snapshot_at=to_time(latest.taken_at) if latest else None)

@@ -56,7 +56,7 @@ def _try_to_take(server: App, *, only_if_due: bool) -> bool:
     No writer waits while the snapshot is worked out, and yet each one stored follows from the one before it.
     """
     now = server.clock()
-    known = server.kept(Schemas)
+    known = server.instance_of(Schemas)
     reports = Reports(known.get)
     with server.database.snapshot() as connection:
         latest = connection.execute(_LATEST).first()
@@ -103,7 +103,7 @@ class SnapshotCache:
         if latest and (self._snapshot is None or self._snapshot.id != latest[0].id):
             with self._server.database.read() as connection:
                 row = connection.execute(_LATEST.add_columns(snapshots.c.content)).one()
-            known = self._server.kept(Schemas)
+            known = self._server.instance_of(Schemas)
             publication = packing.unpack_publication(row.content, known.get)
             self._snapshot = Snapshot(row.id, row.taken_at, known.current, publication)
         return self._snapshot

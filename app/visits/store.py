@@ -169,7 +169,7 @@ _cached_time = lru_cache(maxsize=1 << 16)(to_time)  # windows start and end on f
 def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
     """A `Page[Visit]`, as plain values."""
     rows, cursor = paging.fetch_listing(server.database, _VISITS_OF_MEMBER, member=member)
-    areas = server.kept(PlaceCache).current().describe([tile for _, _, tile in rows])
+    areas = server.instance_of(PlaceCache).current().describe([tile for _, _, tile in rows])
     items = [
         {"start": _cached_time(start), "end": _cached_time(end), **area}
         for (start, end, _), area in zip(rows, areas, strict=True)

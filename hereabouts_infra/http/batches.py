@@ -15,7 +15,7 @@ from hereabouts_infra.http.errors import Invalid
 Item = TypeVar("Item")
 
 Unchecked = Annotated[list[SkipValidation[Item]], Field(max_length=BATCH_ITEMS)]
-"""A list that the OpenAPI document describes in full, and whose items `sift` checks one by one."""
+"""A list that the OpenAPI document describes in full, and whose items `validate_items` checks one by one."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Batch(Generic[Item]):
         return Receipt(accepted=len(self.items) - len(rejected), rejected=in_order)
 
 
-def sift(kind: type[Item], raw: Sequence[Any]) -> Batch[Item]:
+def validate_items(kind: type[Item], raw: Sequence[Any]) -> Batch[Item]:
     """Part the well-formed items from the others. Most batches pass whole, which is quicker to check."""
     list_validator, item_validator = _validators(cast(Hashable, kind))
     with suppress(ValidationError):
@@ -49,9 +49,9 @@ def sift(kind: type[Item], raw: Sequence[Any]) -> Batch[Item]:
     return Batch(items, indices, malformed)
 
 
-def sift_or_refuse(kind: type[Item], raw: Sequence[Any], field: str) -> Batch[Item]:
-    """As `sift`, but a batch with nothing well-formed in it is a fault of the caller, and gets a 422."""
-    batch = sift(kind, raw)
+def validate_items_or_refuse(kind: type[Item], raw: Sequence[Any], field: str) -> Batch[Item]:
+    """As `validate_items`, but a batch with nothing well-formed in it is a fault of the caller, and gets a 422."""
+    batch = validate_items(kind, raw)
     if batch.malformed and not batch.items:
         faults = ((f"{field}[{each.index}]", each.reason) for each in batch.malformed)
         raise Invalid(*faults, **batch.receipt().model_dump())

@@ -24,7 +24,7 @@ Header = tuple[bytes, bytes]
 
 
 @dataclass(slots=True)
-class Terms:
+class RequestLimits:
     """What one request is allowed."""
 
     body_bytes: int
@@ -38,11 +38,11 @@ class Terms:
 
 
 class Policy(Protocol):
-    def __call__(self, scope: Scope, authorization: str, address: str, role: str | None) -> Terms:
+    def __call__(self, scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
         """`role` is that of the bearer token, if it is one of the server's keys."""
 
 
-_BEFORE_ANY_POLICY = Terms(body_bytes=0, per_minute=None, caller="")
+_BEFORE_ANY_POLICY = RequestLimits(body_bytes=0, per_minute=None, caller="")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 _MAY_BE_CACHED = (b"cache-control", b"public, max-age=300")
 _NOT_TO_BE_CACHED = (b"cache-control", b"no-store")
@@ -62,7 +62,7 @@ class _Answer:
     def __init__(self, send: Send) -> None:
         self._send = send
         self.request_id = secrets.token_hex(_REQUEST_ID_BYTES)
-        self.terms = _BEFORE_ANY_POLICY
+        self.limits = _BEFORE_ANY_POLICY
         self.status = 0
         """Until the answer has begun."""
 
@@ -75,9 +75,9 @@ class _Answer:
     def _completed(self, given: Iterable[Header]) -> list[Header]:
         headers = _without_content_type(given) if self.status == HTTPStatus.NO_CONTENT else list(given)
         headers.append(_NO_SNIFFING)
-        if self.terms.is_public:
+        if self.limits.is_public:
             headers += _ANY_ORIGIN
-        headers.append(_MAY_BE_CACHED if self.terms.is_public and self.status == HTTPStatus.OK else _NOT_TO_BE_CACHED)
+        headers.append(_MAY_BE_CACHED if self.limits.is_public and self.status == HTTPStatus.OK else _NOT_TO_BE_CACHED)
         headers.append((b"x-request-id", self.request_id.encode()))
         return headers
 
@@ -110,10 +110,10 @@ class Gate:
         authorization = headers.get(b"authorization", b"").decode("latin-1")
         address = scope["client"][0] if scope.get("client") else "?"
         role = await self._keys.role_of_from_async(bearer_token(authorization))
-        terms = answer.terms = self._policy(scope, authorization, address, role)
-        if terms.per_minute:
-            await self._limiter.admit(terms.caller, terms.per_minute)
-        if terms.is_public and scope["method"] == "OPTIONS":
+        limits = answer.limits = self._policy(scope, authorization, address, role)
+        if limits.per_minute:
+            await self._limiter.admit(limits.caller, limits.per_minute)
+        if limits.is_public and scope["method"] == "OPTIONS":
             await Response(status_code=HTTPStatus.NO_CONTENT, headers=_PREFLIGHT)(scope, receive, answer)
             return
 
@@ -124,7 +124,7 @@ class Gate:
             return
         # `curl -d` labels JSON as a form. No cookie authorises a JSON route, so reading any body as JSON is safe.
         scope["headers"] = [*_without_content_type(scope["headers"]), (b"content-type", b"application/json")]
-        async with self._bodies.read(receive, declared_length, terms.body_bytes) as body:
+        async with self._bodies.read(receive, declared_length, limits.body_bytes) as body:
             await self._app(scope, replaying(body, receive), answer)
 
     def _record(self, scope: Scope, answer: _Answer, seconds: float) -> None:
@@ -157,7 +157,7 @@ def _keep_escaped_slashes(scope: Scope) -> None:
 
 def _as_refusal(error: Exception, answer: _Answer) -> errors.ApiError:
     """An error that is no refusal of ours is logged, and its message is kept from the caller."""
-    if isinstance(error, errors.TooManyRequests) and not answer.terms.retries_on_429:
+    if isinstance(error, errors.TooManyRequests) and not answer.limits.retries_on_429:
         return errors.Unavailable(str(error))
     if isinstance(error, errors.ApiError):
         return error

@@ -23,7 +23,7 @@ class Server:
         self._instances: dict[object, Any] = {}
         self._making = threading.RLock()
 
-    def kept(self, kind: Callable[[Self], Instance]) -> Instance:
+    def instance_of(self, kind: Callable[[Self], Instance]) -> Instance:
         """This process's one instance of a feature's state, such as a cache. It is made on first use."""
         if kind not in self._instances:
             with self._making:

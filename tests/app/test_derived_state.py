@@ -131,11 +131,11 @@ class Writes(RuleBasedStateMachine):
     @rule()
     def compare_the_replica(self):
         """It takes no writes, and catches up on many at once."""
-        assert content(self.replica.kept(MemberCache)) == content(MemberCache(self.replica)), "member cache"
+        assert content(self.replica.instance_of(MemberCache)) == content(MemberCache(self.replica)), "member cache"
 
     @invariant()
     def the_writers_cache_is_current(self):
-        assert content(self.world.app.kept(MemberCache)) == content(MemberCache(self.world.app)), "member cache"
+        assert content(self.world.app.instance_of(MemberCache)) == content(MemberCache(self.world.app)), "member cache"
 
 
 @pytest.fixture(autouse=True)

@@ -82,7 +82,7 @@ def test_reach_uses_cloaks_and_likely_ties_are_soft_edges(sqlite_world):
     world.release()
     world.rebuild()
     assert set(Held(world, within_reach=True, min_friends=1).invitations()) <= {each.id for each in near}
-    with world.app.kept(MemberCache).current() as cache:
+    with world.app.instance_of(MemberCache).current() as cache:
         assert cache.acquaintances.nnz > cache.friends.nnz
         assert 0 < (cache.acquaintances - cache.friends).max() < 1
 
