@@ -24,6 +24,7 @@ What is stored:
     repeats           the records by which a retry, an overlap or a deleted time is recognised
     protected_layers  the stored outlines of protected places
     outbox            released crowds, each checked against its members' k once more
+    set_aside         deliveries that the app has refused
 
 Who takes part:
     people            pseudonyms, their terms, their locks and their erasure
@@ -42,7 +43,7 @@ A person's rights, and upkeep:
     deletion          deleting a range of time
     status            what has become of a person's uploads
     export            everything that is stored about a person
-    retention         dropping expired records and tickets
+    retention         dropping expired records, tickets and refused deliveries
     restoring         taking back again, after a restore, what was taken back before it
     unsealed_rows     sealing what the first database format stored in the clear
     startup           refusing the wrong secret

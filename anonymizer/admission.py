@@ -7,7 +7,15 @@ import numpy as np
 
 from anonymizer.packing import pack_pair
 from hereabouts_core.arrays import Bools, Floats, Ints, rank_in_run, run_starts
-from hereabouts_core.limits import DAY, EARLIEST_TIME, LONGEST_STAY, MAX_LATITUDE, STAYS_PER_DAY, WORST_ACCURACY_M
+from hereabouts_core.limits import (
+    DAY,
+    EARLIEST_TIME,
+    LATEST_TIME,
+    LONGEST_STAY,
+    MAX_LATITUDE,
+    STAYS_PER_DAY,
+    WORST_ACCURACY_M,
+)
 
 _TIME_BITS = 32
 """Seconds since 1970 fit until 2106. `judge_together` takes only stays that `judge_each` has admitted."""
@@ -60,7 +68,7 @@ def judge_each(arrived: Ints, left: Ints, lat: Floats, lon: Floats, latest: int,
         Verdict.POLAR: np.abs(lat) > MAX_LATITUDE,
         Verdict.CLOCK_RESET: arrived < EARLIEST_TIME,
         Verdict.LEFT_BEFORE_ARRIVING: left < arrived,
-        Verdict.IN_THE_FUTURE: left > latest,
+        Verdict.IN_THE_FUTURE: left > min(latest, LATEST_TIME),
         Verdict.TOO_LONG: left - arrived > LONGEST_STAY,
         Verdict.INACCURATE: np.greater(accuracy, WORST_ACCURACY_M),
     }

@@ -1,47 +1,60 @@
-"""Delivering the outbox to the app: whole crowds, at least once. The app's answers name the people to erase."""
+"""Delivering the outbox to the app: whole crowds, at least once. The app's answers name the people to erase.
+
+Notices of erasures go before any crowd. What the app refuses is narrowed down to the crowds at fault, and set aside.
+"""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
 
 import httpx
+import sqlalchemy as sa
 from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from anonymizer import outbox, people, state
+from anonymizer import outbox, people, set_aside, state
 from anonymizer.context import Anonymizer
 from hereabouts_core.deliveries import DeliveryReceipt
+from hereabouts_core.limits import MINUTE
 from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
 
 _SECONDS_BETWEEN_EMPTY_DELIVERIES = 15
+_MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500}
+"""Any other failure, such as a wrong key or a busy app, would meet every delivery alike."""
+_RETRY_AFTER = 5 * MINUTE
+"""For what is tried again unasked: notices of erasures, and crowds on which the app failed with a 500."""
 
 
 class Undeliverable(Reportable):
     """The app did not take a delivery, which stays in the outbox."""
 
 
+class _Refused(Undeliverable):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"the app answered {status}")
+        self.status = status
+
+
 def deliver(server: Anonymizer, *, even_if_empty: bool = False) -> int:
     """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures."""
     with server.database.read() as connection:
         is_restored = state.get(connection, "restored") is not None
-    already_erased: set[str] = set()
+        sender = _Sender(server, already_erased=outbox.hashes_in_notices(connection))
     if is_restored:
-        _send_and_erase(server, to_json({"resend_erasures": True}), already_erased)
+        sender.send(to_json({"resend_erasures": True}))
     elif even_if_empty:
-        _send_and_erase(server, b"{}", already_erased)
+        sender.send(b"{}")
+    sender.send_notices()
+    if is_restored:
+        with server.database.write() as connection:
+            if not outbox.hashes_in_notices(connection):
+                state.clear(connection, "restored")
 
     delivered = 0
-    # Each erasure puts a notice in the outbox, and the answer to that names the next ones.
-    while entry := _oldest_entry(server):
-        body = outbox.body_of(server, entry)
-        if body is None:
-            log.error("dropped crowds that were sealed under a lost secret", extra={"facts": {"crowds": entry.crowds}})
-        else:
-            _send_and_erase(server, body, already_erased)
-            delivered += entry.crowds
-        with server.database.write() as connection:
-            outbox.delete(connection, entry)
-
-    if is_restored:
-        with server.database.write() as connection:
-            state.clear(connection, "restored")
+    while entry := _next_entry(server, outbox.next_crowds):
+        delivered += sender.send_crowds(entry)
+        sender.send_notices()
     return delivered
 
 
@@ -61,19 +74,94 @@ class DeliveryJob:
         return {"crowds": crowds}
 
 
-def _oldest_entry(server: Anonymizer) -> outbox.Entry | None:
+class _Sender:
+    """One run of deliveries."""
+
+    def __init__(self, server: Anonymizer, already_erased: set[str]) -> None:
+        self._server = server
+        self._already_erased = already_erased
+
+    def send(self, body: bytes) -> None:
+        """Send one delivery, and erase whomever its answer names."""
+        receipt = _send(self._server, body)
+        named = set(receipt.to_erase) | {digest(pseudonym) for pseudonym in receipt.erased}
+        to_erase = named - self._already_erased
+        if to_erase:
+            people.erase(self._server, sorted(to_erase))
+            self._already_erased.update(to_erase)
+
+    def send_notices(self) -> None:
+        """Each erasure puts a notice in the outbox, and the answer to that names the next ones."""
+        while entry := _next_entry(self._server, outbox.next_notice):
+            status = self._status_if_refused(bytes(entry.body))
+            if status is not None:
+                self._set_aside(entry, [], status)
+                # This ends the run, since crowds in hand may name those who were erased.
+                raise Undeliverable(f"the app answered {status} to a notice of erasures")
+            self._delete(entry)
+
+    def send_crowds(self, entry: outbox.Entry) -> int:
+        """Return how many of the entry's crowds the app took."""
+        body = outbox.body_of(self._server, entry)
+        if body is None:
+            log.error("dropped crowds that were sealed under a lost secret", extra={"facts": {"crowds": entry.crowds}})
+            self._delete(entry)
+            return 0
+        status = self._status_if_refused(body)
+        refused = [] if status is None else self._narrow_down(from_json(body)["crowds"], status)
+        if refused:
+            highest_status = max(status for _, status in refused)
+            self._set_aside(entry, [crowd for crowd, _ in refused], highest_status)
+        else:
+            self._delete(entry)
+        return entry.crowds - len(refused)
+
+    def _narrow_down(self, crowds: list[Any], status: int) -> list[tuple[Any, int]]:
+        """Send crowds that were refused together in halves. Return each that is refused alone, with its status."""
+        if len(crowds) == 1:
+            return [(crowds[0], status)]
+        refused = []
+        middle = len(crowds) // 2
+        for half in (crowds[:middle], crowds[middle:]):
+            self.send_notices()
+            status_of_half = self._status_if_refused(to_json({"crowds": half}))
+            if status_of_half is not None:
+                refused += self._narrow_down(half, status_of_half)
+        return refused
+
+    def _status_if_refused(self, body: bytes) -> int | None:
+        """A body is at fault only if the app refuses it twice, and takes an empty delivery in between."""
+        try:
+            self.send(body)
+        except _Refused:
+            self.send(b"{}")
+            try:
+                self.send(body)
+            except _Refused as refusal:
+                return refusal.status
+        return None
+
+    def _set_aside(self, entry: outbox.Entry, crowds: list[Any], status: int) -> None:
+        """`crowds` is empty for a notice of erasures."""
+        now = self._server.clock()
+        is_final = bool(crowds) and status != HTTPStatus.INTERNAL_SERVER_ERROR
+        retry_at = None if is_final else now + _RETRY_AFTER
+        with self._server.database.write() as connection:
+            if crowds:
+                outbox.keep_only(self._server, connection, entry, crowds)
+            set_aside.add(connection, entry.id, status, now, retry_at)
+        facts = {"delivery": entry.id, "crowds": len(crowds), "status": status}
+        log.error("set aside a delivery that the app refused", extra={"facts": facts})
+
+    def _delete(self, entry: outbox.Entry) -> None:
+        with self._server.database.write() as connection:
+            outbox.delete(connection, entry)
+
+
+def _next_entry(server: Anonymizer, find: Callable[[sa.Connection, int], outbox.Entry | None]) -> outbox.Entry | None:
+    now = server.clock()
     with server.database.read() as connection:
-        return outbox.oldest(connection)
-
-
-def _send_and_erase(server: Anonymizer, body: bytes, already_erased: set[str]) -> None:
-    """Send one delivery, erase whomever its answer names, and add their pseudonyms' hashes to `already_erased`."""
-    receipt = _send(server, body)
-    named = set(receipt.to_erase) | {digest(pseudonym) for pseudonym in receipt.erased}
-    to_erase = named - already_erased
-    if to_erase:
-        people.erase(server, sorted(to_erase))
-        already_erased.update(to_erase)
+        return find(connection, now)
 
 
 def _send(server: Anonymizer, body: bytes) -> DeliveryReceipt:
@@ -82,6 +170,9 @@ def _send(server: Anonymizer, body: bytes) -> DeliveryReceipt:
         response.raise_for_status()
         return DeliveryReceipt.model_validate_json(response.content)
     except httpx.HTTPStatusError as error:
-        raise Undeliverable(f"the app answered {error.response.status_code}") from None
+        status = error.response.status_code
+        if status in _MAY_BE_ABOUT_THE_CONTENT:
+            raise _Refused(status) from None
+        raise Undeliverable(f"the app answered {status}") from None
     except (httpx.HTTPError, ValidationError) as error:
         raise Undeliverable(f"the app gave no usable answer ({type(error).__name__})") from None

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import sqlalchemy as sa
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from anonymizer import tables
 from anonymizer.cloaking import Cloaks
@@ -22,6 +22,8 @@ _MEMBERS_A_DELIVERY = 20_000
 """About 700 kB of pseudonyms."""
 _NOBODY = 0
 """The owner under which a delivery is sealed. People are numbered from 1."""
+_IS_NOTICE = tables.outbox.c.crowds == 0
+_WAS_NEVER_REFUSED = tables.outbox.c.set_aside_at.is_(None)
 
 
 class CrowdTooSmall(Reportable):
@@ -71,10 +73,19 @@ def add_crowds(server: Anonymizer, connection: sa.Connection, cloaks: Cloaks, pe
 
     sizes = np.array([len(crowd["members"]) for crowd in crowds], dtype=np.int64)
     for batch in batches(sizes, _MEMBERS_A_DELIVERY):
-        body = server.sealer.seal("outbox", _NOBODY, to_json({"crowds": crowds[batch]}))
-        row = {"crowds": len(crowds[batch]), "body": body, "is_sealed": True, "released_at": server.clock()}
+        row = {**_as_columns(server, crowds[batch]), "released_at": server.clock()}
         connection.execute(tables.outbox.insert().values(row))
     return len(crowds)
+
+
+def keep_only(server: Anonymizer, connection: sa.Connection, entry: Entry, crowds: Sequence[Any]) -> None:
+    """Leave in an entry only these of its crowds, each as it was."""
+    connection.execute(tables.outbox.update().where(tables.outbox.c.id == entry.id).values(_as_columns(server, crowds)))
+
+
+def _as_columns(server: Anonymizer, crowds: Sequence[Any]) -> dict[str, object]:
+    body = server.sealer.seal("outbox", _NOBODY, to_json({"crowds": crowds}))
+    return {"crowds": len(crowds), "body": body, "is_sealed": True}
 
 
 def require_enough_members(crowd: _Crowd, k_of_each_stay: Sequence[int]) -> None:
@@ -96,10 +107,30 @@ def add_erasure_notice(connection: sa.Connection, pseudonym_hashes: Sequence[str
     connection.execute(tables.outbox.insert().values(crowds=0, body=body, released_at=now))
 
 
-def oldest(connection: sa.Connection) -> Entry | None:
-    query = sa.select(*tables.outbox.c[Entry._fields]).order_by(tables.outbox.c.id).limit(1)
-    row = connection.execute(query).first()
-    return None if row is None else Entry(*row)
+def hashes_in_notices(connection: sa.Connection) -> set[str]:
+    """Of the pseudonyms that have been erased here, and of which the app is still to be told."""
+    bodies = connection.scalars(sa.select(tables.outbox.c.body).where(_IS_NOTICE))
+    return {pseudonym_hash for body in bodies for pseudonym_hash in from_json(bytes(body))["erased_hashes"]}
+
+
+def next_notice(connection: sa.Connection, now: int) -> Entry | None:
+    return _next(connection, now, _IS_NOTICE)
+
+
+def next_crowds(connection: sa.Connection, now: int) -> Entry | None:
+    """Crowds that were released before an erasure wait until the app knows of it, or the person would come back."""
+    last_notice = connection.scalar(sa.select(sa.func.max(tables.outbox.c.id)).where(_IS_NOTICE))
+    return _next(connection, now, tables.outbox.c.id > (last_notice or 0), ~_IS_NOTICE)
+
+
+def _next(connection: sa.Connection, now: int, *where: sa.ColumnElement[bool]) -> Entry | None:
+    """The oldest entry. One that is being retried comes after all others."""
+    query = sa.select(*tables.outbox.c[Entry._fields]).where(*where).order_by(tables.outbox.c.id).limit(1)
+    for is_due in (_WAS_NEVER_REFUSED, tables.outbox.c.retry_at <= now):
+        row = connection.execute(query.where(is_due)).first()
+        if row is not None:
+            return Entry(*row)
+    return None
 
 
 def body_of(server: Anonymizer, entry: Entry) -> bytes | None:
@@ -114,10 +145,11 @@ def delete(connection: sa.Connection, entry: Entry) -> None:
 
 
 def count_crowds(connection: sa.Connection) -> int:
-    return int(connection.scalar(sa.select(sa.func.sum(tables.outbox.c.crowds))) or 0)
+    return int(connection.scalar(sa.select(sa.func.sum(tables.outbox.c.crowds)).where(_WAS_NEVER_REFUSED)) or 0)
 
 
 def seconds_waited(connection: sa.Connection, now: int) -> int:
-    """How long the oldest entry has waited."""
-    released_at: int | None = connection.scalar(sa.select(sa.func.min(tables.outbox.c.released_at)))
+    """How long the oldest entry has waited, of those that are not set aside."""
+    query = sa.select(sa.func.min(tables.outbox.c.released_at)).where(_WAS_NEVER_REFUSED)
+    released_at: int | None = connection.scalar(query)
     return 0 if released_at is None else now - released_at

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import people, state, tables
+from anonymizer import people, set_aside, state, tables
 from hereabouts_infra.runtime.journal import Entry
 
 
@@ -18,6 +18,8 @@ def reapply(connection: sa.Connection, entry: Entry) -> None:
         case "person_changed":
             is_the_person = tables.people.c.pseudonym_hash == facts["pseudonym_hash"]
             connection.execute(tables.people.update().where(is_the_person).values(facts["values"]))
+        case "delivery_dropped":
+            set_aside.delete(connection, facts["entry_id"], facts["released_at"])
         case _:
             raise entry.unknown()
 

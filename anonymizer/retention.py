@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import people, recognition, repeats
+from anonymizer import people, recognition, repeats, set_aside
 from anonymizer.context import Anonymizer
 from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import sealed_records, tickets
@@ -20,6 +20,7 @@ def expire(server: Anonymizer) -> None:
         pass
     with server.database.write() as connection:
         connection.execute(tickets.delete().where(tickets.c.expires_at <= now))
+        set_aside.expire(connection, now)
     server.database.scrub()
 
 

@@ -8,7 +8,20 @@ import numpy as np
 from fastapi import APIRouter, Path
 from pydantic import Field
 
-from anonymizer import auth, deletion, delivery, devices, enrolment, fixes, intake, outbox, people, release, waiting
+from anonymizer import (
+    auth,
+    deletion,
+    delivery,
+    devices,
+    enrolment,
+    fixes,
+    intake,
+    outbox,
+    people,
+    release,
+    set_aside,
+    waiting,
+)
 from anonymizer.admission import REASONS, Verdict, is_refused
 from anonymizer.export import Export, export
 from anonymizer.status import status
@@ -69,6 +82,8 @@ class Release(Answer):
     """Areas that another releaser was working on."""
     undelivered: int = Field(examples=[0])
     """Crowds still in the outbox. The worker keeps trying them."""
+    set_aside: int = Field(examples=[0])
+    """Deliveries that the app has refused. `hereabouts deliveries list` shows them."""
     delivery_error: str | None = Field(examples=[None])
 
 
@@ -200,6 +215,7 @@ def release_now(server: auth.Server) -> Release:
             waiting=waiting.count(connection),
             areas_skipped=counts["areas_skipped"],
             undelivered=outbox.count_crowds(connection),
+            set_aside=set_aside.count(connection),
             delivery_error=failure,
         )
 

@@ -4,7 +4,18 @@ import sqlalchemy as sa
 from fastapi import FastAPI
 from starlette.types import Scope
 
-from anonymizer import delivery, outbox, release, retention, routes, startup, trackers, waiting, waiting_fixes
+from anonymizer import (
+    delivery,
+    outbox,
+    release,
+    retention,
+    routes,
+    set_aside,
+    startup,
+    trackers,
+    waiting,
+    waiting_fixes,
+)
 from anonymizer.context import Anonymizer
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import basic_password, bearer_token
@@ -44,6 +55,7 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
         "release_late_seconds": ("How long the hourly release has been due.", release.seconds_late(connection, now)),
         "outbox_crowds": ("Crowds that the app has not taken.", outbox.count_crowds(connection)),
         "outbox_age_seconds": ("How long the oldest of them has waited.", outbox.seconds_waited(connection, now)),
+        "deliveries_set_aside": ("Deliveries that the app has refused.", set_aside.count(connection)),
     }
 
 

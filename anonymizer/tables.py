@@ -9,9 +9,10 @@ metadata = new_metadata()
 add_shared_tables(metadata)
 
 
-def _owner(*, primary_key: bool = False) -> sa.Column[int]:
+def _owner(*, primary_key: bool = False, index: bool = True) -> sa.Column[int]:
     owner = sa.ForeignKey("people.id", ondelete="CASCADE")
-    return sa.Column("person", sa.BigInteger, owner, nullable=False, primary_key=primary_key, index=not primary_key)
+    has_own_index = index and not primary_key
+    return sa.Column("person", sa.BigInteger, owner, nullable=False, primary_key=primary_key, index=has_own_index)
 
 
 people = sa.Table(
@@ -69,11 +70,13 @@ fix_batches = sa.Table(
     "fix_batches",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    _owner(),
+    _owner(index=False),
     sa.Column("kind", sa.Text, nullable=False),  # see `waiting_fixes.Kind`
     sa.Column("count", sa.Integer, nullable=False),
     sa.Column("ready_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
+    sa.Column("fingerprint", sa.BigInteger),  # a keyed hash of an upload, so that it is stored only once
+    sa.Index("ix_fix_batches_person_fingerprint", "person", "fingerprint", unique=True),
 )
 
 outcome_counts = sa.Table(
@@ -93,6 +96,9 @@ outbox = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     sa.Column("is_sealed", sa.Boolean, nullable=False, server_default=sa.false()),  # a notice of erasures is not
     sa.Column("released_at", sa.BigInteger, nullable=False),
+    sa.Column("set_aside_at", sa.BigInteger),  # when the app first refused it
+    sa.Column("refused_with", sa.Integer),  # the HTTP status
+    sa.Column("retry_at", sa.BigInteger),  # with none, what is set aside waits for the operator
     sqlite_autoincrement=True,
 )
 

@@ -38,6 +38,7 @@ def run(report: Report, inputs: Inputs, folder: Path, urls: Mapping[str, str]) -
     anonymizer = as_environment("anonymizer", {"database_url": urls["anonymizer"]})
     _time_whole_database(timer, folder, urls["app"], urls["restored"])
     _time_places(timer, inputs, app, anonymizer)
+    _time_deliveries(timer, anonymizer)
     _time_keys(timer, app, anonymizer)
 
 
@@ -99,6 +100,13 @@ def _time_places(timer: _Timer, inputs: Inputs, app: Environment, anonymizer: En
     timer.report.time("`hereabouts protected-places load`", took.seconds, "Shapely reads it", parsing, note)
     timer.small("protected-places list", env=anonymizer)
     timer.small("protected-places remove", layer, env=anonymizer)
+
+
+def _time_deliveries(timer: _Timer, anonymizer: Environment) -> None:
+    note = "nothing is set aside"
+    timer.small("deliveries list", env=anonymizer, note=note)
+    timer.small("deliveries retry", env=anonymizer, note=note)
+    timer.small("deliveries drop", "--all", env=anonymizer, note=note)
 
 
 def _time_keys(timer: _Timer, app: Environment, anonymizer: Environment) -> None:

@@ -9,16 +9,16 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, StrictBool, StringConstraints, TypeAdapter, model_validator
+from pydantic import AwareDatetime, Field, PlainValidator, StrictBool, StringConstraints, TypeAdapter, model_validator
 
-from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM, HOUR, MIN_K
-from hereabouts_core.wire import Answer, Body, Time, refusal
+from hereabouts_core.limits import AREA_ZOOM, EARLIEST_CLOAK_TIME, FINEST_ZOOM, HOUR, LATEST_CLOAK_TIME, MIN_K
+from hereabouts_core.wire import Answer, Body, refusal
 
 Pseudonym = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
-_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+_TIME: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 _HOURS_CACHED = 32_768  # nearly four years of them
 
 # A link code's bytes, in order.
@@ -29,7 +29,10 @@ _TAG_BYTES = 16
 
 
 def _parse_seconds(written: Any) -> float:
-    return _TIME.validate_python(written).timestamp()
+    seconds = _TIME.validate_python(written).timestamp()
+    if not EARLIEST_CLOAK_TIME <= seconds <= LATEST_CLOAK_TIME:
+        raise refusal("Input should be a time from 1981 to 2079, or within a week of those years")
+    return seconds
 
 
 _parse_seconds_cached = lru_cache(maxsize=_HOURS_CACHED)(_parse_seconds)

@@ -24,5 +24,8 @@ WORST_ACCURACY_M = 200  # a fix with a larger error is refused
 # A clock that has lost its time starts from 1970 (Unix) or 1980 (GPS).
 EARLIEST_TIME = 347_155_200  # 1981-01-01
 LATEST_TIME = 3_471_292_800  # 2080-01-01
+# A cloak rounds a stay's times outward, by up to the ladder's longest step.
+EARLIEST_CLOAK_TIME = EARLIEST_TIME - WEEK
+LATEST_CLOAK_TIME = LATEST_TIME + WEEK
 
 BATCH_ITEMS = 10_000  # in one request

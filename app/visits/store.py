@@ -17,7 +17,7 @@ from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visit
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Ints
 from hereabouts_core.deliveries import Cloak, Crowd
-from hereabouts_core.limits import DAY, LATEST_TIME
+from hereabouts_core.limits import DAY, LATEST_CLOAK_TIME
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.inserts import insert_columns, keep_existing
 from hereabouts_infra.db.locks import lock
@@ -109,7 +109,7 @@ def _were_deleted(connection: sa.Connection, member: Ints, start: Ints, end: Int
         ranges = _rows_of(range_owner, owner)
         rows = _rows_of(member, owner)
         next_range = np.searchsorted(until[ranges], start[rows], side="right")
-        next_since = np.append(since[ranges], LATEST_TIME)[next_range]
+        next_since = np.append(since[ranges], LATEST_CLOAK_TIME)[next_range]
         deleted[rows] = next_since < end[rows]
     return deleted
 

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Query
 from pydantic import AwareDatetime
 
-from hereabouts_core.limits import CLOCK_SKEW, EARLIEST_TIME
+from hereabouts_core.limits import CLOCK_SKEW, EARLIEST_CLOAK_TIME
 from hereabouts_core.wire import to_seconds
 from hereabouts_infra.http.errors import Invalid
 
@@ -16,7 +16,7 @@ class TimeRange(NamedTuple):
 
     def so_far(self, now: int) -> "TimeRange | None":
         """The part that is not in the future. "Everything" is asked for with a range that never ends."""
-        past = TimeRange(max(self.since, EARLIEST_TIME), min(self.until, now + CLOCK_SKEW))
+        past = TimeRange(max(self.since, EARLIEST_CLOAK_TIME), min(self.until, now + CLOCK_SKEW))
         return past if past.since < past.until else None
 
 

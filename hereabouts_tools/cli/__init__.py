@@ -19,13 +19,14 @@ def anonymizer_main() -> None:
 
 
 def all_commands() -> typer.Typer:
-    from hereabouts_tools.cli import evaluate, files, keys, operating, places, protected_places, servers
+    from hereabouts_tools.cli import deliveries, evaluate, files, keys, operating, places, protected_places, servers
 
     cli = _new_cli("Ties, invitations and member statistics, with no GPS fix or true profile on the app server.")
     cli.add_typer(servers.commands)
     cli.add_typer(files.commands)
     cli.add_typer(operating.commands)
     cli.add_typer(keys.commands, name="keys")
+    cli.add_typer(deliveries.commands, name="deliveries")
     cli.add_typer(places.commands, name="places")
     cli.add_typer(protected_places.commands, name="protected-places")
     cli.add_typer(evaluate.commands, name="evaluate")
@@ -34,7 +35,7 @@ def all_commands() -> typer.Typer:
 
 def anonymizer_commands() -> typer.Typer:
     """Those that an anonymizer's operator needs. They import neither the app server nor the SDK."""
-    from hereabouts_tools.cli import keys, operating, protected_places, servers
+    from hereabouts_tools.cli import deliveries, keys, operating, protected_places, servers
 
     cli = _new_cli("Run and look after the Hereabouts anonymizer.")
     for command in (
@@ -47,6 +48,7 @@ def anonymizer_commands() -> typer.Typer:
     ):
         cli.command()(command)
     cli.add_typer(keys.commands, name="keys")
+    cli.add_typer(deliveries.commands, name="deliveries")
     cli.add_typer(protected_places.commands, name="protected-places")
     return cli
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Floats, Ints, run_starts
-from hereabouts_core.limits import AREA_ZOOM, EARLIEST_TIME, FINEST_ZOOM, HOUR, LATEST_TIME, MAX_K, MIN_K
+from hereabouts_core.limits import AREA_ZOOM, EARLIEST_CLOAK_TIME, FINEST_ZOOM, HOUR, LATEST_CLOAK_TIME, MAX_K, MIN_K
 from hereabouts_tools.files.table_writing import repeated, write_table
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import Failure
@@ -109,7 +109,7 @@ def read_visits(path: Path, hints: Hints) -> Visits:
     start = frame["start"].to_numpy()
     end = frame["end"].to_numpy()
     is_whole_hours = (start % HOUR == 0) & (end % HOUR == 0)
-    is_in_order = (start >= EARLIEST_TIME) & (start < end) & (end <= LATEST_TIME)
+    is_in_order = (start >= EARLIEST_CLOAK_TIME) & (start < end) & (end <= LATEST_CLOAK_TIME)
     _require_of_every_row(
         is_whole_hours & is_in_order, path, "start and end are not whole hours from 1981 to 2079, in that order"
     )
