@@ -17,13 +17,14 @@ import httpx
 from filelock import FileLock, Timeout
 
 from hereabouts_tools.deployment import keys, parties
+from hereabouts_tools.deployment.process_log import ProcessLog
 from hereabouts_tools.terminal import Failure
 
 _PARTIES = ("app", "anonymizer")
 _HOST = "127.0.0.1"
 _LOCK_SECONDS = 5  # for an `up` on the same folder that is still stopping
 _START_SECONDS = 90
-_STOP_SECONDS = 10  # between SIGTERM and SIGKILL
+STOP_SECONDS = 25  # between SIGTERM and SIGKILL; an API gives its requests 20
 _START_POLL_SECONDS = 0.05
 _RUNNING_POLL_SECONDS = 0.5
 
@@ -31,7 +32,7 @@ _RUNNING_POLL_SECONDS = 0.5
 @dataclass(frozen=True)
 class _Child:
     party: str
-    log: Path
+    log: ProcessLog
     process: subprocess.Popen[bytes]
 
 
@@ -123,8 +124,8 @@ class Stack:
 
     def _spawn(self, party: str, command: str, settings: Mapping[str, object]) -> None:
         """Run `hereabouts COMMAND PARTY`. It stops when its standard input closes, and so with this process."""
-        log = self.data / party / f"{command}.log"
-        with log.open("ab") as output:
+        log = ProcessLog(self.data / party / f"{command}.log")
+        with log.pipe as output:
             # -P keeps a folder named `app` in the working directory from being imported.
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "hereabouts_tools", command, party, "--supervised"],
@@ -150,19 +151,20 @@ class Stack:
     def _require_running(self) -> None:
         for child in self._children:
             if child.process.poll() is not None:
-                lines = child.log.read_text().splitlines()
-                last_line = lines[-1].removeprefix("hereabouts: ") if lines else ""
-                raise Failure(f"the {child.party} stopped: {last_line} (see {child.log})")
+                last_line = child.log.finish().removeprefix("hereabouts: ")
+                raise Failure(f"the {child.party} stopped: {last_line} (see {child.log.path})")
 
     def _stop(self) -> None:
         for child in self._children:
             child.process.terminate()
+        deadline = time.monotonic() + STOP_SECONDS
         for child in self._children:
             try:
-                child.process.communicate(timeout=_STOP_SECONDS)
+                child.process.communicate(timeout=max(deadline - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
                 child.process.kill()
                 child.process.communicate()
+            child.log.finish()
 
 
 def _inherited_environment(party: str) -> dict[str, str]:
