@@ -1,6 +1,11 @@
 # Run `hereabouts secrets` first. docs/operations.md has the rest.
 name: hereabouts
 
+# Docker's default driver keeps a container's log whole, until the disk is full.
+x-logging: &logging
+  driver: local
+  options: {max-size: 10m, max-file: "5"}
+
 # A party's migration service builds its image. Its API and its worker wait for that service, and use the same image.
 x-server: &server
   pull_policy: never  # no registry holds these images
@@ -9,23 +14,32 @@ x-server: &server
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  stop_grace_period: 30s
+  init: true  # as process 1, Python would ignore SIGTERM while it starts or migrates
+  stop_grace_period: 30s  # an API gives its requests 20
+  logging: *logging
 
 x-database: &database
   image: postgres:17
   restart: unless-stopped
   shm_size: 256mb
+  stop_grace_period: 2m  # for the last checkpoint
+  logging: *logging
   healthcheck:
     test: [CMD, pg_isready, --host, 127.0.0.1, --username, hereabouts]
+    start_period: 5m  # for recovery after a crash
     interval: 5s
     retries: 12
 
 x-proxy: &proxy
   image: caddy:2
   restart: unless-stopped
+  stop_grace_period: 30s  # the Caddyfile gives its requests 25
+  logging: *logging
 
+# No service waits for this check: an API whose disk is full is not ready, yet it answers reads and needs its proxy.
 x-ready: &ready
   test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz', timeout=3)"]
+  start_period: 1m
   interval: 5s
   retries: 12
 
@@ -39,7 +53,7 @@ x-app-settings: &app-settings
   HEREABOUTS_APP_PORT: "8000"
   HEREABOUTS_APP_BACKEND_KEY: ${HEREABOUTS_APP_BACKEND_KEY:?run hereabouts secrets}
   HEREABOUTS_APP_DELIVERY_KEY_SHA256: ${HEREABOUTS_APP_DELIVERY_KEY_SHA256:?run hereabouts secrets}
-  # No port of the server is published, so only its proxy can name a caller's address.
+  # No port of the server is published, so only its proxy, or the other party's servers, can name a caller's address.
   FORWARDED_ALLOW_IPS: "*"
 
 x-anonymizer-storage: &anonymizer-storage
@@ -101,7 +115,7 @@ services:
     environment: {SITE: "${APP_DOMAIN:-localhost}", UPSTREAM: "app:8000"}
     ports: ["${APP_PUBLISHED:-443}:443"]
     volumes: ["./deploy/Caddyfile:/etc/caddy/Caddyfile:ro", "app-certificates:/data"]
-    depends_on: {app: {condition: service_healthy}}
+    depends_on: {app: {condition: service_started}}
     networks: [app-front, app-outside]
 
   anonymizer-database:
@@ -149,7 +163,7 @@ services:
     environment: {SITE: "${ANONYMIZER_DOMAIN:-localhost}", UPSTREAM: "anonymizer:8000"}
     ports: ["${ANONYMIZER_PUBLISHED:-8443}:443"]
     volumes: ["./deploy/Caddyfile:/etc/caddy/Caddyfile:ro", "anonymizer-certificates:/data"]
-    depends_on: {anonymizer: {condition: service_healthy}}
+    depends_on: {anonymizer: {condition: service_started}}
     networks: [anonymizer-front, anonymizer-outside]
 
 networks:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -11,12 +12,18 @@ from pathlib import Path
 
 import httpx
 import pytest
+from fastapi import FastAPI
 
 from hereabouts_core.limits import HOUR
+from hereabouts_infra.http.bodies import PATIENCE_SECONDS
+from hereabouts_infra.http.serving import http_server
+from hereabouts_tools.deployment import remote, stack
 from tests.processes import HEREABOUTS, Cluster, Process, answers, free_port
 from tests.world import NOON, Caller, command, stay, wait_for
 
 ROOT = Path(__file__).parents[2]
+NANOSECONDS = 10**9
+UVICORN = http_server(FastAPI(), "127.0.0.1", 0).config
 
 
 def compose(env_file):
@@ -33,6 +40,21 @@ def services(tmp_path):
     done = compose(tmp_path / ".env")
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["services"]
+
+
+@pytest.fixture
+def caddy_http():
+    """The Caddyfile as Caddy reads it. Durations are in nanoseconds."""
+    if not shutil.which("caddy"):
+        pytest.skip("Caddy is not installed")
+    line = ["caddy", "adapt", "--config", ROOT / "deploy/Caddyfile"]
+    env = os.environ | {"SITE": "localhost", "UPSTREAM": "app:8000"}
+    return json.loads(subprocess.run(line, env=env, capture_output=True, check=True).stdout)["apps"]["http"]
+
+
+def stop_seconds(service):
+    minutes, seconds = re.fullmatch(r"(?:(\d+)m)?(\d+)s", service["stop_grace_period"]).groups(default="0")
+    return 60 * int(minutes) + int(seconds)
 
 
 def test_there_is_no_default_secret_and_secrets_are_never_overwritten(tmp_path):
@@ -74,6 +96,46 @@ def test_every_process_of_a_party_keeps_its_journal_on_one_volume_of_its_own(ser
             (volume,) = services[name]["volumes"]
             folder = services[name]["environment"][f"HEREABOUTS_{party.upper()}_JOURNAL_FOLDER"]
             assert (volume["source"], volume["target"]) == (f"{party}-journal", folder)
+
+
+def test_the_proxy_drops_an_idle_connection_well_before_the_api_does(caddy_http):
+    (site,) = caddy_http["servers"]["srv0"]["routes"]
+    handlers = [handler for route in site["handle"][0]["routes"] for handler in route["handle"]]
+    (proxy,) = [handler for handler in handlers if handler["handler"] == "reverse_proxy"]
+    assert 0 < proxy["transport"]["keep_alive"]["idle_timeout"] / NANOSECONDS <= UVICORN.timeout_keep_alive - 5
+
+
+def test_the_proxy_bounds_a_slow_client_but_outwaits_the_api_and_the_commands(caddy_http):
+    server = caddy_http["servers"]["srv0"]
+    seconds = {name: server[f"{name}_timeout"] / NANOSECONDS for name in ("read_header", "read", "write", "idle")}
+    assert all(0 < limit < HOUR for limit in seconds.values())
+    assert seconds["read"] > seconds["read_header"] + PATIENCE_SECONDS
+    assert seconds["write"] > remote._TIMEOUT_SECONDS
+
+
+def test_the_proxy_offers_no_protocol_whose_port_is_not_published(services, caddy_http):
+    assert {port["protocol"] for service in services.values() for port in service.get("ports", ())} == {"tcp"}
+    assert caddy_http["servers"]["srv0"]["protocols"] == ["h1", "h2"]
+
+
+def test_nothing_is_killed_before_it_has_had_its_time_to_stop(services, caddy_http):
+    api_seconds = UVICORN.timeout_graceful_shutdown
+    assert api_seconds < stack.STOP_SECONDS
+    for party in ("app", "anonymizer"):
+        assert api_seconds < stop_seconds(services[party])
+        assert api_seconds < caddy_http["grace_period"] / NANOSECONDS < stop_seconds(services[f"{party}-proxy"])
+        assert stop_seconds(services[f"{party}-database"]) >= 90  # the image's own notes warn that it can take this long
+        assert all(services[name]["init"] for name in (party, f"{party}-worker", f"{party}-migrate"))
+
+
+def test_every_containers_log_is_bounded(services):
+    for service in services.values():
+        assert service["logging"] == {"driver": "local", "options": {"max-size": "10m", "max-file": "5"}}
+
+
+def test_a_proxy_starts_even_if_its_api_is_not_ready(services):
+    for party in ("app", "anonymizer"):
+        assert services[f"{party}-proxy"]["depends_on"][party]["condition"] == "service_started"
 
 
 def test_its_commands_and_settings_run_the_whole_path_behind_tls(services, tmp_path):
