@@ -124,7 +124,7 @@ def test_nothing_is_killed_before_it_has_had_its_time_to_stop(services, caddy_ht
     for party in ("app", "anonymizer"):
         assert api_seconds < stop_seconds(services[party])
         assert api_seconds < caddy_http["grace_period"] / NANOSECONDS < stop_seconds(services[f"{party}-proxy"])
-        assert stop_seconds(services[f"{party}-database"]) >= 90  # the image's own notes warn that it can take this long
+        assert stop_seconds(services[f"{party}-database"]) >= 90  # the image's notes warn of this long
         assert all(services[name]["init"] for name in (party, f"{party}-worker", f"{party}-migrate"))
 
 
