@@ -4,8 +4,8 @@
 in this order, so that no two can wait for each other on PostgreSQL:
 
 1. `blocks` (see `app.friends.block_rule`), before the first write;
-2. `event` by rising number, `friendship`, `links`, `places`, `maps` or `tie_runs`; then `invitation_stats`;
-3. the rows that the writer itself changes;
+2. `event` by rising number, `account`, `friendship`, `links`, `places`, `maps` or `tie_runs`; then `invitation_stats`;
+3. the rows that the writer itself changes, its quotas' among them;
 4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
 6. here: the journal.

@@ -1,28 +1,59 @@
 """What the app lets go of as time passes."""
 
+from collections.abc import Callable
+from functools import partial
+
+import sqlalchemy as sa
+
 from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session
 from app.context import App
+from app.users import quotas
 from app.users import store as users
 from app.visits import store as visits
 from hereabouts_core.limits import DAY
+from hereabouts_infra.db.database import Database
 
 _MEMBERS_PER_TRANSACTION = 5000  # so that other writers never wait long
+
+
+class _Steps:
+    """Each has its own transaction, and one that fails does not stop the others. The job fails once all have run."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.first_error: Exception | None = None
+
+    def run(self, step: Callable[[sa.Connection], int | None]) -> int:
+        """Return the step's count, or 0."""
+        try:
+            with self._database.write() as connection:
+                return step(connection) or 0
+        except sa.exc.OperationalError:
+            raise  # the database is in trouble, and every further step would wait for it too
+        except Exception as error:
+            self.first_error = self.first_error or error
+            return 0
 
 
 def expire(server: App) -> dict[str, int]:
     """A visit's age counts from when it arrived, so that imported history gets its full time too."""
     now = server.clock()
     oldest_day_kept = now // DAY - server.settings.visit_retention_days
-    with server.database.write() as connection:
-        session.forget_expired(connection, now)
-        changes.expire(connection, now)
-        expired = visits.expire_unclaimed(connection, oldest_day_kept)
+    with server.database.read() as connection:
         highest_member = users.highest_member(connection)
+    steps = _Steps(server.database)
+    steps.run(partial(session.forget_expired, now=now))
+    steps.run(partial(quotas.forget_expired, now=now))
+    steps.run(partial(changes.expire, now=now))
+    expired = steps.run(partial(visits.expire_unclaimed, oldest_day_kept=oldest_day_kept))
     for first in range(0, highest_member + 1, _MEMBERS_PER_TRANSACTION):
-        with server.database.write() as connection:
-            expired += visits.expire(connection, range(first, first + _MEMBERS_PER_TRANSACTION), oldest_day_kept)
+        members = range(first, first + _MEMBERS_PER_TRANSACTION)
+        expired += steps.run(partial(visits.expire, members=members, oldest_day_kept=oldest_day_kept))
     server.database.scrub()
-    blocking.finish_blocks(server.database, now)
+    for member, other in blocking.unfinished_blocks(server.database, now):
+        steps.run(partial(blocking.finish_block, member=member, other=other, now=now))
+    if steps.first_error:
+        raise steps.first_error
     return {"visits_expired": expired}

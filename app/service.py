@@ -12,8 +12,8 @@ from app.changes import routes as changes
 from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
+from app.events import following_up
 from app.events import invitation_routes as invitations
-from app.events import inviting
 from app.events import routes as events
 from app.events.tables import events as events_table
 from app.friends import routes as friends
@@ -26,6 +26,7 @@ from app.stats import snapshots
 from app.ties import routes as ties
 from app.ties import store as tie_store
 from app.ties.rebuild import rebuild
+from app.users import quotas
 from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import DAY, HOUR
@@ -70,6 +71,8 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
     return {
         "ties_age_seconds": ("How long ago the ties were computed.", ties_age),
         "wave_late_seconds": ("How long the most overdue wave has been due.", wave_lateness),
+        "events_set_aside": ("Events whose last wave or closing failed.", following_up.count_set_aside(connection)),
+        "users_at_a_quota": ("Users who have used up a quota.", quotas.users_with_one_spent(connection, now)),
     }
 
 
@@ -120,6 +123,6 @@ def build_worker(server: App) -> Worker:
             every=server.settings.tie_rebuild_hours * HOUR,
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),
-        "waves": Task(lambda: inviting.follow_up(server), every=10),
+        "waves": Task(lambda: following_up.follow_up(server), every=10),
     }
     return Worker(server.database, server.clock, tasks)

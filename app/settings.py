@@ -29,6 +29,9 @@ class AppSettings(ServerSettings):
 
     weekly_invitations: int = Field(default=30, ge=1)
     """The most that one person is sent in a week, hidden ones included."""
+    weekly_events_per_organizer: int = Field(default=500, ge=1)
+    weekly_invitations_per_organizer: int = Field(default=50_000, ge=1)
+    """Over all their events. A wave for 1,000 seats is about 2,000."""
 
     map_zoom: int = Field(default=12, ge=8, le=14)
     map_period_days: int = Field(default=30, ge=1)

@@ -10,14 +10,16 @@ from app.friends.tables import blocks_and_dismissals, friendships
 from hereabouts_infra.db.database import Database
 
 
-def block(connection: sa.Connection, member: int, other: int, now: int) -> None:
+def block(connection: sa.Connection, member: int, other: int, now: int) -> bool:
     """End the two members' friendship and requests, and cancel their invitations to each other's coming events.
 
     Both must exist. It can be repeated, and any number of calls in one transaction take one lock between them.
+    Return whether the block is new.
     """
     block_rule.lock_to_change_blocks(connection)
-    friends.add_block(connection, member, other)
+    is_new = friends.add_block(connection, member, other)
     _separate(connection, member, other, now)
+    return is_new
 
 
 def _separate(connection: sa.Connection, member: int, other: int, now: int) -> None:
@@ -32,20 +34,17 @@ def unblock(connection: sa.Connection, member: int, other: int, now: int) -> Non
     seats.reconsider(connection, [member, other], now)
 
 
-def finish_blocks(database: Database, now: int) -> None:
-    """End the invitations and friendships that an earlier release left standing across a block.
+def unfinished_blocks(database: Database, now: int) -> list[tuple[int, int]]:
+    """The blocks across which an earlier release left an invitation or a friendship standing."""
+    return [(member, other) for member, other in database.rows(_unfinished_blocks(now))]
 
-    Reads hide them in any case. This gives their seats to those who wait.
-    """
-    unfinished = _unfinished_blocks(now)
-    with database.read() as connection:
-        pairs = connection.execute(unfinished).all()
-    for member, other in pairs:
-        with database.write() as connection:
-            block_rule.lock_to_change_blocks(connection)
-            # It may have been lifted meanwhile, or one of the two erased.
-            if connection.scalar(sa.select(block_rule.has_blocked(member, other))):
-                _separate(connection, member, other, now)
+
+def finish_block(connection: sa.Connection, member: int, other: int, now: int) -> None:
+    """Reads hide what stands across a block in any case. This gives its seats to those who wait."""
+    block_rule.lock_to_change_blocks(connection)
+    # It may have been lifted meanwhile, or one of the two erased.
+    if connection.scalar(sa.select(block_rule.has_blocked(member, other))):
+        _separate(connection, member, other, now)
 
 
 def _unfinished_blocks(now: int) -> sa.Select[int, int]:

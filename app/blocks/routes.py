@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from app.blocks import blocking
 from app.friends import store as friends
 from app.friends.routes import page_of_users, writing_for_pair
+from app.users import quotas
 from app.users.auth import Caller, OtherInPath, UserInPath
 from app.users.schemas import Other
 from hereabouts_core.wire import Page
@@ -23,7 +24,9 @@ def list_blocks(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Other
 def block(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """End any friendship, and keep the two out of each other's suggestions, requests and events. It counts at once."""
     with writing_for_pair(call, user_id, other) as (connection, member, other_member):
-        blocking.block(connection, member, other_member, call.server.clock())
+        now = call.server.clock()
+        if blocking.block(connection, member, other_member, now):
+            quotas.spend(connection, member, quotas.BLOCKS, now)
 
 
 @router.delete("/blocks/{other}", status_code=204, summary="Unblock a user")
@@ -36,7 +39,8 @@ def unblock(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
 def dismiss(call: Caller, user_id: UserInPath, other: OtherInPath) -> None:
     """Stop suggesting the two to each other."""
     with writing_for_pair(call, user_id, other) as (connection, member, other_member):
-        friends.add_dismissal(connection, member, other_member)
+        if friends.add_dismissal(connection, member, other_member):
+            quotas.spend(connection, member, quotas.DISMISSALS, call.server.clock())
 
 
 @router.delete("/dismissals/{other}", status_code=204)

@@ -7,15 +7,18 @@ import sqlalchemy as sa
 
 from app import counters
 from app.changes.schemas import Change, Kind
-from app.changes.tables import changes
+from app.changes.tables import changes, feed_gaps
 from app.users.tables import users
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db.inserts import insert_columns
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Gone
 
 RETENTION_DAYS = 30
 _LAST_EXPIRED_ID = "changes_forgotten"  # a counter
+_IDS_A_SECOND = 1_000_000
+"""More than any deployment uses. Times the seconds since 1970, it still fits a JavaScript number."""
 
 
 class NewChange(NamedTuple):
@@ -27,6 +30,7 @@ class NewChange(NamedTuple):
 
 def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, now: int) -> None:
     """Add to the feed, under consecutive ids. Only `app.consequences` calls it, which draws the ids."""
+    _remove_superseded(connection, new, now)
     columns = {
         "id": list(range(last_id - len(new) + 1, last_id + 1)),
         "at": now,
@@ -38,8 +42,37 @@ def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, no
     insert_columns(connection, changes, columns)
 
 
+def _remove_superseded(connection: sa.Connection, new: Sequence[NewChange], now: int) -> None:
+    """`event.changed` says only to look again, so a person's new one replaces their last day's for that event."""
+    edits = [change for change in new if change.kind == "event.changed"]
+    for event_id in {change.event_id for change in edits}:
+        told = among(connection, changes.c.member, [change.member for change in edits if change.event_id == event_id])
+        earlier = changes.delete().filter_by(kind="event.changed", event_id=event_id)
+        connection.execute(earlier.where(told, changes.c.at > now - DAY))
+
+
+def skip_lost_ids(connection: sa.Connection, now: float) -> None:
+    """In a restored database, go on from an id above all that were handed out after the backup.
+
+    Nothing tells how many those were, so the id comes from the time. That also sets two restores of one backup apart.
+    """
+    first_id = counters.value(connection, counters.REVISION) + 1
+    resumed_at = max(int(now * _IDS_A_SECOND), first_id + _IDS_A_SECOND)
+    connection.execute(feed_gaps.insert().values(first_id=first_id, last_id=resumed_at - 1))
+    counters.set_value(connection, counters.REVISION, resumed_at)
+
+
+def _is_lost(connection: sa.Connection, cursor: int) -> bool:
+    if cursor > counters.value(connection, counters.REVISION):
+        return True
+    gap = sa.select(feed_gaps).where(feed_gaps.c.first_id <= cursor, feed_gaps.c.last_id >= cursor)
+    return connection.execute(gap).first() is not None
+
+
 def page_after(connection: sa.Connection, after: int, limit: int) -> Page[Change]:
     """With `after` 0, the page starts at the oldest change that is still stored."""
+    if _is_lost(connection, after):
+        raise Gone("after: this feed has no such cursor, as when a restore has lost its change; use after=now")
     if 0 < after < counters.value(connection, _LAST_EXPIRED_ID):
         raise Gone(
             f"after: changes are kept for {RETENTION_DAYS} days, and some since this one have gone; use after=now"

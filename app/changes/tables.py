@@ -13,3 +13,11 @@ changes = sa.Table(
     sa.Column("event_id", sa.Text),
     sa.Column("invitation_id", sa.Text),
 )
+
+# The ids that each restore has skipped. Any of them that was handed out named a change that is lost.
+feed_gaps = sa.Table(
+    "feed_gaps",
+    metadata,
+    sa.Column("first_id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("last_id", sa.BigInteger, nullable=False),
+)

@@ -6,6 +6,7 @@ from app import facts
 from app.context import App
 from app.events import lifecycle, seats
 from app.friends import store as friends
+from app.users import quotas
 from app.users import store as user_store
 from app.users.tables import users
 from app.visits import links
@@ -23,6 +24,7 @@ def remove_user(connection: sa.Connection, member: int, now: int) -> None:
     seats.give_up_all(connection, member, now)
     lifecycle.cancel_all_by(connection, member, now)
     former_friends = friends.remove_from_friends_lists(connection, member)
+    quotas.forget_person(connection, member)
     connection.execute(users.delete().where(users.c.member == member))
     facts.state(connection, facts.UserErased(member, user.created_at, former_friends))
     if user.pseudonym:

@@ -9,6 +9,7 @@ from app.events.tables import invitations
 from app.friends import block_rule
 from app.users.auth import Call, Caller, UserInPath
 from app.users.schemas import Other
+from app.users.turns import COSTLY
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict, Forbidden, NotFound
@@ -36,7 +37,7 @@ def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> P
         return store.page(connection, paging, now, is_to_the_event, has_accepted, store.NOT_ACROSS_A_BLOCK)
 
 
-@router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409))
+@router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409), dependencies=[COSTLY])
 def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, example({"user_ids": ["ben"]})]) -> None:
     """Their devices still screen the invitation. The answer does not tell who was invited already, or could not be."""
     server = call.server

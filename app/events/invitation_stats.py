@@ -6,8 +6,10 @@ import sqlalchemy as sa
 
 from app import facts
 from app.events.seats import COMING
-from app.events.tables import invitation_stats, invitations
-from hereabouts_core.limits import DAY, WEEK
+from app.events.store import EventRow
+from app.events.tables import events, invitation_stats, invitations
+from app.users.quotas import MONDAY_BEFORE_THE_EPOCH
+from hereabouts_core.limits import WEEK
 from hereabouts_infra.db.inserts import Insert, insert_columns, updating
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
@@ -15,8 +17,10 @@ from hereabouts_infra.db.queries import among
 THOUSANDTHS = 1000
 """The expected number of invitations that a member was shown is stored times this, as a whole number."""
 
-_MONDAY_BEFORE_THE_EPOCH = -3 * DAY
-"""1 January 1970 was a Thursday."""
+_SHARES_OF_A_WEEK = 3
+"""One organizer gets one of these. Of the default cap that is 10, which is more than an event every day."""
+_LEAST_SHARE = 2
+"""So that under a very low cap an organizer who cancels can still invite the same people again."""
 
 _LOCK = "invitation_stats"
 """Every writer of the table takes it, so two events cannot both use someone's last invitation of the week."""
@@ -35,17 +39,39 @@ def _count_in_the_week(statement: Insert) -> Insert:
 
 def week_of(now: int) -> int:
     """Weeks start on Monday, UTC."""
-    return (now - _MONDAY_BEFORE_THE_EPOCH) // WEEK
+    return (now - MONDAY_BEFORE_THE_EPOCH) // WEEK
 
 
-def count_if_under_cap(connection: sa.Connection, members: Sequence[int], now: int, cap: int) -> list[int]:
-    """Count an invitation for each of the members who is under the weekly cap, and return those."""
+def had_their_share_from(connection: sa.Connection, organizer: int, now: int, cap: int) -> set[int]:
+    """The members of whose week this organizer may take no more.
+
+    An invitation that was accepted does not count, since it was wanted. One to a cancelled event does.
+    """
+    week = week_of(now)
+    week_began_at = MONDAY_BEFORE_THE_EPOCH + week * WEEK
+    share = max(cap // _SHARES_OF_A_WEEK, _LEAST_SHARE)
+    # Nobody is invited to an event that has started, so the organizer's older events need not be read.
+    their_events = sa.select(events.c.number).where(events.c.organizer == organizer, events.c.starts_at > week_began_at)
+    query = (
+        sa.select(invitations.c.member)
+        .where(invitations.c.event.in_(their_events), invitations.c.week == week, invitations.c.status.not_in(COMING))
+        .group_by(invitations.c.member)
+        .having(sa.func.count() >= share)
+    )
+    return set(connection.scalars(query))
+
+
+def count_if_under_cap(
+    connection: sa.Connection, organizer: int, members: Sequence[int], now: int, cap: int
+) -> list[int]:
+    """Count an invitation for each member who is under the weekly cap and the organizer's share, and return those."""
     lock(connection, _LOCK)
     week = week_of(now)
     full = sa.select(invitation_stats.c.member).where(
         invitation_stats.c.week == week, invitation_stats.c.invited_that_week >= cap
     )
     capped = set(connection.scalars(full.where(among(connection, invitation_stats.c.member, members))))
+    capped |= had_their_share_from(connection, organizer, now, cap)
     allowed = [member for member in members if member not in capped]
     columns = {
         "member": allowed,
@@ -58,6 +84,17 @@ def count_if_under_cap(connection: sa.Connection, members: Sequence[int], now: i
     insert_columns(connection, invitation_stats, columns, _count_in_the_week)
     facts.state(connection, facts.InvitationStatsChanged(allowed))
     return allowed
+
+
+def give_back(connection: sa.Connection, cancelled: EventRow, now: int) -> None:
+    """Take this week's invitations to a cancelled event off their members' counts."""
+    lock(connection, _LOCK)
+    week = week_of(now)
+    invited = sa.select(invitations.c.member).filter_by(event=cancelled.number, week=week)
+    counted = invitation_stats.update().where(invitation_stats.c.member.in_(invited), invitation_stats.c.week == week)
+    lowered = counted.values(invited_that_week=invitation_stats.c.invited_that_week - 1)
+    members = connection.scalars(lowered.returning(invitation_stats.c.member)).all()
+    facts.state(connection, facts.InvitationStatsChanged(members))
 
 
 def learn_from(connection: sa.Connection, event: int) -> None:

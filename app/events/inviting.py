@@ -1,7 +1,6 @@
 """Sending an event's invitations, wave by wave."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,16 +14,15 @@ from app.events import choosing, fit, invitation_stats, seats, store
 from app.events.member_cache import MemberCache
 from app.events.schemas import Reason
 from app.events.store import EventRow
-from app.events.tables import events, invitations
+from app.events.tables import invitations
 from app.events.waves import MOST_WAVES
 from app.friends import block_rule
+from app.users import quotas
 from app.users.tables import users
 from hereabouts_core.arrays import Floats
-from hereabouts_core.limits import DAY, MINUTE
+from hereabouts_core.limits import DAY, MINUTE, WEEK
 from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.db.queries import Row, among
-from hereabouts_infra.http.errors import NotFound
-from hereabouts_infra.runtime.logs import log
 
 _STILL_ANSWERING = 0.15
 """The share of an earlier wave's acceptances that may still come after each further wave's wait."""
@@ -46,6 +44,10 @@ class Wave:
     shortfall: int
 
 
+def invitation_quota(server: App) -> quotas.Quota:
+    return quotas.Quota("invitations to others", server.settings.weekly_invitations_per_organizer, WEEK)
+
+
 def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
     """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed."""
     with server.database.read() as connection:
@@ -54,8 +56,10 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
         blocked = block_rule.kept_apart_from(connection, seated)
         named = [member for member in named if member not in blocked]
         blocked = blocked | block_rule.kept_apart_from(connection, named)
+        cap = server.settings.weekly_invitations
+        had_their_share = invitation_stats.had_their_share_from(connection, event.organizer, server.clock(), cap)
     members = _members(server, event)
-    ruled_out = blocked.union(named, (row.member for row in earlier))
+    ruled_out = blocked.union(named, had_their_share, (row.member for row in earlier))
     members.may_be_invited[[member for member in ruled_out if member < len(members.fit)]] = False
 
     plan = choosing.Plan(
@@ -121,7 +125,7 @@ def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Row]:
 
 
 def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequence[Invitee], wave: int) -> int:
-    """Invite those who may be: not twice, not past their weekly cap, and not across a block. Return how many.
+    """Invite those who may be: not twice, not past a weekly limit, and not across a block. Return how many.
 
     The caller has locked the event, or has made it after `lock_to_rely_on_blocks`.
     """
@@ -129,7 +133,9 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     # In the order of their numbers, so that the order tells nothing of how promising each was.
     eligible = sorted(_eligible(connection, event, list(by_member)))
     cap = server.settings.weekly_invitations
-    members = invitation_stats.count_if_under_cap(connection, eligible, server.clock(), cap)
+    now = server.clock()
+    members = invitation_stats.count_if_under_cap(connection, event.organizer, eligible, now, cap)
+    quotas.spend(connection, event.organizer, invitation_quota(server), now, count=len(members))
     ids = [uuid.uuid4().hex for _ in members]
     columns = {
         "id": ids,
@@ -138,6 +144,7 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
         "fit": [by_member[member].fit for member in members],
         "event": event.number,
         "wave": wave,
+        "week": invitation_stats.week_of(now),
         "status": "pending",
     }
     insert_columns(connection, invitations, columns)
@@ -155,9 +162,7 @@ def _eligible(connection: sa.Connection, event: EventRow, candidates: Sequence[i
     existing = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, candidates))))
     uninvited = existing - {event.organizer} - {row.member for row in earlier}
     may_come = {event.organizer} | {row.member for row in earlier if row.status in seats.LIVE}
-    blocked_with = defaultdict(set)
-    for member, other in block_rule.blocks_of(connection, candidates):
-        blocked_with[member].add(other)
+    blocked_with = block_rule.blocks_by_member(connection, candidates)
     eligible = []
     for member in candidates:
         if member in uninvited and may_come.isdisjoint(blocked_with[member]):
@@ -185,40 +190,13 @@ def due_after_a_wave(event: EventRow, now: int) -> int:
 def send_next_wave(server: App, event: EventRow) -> int:
     """Return how many were invited: none if another wave, an edit or the closing came while this one was planned."""
     now = server.clock()
+    with server.database.read() as connection:
+        quotas.require_some_left(connection, event.organizer, invitation_quota(server), now)
     wave = plan_wave(server, event)
     with server.database.write() as connection:
         current = store.lock(connection, event.number)
         if current.waves != event.waves or current.version != event.version or current.status(now) != "open":
             return 0
         due_at = due_after_a_wave(event, now)
-        store.update(connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_at)
+        store.update(connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_at, wave_failures=0)
         return send(server, connection, event, wave.invitees, event.waves + 1)
-
-
-def follow_up(server: App) -> dict[str, int]:
-    """Send the waves that are due, and close the events whose time to respond is over."""
-    with server.database.read() as connection:
-        due = [EventRow(*row) for row in connection.execute(store.EVENTS.where(events.c.due_at <= server.clock()))]
-    sent = 0
-    for event in due:
-        try:
-            if event.status(server.clock()) == "open" and event.seats_taken < event.capacity:
-                sent += send_next_wave(server, event)
-            else:
-                _stop_waves(server, event.number)
-        except NotFound:
-            log.info("an event was erased before its wave")
-    return {"invitations": sent}
-
-
-def _stop_waves(server: App, number: int) -> None:
-    """For good if the event has closed. If it is only full, it is due again when it closes or a seat falls free."""
-    with server.database.write() as connection:
-        event = store.lock(connection, number)
-        if event.due_at is None:
-            return
-        if event.status(server.clock()) == "closed":
-            store.update(connection, event, due_at=None)
-            invitation_stats.learn_from(connection, number)
-        elif event.seats_taken >= event.capacity:
-            store.update(connection, event, due_at=event.respond_by)

@@ -9,14 +9,15 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import inviting, seats, store
+from app.events import invitation_stats, inviting, seats, store
 from app.events.schemas import EventChange, EventCopy, NewEvent
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from app.profiles.store import Schemas
+from app.users import quotas
 from app.users import store as users
-from hereabouts_core.limits import HOUR
+from hereabouts_core.limits import HOUR, WEEK
 from hereabouts_core.matching import requirements_in_bands
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.social import Event
@@ -117,6 +118,10 @@ def create(server: App, event: EventRow, named: Sequence[int], key: str | None, 
             if earlier:
                 return store.view(connection, earlier, now)
     check(event, now)
+    event_quota = quotas.Quota("new events", server.settings.weekly_events_per_organizer, WEEK)
+    with server.database.read() as connection:
+        quotas.require_some_left(connection, event.organizer, event_quota, now)
+        quotas.require_some_left(connection, event.organizer, inviting.invitation_quota(server), now)
     wave = inviting.plan_wave(server, event, named)
     row = asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
     row["idempotency_key"] = key
@@ -131,6 +136,7 @@ def create(server: App, event: EventRow, named: Sequence[int], key: str | None, 
             return store.view(connection, _made_earlier(connection, event.organizer, key, request_hash), now)
         facts.state(connection, facts.EventChanged("event.created", event.id, event.organizer))
         inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
+        quotas.spend(connection, event.organizer, event_quota, now)
         return store.view(connection, number, now)
 
 
@@ -141,7 +147,7 @@ def _made_earlier(connection: sa.Connection, organizer: int, key: str | None, re
     if earlier is None:
         return 0
     if earlier.request_hash != request_hash:
-        raise Conflict("Idempotency-Key: this organizer has used it for a different request")
+        raise Invalid(("Idempotency-Key", "this organizer has used it for a different request"))
     return int(earlier.number)
 
 
@@ -154,6 +160,7 @@ def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: 
         raise Conflict(f"capacity: {before.seats_taken} seats are taken")
     if event == before:
         return
+    quotas.spend(connection, event.organizer, quotas.EDITS_OF_AN_EVENT, now, subject=event.id)
     if event.respond_by > now or before.due_at is not None:
         event = replace(event, due_at=_due_after_an_edit(before, event, now))
     store.update(connection, event, **asdict(replace(event, version=event.version + 1)))
@@ -173,9 +180,10 @@ def _due_after_an_edit(before: EventRow, after: EventRow, now: int) -> int:
     return min(due_at, inviting.due_after_a_wave(after, now))
 
 
-def cancel(connection: sa.Connection, event: EventRow) -> None:
+def cancel(connection: sa.Connection, event: EventRow, now: int) -> None:
     if event.is_cancelled:
         return
+    invitation_stats.give_back(connection, event, now)
     store.update(connection, event, is_cancelled=True, version=event.version + 1, due_at=None)
     _tell_everyone(connection, event, "event.cancelled")
 
@@ -185,7 +193,7 @@ def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
         sa.select(events.c.number).where(events.c.organizer == organizer, events.c.starts_at > now)
     )
     for number in numbers.all():
-        cancel(connection, store.lock(connection, number))
+        cancel(connection, store.lock(connection, number), now)
 
 
 def _tell_everyone(connection: sa.Connection, event: EventRow, kind: facts.EventChange) -> None:

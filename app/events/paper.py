@@ -1,6 +1,7 @@
 """Tong's two strategies (§3.3): take the k'-core of those who qualify, perturb it, then run GREEDY or K-CORE."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +10,9 @@ from app import graphs
 from app.events.perturbation import k_before_perturbing, p_for_inclusion, perturbed
 from app.graphs import Matrix
 from hereabouts_core.arrays import Floats, Ints
+
+MOST_INVITEES = 5000
+"""What the paper asks for 1,000 seats if a quarter accept. Where hardly anyone does, it would ask for 51,000."""
 
 _ORGANIZER = 0
 """Their row, in every graph here but that of all friendships."""
@@ -20,7 +24,7 @@ _ROUNDING_ERROR = 1e-9
 
 def invitees(capacity: int, response_rate: float) -> int:
     """m + m/r for m seats, as the paper has it, though about 1.8 m of them accept."""
-    return capacity + math.ceil(capacity / response_rate)
+    return min(capacity + math.ceil(capacity / response_rate), MOST_INVITEES)
 
 
 def qualified(fit: Floats) -> Ints:
@@ -43,9 +47,9 @@ def core_before_perturbing(graph: Matrix, k: int, p: float) -> Matrix:
     depth = math.ceil(k_before_perturbing(k, p, graph.shape[0]) - _ROUNDING_ERROR)
     depth = min(depth, int(graphs.degrees(graph).max()))
     core = graphs.k_core(graph, depth)
-    while not core.any():
-        depth -= 1
-        core = graphs.k_core(graph, depth)
+    if not core.any():
+        first_empty = bisect_left(range(depth), True, key=lambda tried: not graphs.k_core(graph, tried).any())
+        core = graphs.k_core(graph, first_empty - 1)
     core[_ORGANIZER] = True
     return graphs.scaled(graph, core, core)
 

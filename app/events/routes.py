@@ -15,6 +15,7 @@ from app.profiles.store import Schemas
 from app.stats.estimation import TooFew
 from app.stats.snapshots import SnapshotCache
 from app.users.auth import Backend, Call, Caller
+from app.users.turns import COSTLY
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
@@ -42,7 +43,7 @@ def _shown(call: Call, event: Event) -> Event:
     return event if call.is_backend else event.model_copy(update={"shortfall": None})
 
 
-@router.post("/previews")
+@router.post("/previews", dependencies=[COSTLY])
 def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -> Preview:
     """Check an event, and see how it is likely to go. Nothing is stored and nobody is invited."""
     server = call.server
@@ -78,7 +79,7 @@ def _members_who_fit(server: App, event: EventRow) -> int | None:
         return None
 
 
-@router.post("", status_code=201, responses=problems(409))
+@router.post("", status_code=201, dependencies=[COSTLY])
 def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], key: Key = None) -> Event:
     """Create an event and send its first invitations."""
     organizer = call.acting_for(body.organizer_id, "organizer_id")
@@ -112,7 +113,7 @@ def get_event(call: Caller, event_id: EventId) -> Event:
         return _shown(call, store.view(connection, event.number, call.server.clock()))
 
 
-@router.patch("/{event_id}", responses=problems(409))
+@router.patch("/{event_id}", responses=problems(409), dependencies=[COSTLY])
 def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
     number = access.organized(call, event_id).number
     now = call.server.clock()
@@ -121,7 +122,7 @@ def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, e
         return _shown(call, store.view(connection, number, now))
 
 
-@router.post("/{event_id}/copies", status_code=201, responses=problems(409))
+@router.post("/{event_id}/copies", status_code=201, dependencies=[COSTLY])
 def copy_event(
     call: Caller,
     event_id: EventId,
@@ -133,7 +134,7 @@ def copy_event(
     return _shown(call, lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json()))
 
 
-@router.post("/{event_id}/waves", responses=problems(409))
+@router.post("/{event_id}/waves", responses=problems(409), dependencies=[COSTLY])
 def send_wave(server: Backend, event_id: EventId) -> Event:
     """Send the next wave now, without waiting for its time."""
     with server.database.read() as connection:
@@ -164,10 +165,10 @@ def get_calendar_file(call: Caller, event_id: EventId) -> Response:
     )
 
 
-@router.post("/{event_id}/cancel")
+@router.post("/{event_id}/cancel", dependencies=[COSTLY])
 def cancel_event(call: Caller, event_id: EventId) -> Event:
     number = access.organized(call, event_id).number
     now = call.server.clock()
     with call.server.database.write() as connection:
-        lifecycle.cancel(connection, store.lock(connection, number))
+        lifecycle.cancel(connection, store.lock(connection, number), now)
         return _shown(call, store.view(connection, number, now))

@@ -10,6 +10,7 @@ from app.events import store
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
+from app.users import quotas
 from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import Conflict
 
@@ -35,6 +36,7 @@ def _accept(connection: sa.Connection, event: EventRow, invitation: Row, now: in
     if invitation.status in COMING:
         return
     _require_in_time(now, deadline=event.respond_by)
+    quotas.spend(connection, invitation.member, quotas.ACCEPTS_OF_AN_INVITATION, now, subject=invitation.id)
     last_turn = connection.scalar(sa.select(sa.func.max(invitations.c.turn)).where(invitations.c.event == event.number))
     _update(connection, [invitation], status="waitlisted", turn=(last_turn or 0) + 1)
     promoted = _fill_seats(connection, event, now)
@@ -98,14 +100,13 @@ def _next_in_line(connection: sa.Connection, waiting: Sequence[Row], seated: set
     """The invitations that get the free seats."""
     if not waiting or len(seated) >= capacity:
         return []
-    blocks = block_rule.blocks_of(connection, [row.member for row in waiting])
+    blocked_with = block_rule.blocks_by_member(connection, [row.member for row in waiting])
     seated = set(seated)
     promoted = []
     for row in waiting:
         if len(seated) >= capacity:
             break
-        has_a_block = any(member == row.member and other in seated for member, other in blocks)
-        if not has_a_block:
+        if seated.isdisjoint(blocked_with[row.member]):
             seated.add(row.member)
             promoted.append(row)
     return promoted

@@ -32,6 +32,7 @@ events = sa.Table(
     sa.Column("shortfall", sa.Integer, nullable=False),
     sa.Column("waves", sa.Integer, nullable=False),
     sa.Column("due_at", sa.BigInteger, index=True),  # its next wave or, after the last, its closing; null once closed
+    sa.Column("wave_failures", sa.Integer, nullable=False, server_default="0"),  # in a row, in the `waves` job
     sa.UniqueConstraint("organizer", "idempotency_key"),
     sqlite_autoincrement=True,
 )
@@ -48,6 +49,7 @@ invitations = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("fit", sa.Double, nullable=False),  # the server's probability, at the time, that the invitee fits
     sa.Column("turn", sa.Integer),  # the order of accepting
+    sa.Column("week", sa.Integer, nullable=False, server_default="0"),  # in which it was sent; 0 if that is not known
     sa.UniqueConstraint("event", "member"),
     sa.Index(None, "member", "number"),
     sqlite_autoincrement=True,

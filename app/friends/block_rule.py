@@ -9,6 +9,7 @@ which `app.consequences` states.
 A transaction that shares the lock must not go on to change a block: two that did would wait for each other.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import sqlalchemy as sa
@@ -51,6 +52,14 @@ def blocks_of(connection: sa.Connection, members: Iterable[int]) -> list[tuple[i
     made = sa.select(blocker, blocked).where(is_block, among(connection, blocker, listed))
     received = sa.select(blocked, blocker).where(is_block, among(connection, blocked, listed))
     return [(member, other) for member, other in connection.execute(sa.union(made, received))]
+
+
+def blocks_by_member(connection: sa.Connection, members: Iterable[int]) -> defaultdict[int, set[int]]:
+    """For each of these members, those who have a block with them."""
+    blocked_with = defaultdict(set)
+    for member, other in blocks_of(connection, members):
+        blocked_with[member].add(other)
+    return blocked_with
 
 
 def kept_apart_from(connection: sa.Connection, members: Iterable[int]) -> set[int]:

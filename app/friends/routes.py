@@ -30,7 +30,9 @@ def list_friends(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Othe
 def add_friend(call: Caller, user_id: UserInPath, other: OtherInPath) -> Friendship:
     """With the backend key, a friendship. With a user's token, a request until both have asked."""
     with writing_for_pair(call, user_id, other) as (connection, member, other_member):
-        are_friends = store.request_friendship(connection, member, other_member, on_behalf_of_both=call.is_backend)
+        are_friends = store.request_friendship(
+            connection, member, other_member, call.server.clock(), on_behalf_of_both=call.is_backend
+        )
     return Friendship(user_id=other, status="friends" if are_friends else "requested")
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from app import facts
 from app.friends import block_rule
 from app.friends.tables import blocks_and_dismissals, friend_requests, friendships
+from app.users import quotas
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.inserts import insert, insert_columns, keep_existing
 from hereabouts_infra.db.locks import lock
@@ -24,12 +25,18 @@ def import_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) -
     facts.state(connection, facts.FriendshipsImported(np.union1d(firsts, seconds).tolist()))
 
 
-def request_friendship(connection: sa.Connection, member: int, other: int, *, on_behalf_of_both: bool) -> bool:
+def request_friendship(
+    connection: sa.Connection, member: int, other: int, now: int, *, on_behalf_of_both: bool
+) -> bool:
     """Record that `member` wants the friendship, and return whether it now exists."""
     _lock_pair(connection, member, other)
     is_blocked = _has_blocked(connection, other, member)
     if _has_blocked(connection, member, other) or (is_blocked and on_behalf_of_both):
         raise Conflict("other: a block stands between these users")
+    has_asked = _has_requested(connection, member, other) and not on_behalf_of_both
+    if not has_asked and not _are_friends(connection, member, other):
+        quotas.spend(connection, member, quotas.FRIEND_REQUESTS_TO_A_PERSON, now, subject=quotas.person(other))
+        quotas.spend(connection, member, quotas.FRIEND_REQUESTS, now)
     if is_blocked:
         # They are left with what looks like any unanswered request, and the other is not told.
         _insert_request(connection, member, other)
@@ -42,7 +49,7 @@ def request_friendship(connection: sa.Connection, member: int, other: int, *, on
         return True
     if _are_friends(connection, member, other):
         return True
-    if not _has_requested(connection, member, other):
+    if not has_asked:
         _insert_request(connection, member, other)
         facts.state(connection, facts.FriendshipRequested(recipient=other))
     return False
@@ -56,25 +63,31 @@ def unfriend(connection: sa.Connection, member: int, other: int) -> None:
 
 def unfriend_locked(connection: sa.Connection, member: int, other: int) -> None:
     """The work of `unfriend`, for a caller whose lock already keeps other writers from this pair."""
-    _delete_requests(connection, member, other)
+    deleted = _delete_requests(connection, member, other)
     for owner, friend in sorted([(member, other), (other, member)]):
-        connection.execute(friendships.delete().filter_by(member=owner, friend=friend))
-    facts.state(connection, facts.FriendshipEnded(member, other))
+        deleted += connection.execute(friendships.delete().filter_by(member=owner, friend=friend)).rowcount
+    if deleted > 0:
+        facts.state(connection, facts.FriendshipEnded(member, other))
 
 
-def add_block(connection: sa.Connection, member: int, other: int) -> None:
-    """Only the record of it. `app.blocks.blocking` does the rest."""
-    _insert_avoidance(connection, member, other, "block")
-    facts.state(connection, facts.Blocked(member, other))
+def add_block(connection: sa.Connection, member: int, other: int) -> bool:
+    """Only the record of it. `app.blocks.blocking` does the rest. Return whether it is new."""
+    is_new = _insert_avoidance(connection, member, other, "block")
+    if is_new:
+        facts.state(connection, facts.Blocked(member, other))
+    return is_new
 
 
 def remove_block(connection: sa.Connection, member: int, other: int) -> None:
     connection.execute(blocks_and_dismissals.delete().filter_by(member=member, other=other, kind="block"))
 
 
-def add_dismissal(connection: sa.Connection, member: int, other: int) -> None:
-    _insert_avoidance(connection, member, other, "dismissal")
-    facts.state(connection, facts.Dismissed(member, other))
+def add_dismissal(connection: sa.Connection, member: int, other: int) -> bool:
+    """Return whether it is new."""
+    is_new = _insert_avoidance(connection, member, other, "dismissal")
+    if is_new:
+        facts.state(connection, facts.Dismissed(member, other))
+    return is_new
 
 
 def remove_dismissal(connection: sa.Connection, member: int, other: int) -> None:
@@ -134,21 +147,19 @@ def _insert_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) 
     insert_columns(connection, friendships, {"member": member[order], "friend": friend[order]}, keep_existing)
 
 
-def _insert_avoidance(connection: sa.Connection, member: int, other: int, kind: _Kind) -> None:
-    connection.execute(
-        keep_existing(insert(connection, blocks_and_dismissals).values(member=member, other=other, kind=kind))
-    )
+def _insert_avoidance(connection: sa.Connection, member: int, other: int, kind: _Kind) -> bool:
+    statement = keep_existing(insert(connection, blocks_and_dismissals).values(member=member, other=other, kind=kind))
+    return connection.scalar(statement.returning(blocks_and_dismissals.c.member)) is not None
 
 
 def _insert_request(connection: sa.Connection, member: int, other: int) -> None:
     connection.execute(keep_existing(insert(connection, friend_requests).values(member=member, other=other)))
 
 
-def _delete_requests(connection: sa.Connection, member: int, other: int) -> None:
+def _delete_requests(connection: sa.Connection, member: int, other: int) -> int:
     pair = [member, other]
-    connection.execute(
-        friend_requests.delete().where(friend_requests.c.member.in_(pair), friend_requests.c.other.in_(pair))
-    )
+    between_them = friend_requests.c.member.in_(pair) & friend_requests.c.other.in_(pair)
+    return connection.execute(friend_requests.delete().where(between_them)).rowcount
 
 
 def _has_requested(connection: sa.Connection, member: int, other: int) -> bool:

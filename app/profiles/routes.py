@@ -5,11 +5,13 @@ from fastapi import APIRouter, Query
 from app import facts
 from app.profiles import store
 from app.profiles.store import Schemas
+from app.users import quotas
 from app.users import store as users
 from app.users.auth import Anyone, Caller, UserInPath
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import Label
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import answer_example, example, problems
 
@@ -36,13 +38,21 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
     member = call.acting_for(user_id).member
     schemas = call.server.instance_of(Schemas)
     row = schemas.checked(body)
+    report = body.model_copy(update={"schema_id": row.schema_id})
     with call.server.database.write() as connection:
+        lock(connection, "account", member)
         users.get(connection, member)
+        if store.is_stored(connection, member, row):
+            return report
         earlier = store.find(connection, schemas, member)
+        earlier_fields = set(earlier.fields) if earlier else set()
+        is_taking_fields_back = set(body.fields) < earlier_fields
+        if not is_taking_fields_back:
+            quotas.spend(connection, member, quotas.REPORTS, call.server.clock())
         store.save(connection, {member: row})
-        if earlier and earlier.fields.keys() - body.fields.keys():
+        if earlier_fields - set(body.fields):
             facts.state(connection, facts.FieldWithheld(member))
-    return body.model_copy(update={"schema_id": row.schema_id})
+    return report
 
 
 @router.get("/users/{user_id}/profile", responses=problems(401, 403, 404))

@@ -78,6 +78,10 @@ def save(connection: sa.Connection, by_member: dict[int, ReportRow]) -> None:
     facts.state(connection, facts.ReportsChanged(list(by_member)))
 
 
+def is_stored(connection: sa.Connection, member: int, row: ReportRow) -> bool:
+    return connection.scalar(sa.select(reports.c.member).filter_by(member=member, **row._asdict())) is not None
+
+
 def delete(connection: sa.Connection, member: int) -> None:
     connection.execute(reports.delete().where(reports.c.member == member))
     facts.state(connection, facts.ReportsChanged([member]))

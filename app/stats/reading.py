@@ -21,6 +21,11 @@ _MOST_CACHED_COUNTS = 20_000
 _LONGEST_CACHED_QUESTION = 500
 
 
+def question_of(parameters: QueryParams, community: str | None, region: str | None) -> str:
+    """The key of a count in a snapshot's cache."""
+    return f"{parameters} {community!r} {region}"
+
+
 @dataclass(frozen=True)
 class SnapshotReader:
     """The figures of one community, of one region or, with neither, of everyone."""
@@ -33,7 +38,7 @@ class SnapshotReader:
     def count(self, parameters: QueryParams) -> Count:
         """A snapshot never changes, so a question that it has answered is not worked out again."""
         cache = self.snapshot.counts if self.snapshot else {}
-        question = f"{parameters} {self.community!r} {self.region}"
+        question = question_of(parameters, self.community, self.region)
         if question in cache:
             return cache[question]
         conditions = queries.conditions(self.schema, parameters)

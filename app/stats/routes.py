@@ -1,5 +1,6 @@
 """The public figures. They need no key, and do not change within a period."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -8,10 +9,11 @@ from fastapi.responses import JSONResponse
 from app.profiles.store import Schemas
 from app.stats import snapshots
 from app.stats.activity_map import MapPublisher
-from app.stats.reading import SnapshotReader
+from app.stats.reading import SnapshotReader, question_of
 from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
 from app.stats.snapshots import SnapshotCache
 from app.users.auth import Anyone, Backend
+from app.users.turns import ADDRESS, COSTLY, ProcessTurns
 from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import Invalid
@@ -59,19 +61,35 @@ def _reader(
 Reader = Annotated[SnapshotReader, Depends(_reader)]
 
 
-@router.get("/count", openapi_extra={"parameters": _CONDITIONS})
+async def _public_turn(server: Anyone, request: Request) -> AsyncIterator[None]:
+    """A count that this process has worked out already needs no turn."""
+    parameters = request.query_params
+    question = question_of(parameters, parameters.get("community"), parameters.get("region"))
+    is_count = request.url.path.endswith("/count")
+    if is_count and server.instance_of(SnapshotCache).has_counted(question):
+        yield
+        return
+    address = request.client.host if request.client else None
+    async with server.instance_of(ProcessTurns).public.take(address, ADDRESS):
+        yield
+
+
+_IN_TURN = [Depends(_public_turn, scope="function")]
+
+
+@router.get("/count", dependencies=_IN_TURN, openapi_extra={"parameters": _CONDITIONS})
 def count_members(reader: Reader, request: Request) -> Count:
     """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
     return reader.count(request.query_params)
 
 
-@router.get("/histogram")
+@router.get("/histogram", dependencies=_IN_TURN)
 def get_histogram(reader: Reader, field: Annotated[Name, _field("age")]) -> Histogram:
     """How many members hold each of a field's values."""
     return reader.histogram(field)
 
 
-@router.get("/table")
+@router.get("/table", dependencies=_IN_TURN)
 def get_table(reader: Reader, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
     """How many members hold each pair of two fields' values. The fields are not assumed to be independent."""
     if field == by:
@@ -79,13 +97,13 @@ def get_table(reader: Reader, field: Annotated[Name, _field("age")], by: Annotat
     return reader.table(field, by)
 
 
-@router.get("/mean")
+@router.get("/mean", dependencies=_IN_TURN)
 def get_mean(reader: Reader, field: Annotated[Name, _field("age")]) -> Measure:
     """The mean of an ordered field. Its interval holds however members are spread within their bands."""
     return reader.mean(field)
 
 
-@router.get("/quantile")
+@router.get("/quantile", dependencies=_IN_TURN)
 def get_quantile(
     reader: Reader,
     field: Annotated[Name, _field("age")],
@@ -99,13 +117,13 @@ class GeoJson(JSONResponse):
     media_type = "application/geo+json"
 
 
-@router.get("/map", response_class=GeoJson, responses={200: {"model": ActivityMap}})
+@router.get("/map", dependencies=_IN_TURN, response_class=GeoJson, responses={200: {"model": ActivityMap}})
 def get_map(server: Anyone) -> Response:
     """Where members are active, as GeoJSON. It is drawn once a period, so asking again never gives fresh noise."""
     return Response(server.instance_of(MapPublisher).current(), media_type=GeoJson.media_type)
 
 
-@router.post("/snapshots", status_code=201, responses=problems(401, 403))
+@router.post("/snapshots", status_code=201, responses=problems(401, 403), dependencies=[COSTLY])
 def publish_snapshot(server: Backend) -> FromSnapshot:
     """Take a snapshot now, whatever the period. A group's figures move only if ten of its members have changed."""
     snapshots.take(server, only_if_due=False)

@@ -98,6 +98,10 @@ class SnapshotCache:
         self._server = server
         self._snapshot: Snapshot | None = None
 
+    def has_counted(self, question: str) -> bool:
+        """It does not ask the database whether there is a newer snapshot."""
+        return self._snapshot is not None and question in self._snapshot.counts
+
     def latest(self) -> Snapshot | None:
         latest = self._server.database.rows(_LATEST)
         if latest and (self._snapshot is None or self._snapshot.id != latest[0].id):

@@ -7,8 +7,10 @@ from app.ties import on_demand, suggestions
 from app.ties.schemas import NewRebuild, Pair, PairList, PairScores, Rebuild
 from app.users.auth import Backend, Call, Caller, OtherInPath, UserInPath
 from app.users.store import User
+from app.users.turns import COSTLY
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
@@ -49,7 +51,7 @@ def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
     raise NotFound("other: not among this user's suggestions")
 
 
-@router.post("/ties/scores")
+@router.post("/ties/scores", dependencies=[COSTLY])
 def score_pairs(
     server: Backend, body: Annotated[PairList, example({"pairs": [{"user_id": "ada", "other_id": "ben"}]})]
 ) -> PairScores:
@@ -62,10 +64,18 @@ def score_pairs(
 def start_rebuild(
     server: Backend, body: Annotated[NewRebuild | None, example({"method": "default"})] = None
 ) -> Rebuild:
-    """Bring the ties up to date now. Readers see each old list until its new one is complete."""
+    """Bring the ties up to date now. Readers see each old list until its new one is complete.
+
+    If the same rebuild is queued and has not begun, the answer is that one.
+    """
     body = body or NewRebuild()
     method = body.method or server.settings.tie_method
     with server.database.write() as connection:
+        lock(connection, "queued_rebuilds")
+        not_begun = sa.select(jobs).filter_by(kind="ties", status="queued", attempts=0)
+        for job in connection.execute(not_begun.where(jobs.c.run_at <= server.clock())).all():
+            if job.arguments == {"method": method, "full": body.full}:
+                return Rebuild(id=job.id, status="queued")
         job_id = enqueue(connection, "ties", server.clock(), method=method, full=body.full)
     return Rebuild(id=job_id, status="queued")
 

@@ -2,10 +2,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app.users import store
+from app.users import quotas, store
 from app.users.auth import Backend, Caller, UserInPath
 from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
 from hereabouts_core.wire import Label, Page
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.openapi import example, examples, problems
 
@@ -33,6 +34,9 @@ def change_user(
     """Only the fields that are sent change."""
     user = call.acting_for(user_id)
     with call.server.database.write() as connection:
+        lock(connection, "account", user.member)
+        if body.discoverable and not store.get(connection, user.member).discoverable:
+            quotas.spend(connection, user.member, quotas.OPT_INS, call.server.clock())
         changed = store.change(connection, user.member, body)
     return changed.view()
 
@@ -42,9 +46,11 @@ def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
     """Issue a further token. To replace one with no gap, switch to the new one and then revoke the old."""
     member = call.acting_for(user_id).member
     with call.server.database.write() as connection:
+        lock(connection, "account", member)
         store.get(connection, member)  # 404 if they were erased meanwhile
         if len(store.tokens_of(connection, member)) >= store.MOST_TOKENS:
             raise Conflict(f"user_id: a user can have {store.MOST_TOKENS} tokens; revoke one first")
+        quotas.spend(connection, member, quotas.TOKENS, call.server.clock())
         return store.issue_token(connection, member, user_id, call.server.clock())
 
 

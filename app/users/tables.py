@@ -37,3 +37,15 @@ user_tokens = sa.Table(
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
+
+# What is left of each quota that a user has begun on. See `app.users.quotas`.
+quota_counts = sa.Table(
+    "quota_counts",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("quota", sa.Text, primary_key=True),
+    sa.Column("subject", sa.Text, primary_key=True),  # an event or a person, for a quota that is counted for each
+    sa.Column("resets_at", sa.BigInteger, primary_key=True),
+    sa.Column("remaining", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
+from app.users import quotas
 from app.users import store as user_store
 from app.users.store import User
 from app.users.tables import users
@@ -32,6 +33,8 @@ def link(server: App, member: int, link_code: str) -> User:
         lock(connection, LINKS_LOCK)
         user = user_store.get(connection, member)
         was_unused = _use_code(connection, code, now)
+        if was_unused:
+            quotas.spend(connection, member, quotas.LINKS, now)
         if user.pseudonym == pseudonym_hash:
             return user
         if not was_unused:

@@ -64,6 +64,6 @@ def delete_visits(call: Caller, user_id: UserInPath, asked: AskedRange) -> Delet
     now = server.clock()
     with server.database.write() as connection:
         users.get(connection, user.member)  # 404 if they were erased meanwhile
-        deleted = store.delete(connection, user.member, asked, now)
+        deleted = store.delete_on_request(connection, user.member, asked, now)
     server.database.scrub()
     return Deleted(deleted=deleted)

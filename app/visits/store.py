@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from app import facts
 from app.context import App
 from app.places.store import PlaceCache
+from app.users import quotas
 from app.users.tables import users
 from app.visits.links import LINKS_LOCK
 from app.visits.tables import deleted_ranges, erased_pseudonyms, unclaimed_visits, visits
@@ -22,12 +23,15 @@ from hereabouts_core.wire import to_time
 from hereabouts_infra.db.inserts import insert_columns, keep_existing
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among, fetch_columns
+from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.pages import Listing, PageRequest
 from hereabouts_infra.http.time_ranges import TimeRange
 from hereabouts_infra.runtime.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
 
+MOST_DELETED_RANGES = 5000
+"""Separate ones, for one user: one a day for over thirteen years."""
 
 # In place of a member number, which starts at 1.
 _UNCLAIMED = 0
@@ -119,11 +123,39 @@ def _rows_of(sorted_members: Ints, member: int) -> slice:
     return slice(first, stop)
 
 
+def delete_on_request(connection: sa.Connection, member: int, asked: TimeRange, now: int) -> int:
+    """`delete`, within a user's limits. They apply only to a range with no visits, so a visit can always be deleted."""
+    lock(connection, LINKS_LOCK)
+    if connection.scalar(sa.select(sa.exists().where(_reaches_into(member, asked)))):
+        return delete(connection, member, asked, now)
+    past = asked.so_far(now)
+    if past is None or _is_remembered(connection, member, past):
+        return 0
+    quotas.spend(connection, member, quotas.EMPTY_DELETIONS, now)
+    ranges_before = _range_count(connection, member)
+    delete(connection, member, asked, now)
+    if _range_count(connection, member) > max(ranges_before, MOST_DELETED_RANGES):
+        raise Conflict(f"from: a user can have {MOST_DELETED_RANGES:,} deleted ranges; delete one that joins some")
+    return 0
+
+
+def _reaches_into(member: int, asked: TimeRange) -> sa.ColumnElement[bool]:
+    return (visits.c.member == member) & (visits.c.end > asked.since) & (visits.c.start < asked.until)
+
+
+def _is_remembered(connection: sa.Connection, member: int, past: TimeRange) -> bool:
+    covers = (deleted_ranges.c.since <= past.since) & (deleted_ranges.c.until >= past.until)
+    return bool(connection.scalar(sa.select(sa.exists().where(deleted_ranges.c.member == member, covers))))
+
+
+def _range_count(connection: sa.Connection, member: int) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(deleted_ranges.c.member == member)) or 0
+
+
 def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -> int:
     """Delete each visit whose window reaches into this time, and keep out any such that comes later."""
     lock(connection, LINKS_LOCK)
-    reaches_in = (visits.c.end > asked.since) & (visits.c.start < asked.until)
-    deleted = connection.execute(visits.delete().where(visits.c.member == member, reaches_in)).rowcount
+    deleted = connection.execute(visits.delete().where(_reaches_into(member, asked))).rowcount
     past = asked.so_far(now)
     if past:
         _remember_range(connection, member, past.since, past.until)

@@ -28,7 +28,9 @@ _TABLES_WITH_POSITIONS = {"unsealed_stays", "waiting_stays", "fix_batches"}
 _DERIVED_TABLES = {"jobs", "rate_counts", "server_state", "tie_backlog", "tie_generations", "tie_lists"}
 # A restore would bring back sessions that were signed out since.
 _SESSION_TABLES = {"console_sessions"}
-_LEFT_OUT = _TABLES_WITH_POSITIONS | _DERIVED_TABLES | _SESSION_TABLES
+# These last a week at most.
+_QUOTA_TABLES = {"quota_counts"}
+_LEFT_OUT = _QUOTA_TABLES | _TABLES_WITH_POSITIONS | _DERIVED_TABLES | _SESSION_TABLES
 
 
 class Restored(NamedTuple):
@@ -105,6 +107,8 @@ def _require_empty(party: str, tables: Sequence[sa.Table], connection: sa.Connec
 
 def _reapply(party: str, connection: sa.Connection, entries: Sequence[Entry]) -> None:
     restoring = import_module(f"{party}.restoring")
+    if party == "app":
+        restoring.begin(connection)
     for entry in entries:
         if entry.kind == keys.REVOKED:
             keys.revoke(connection, entry.facts["key_id"], entry.at)

@@ -239,7 +239,7 @@ def test_creation_is_idempotent_even_in_a_race(world):
             )
         )
     assert [each["id"] for each in world.backend.items("events")] == list(set(made))
-    assert world.backend.raw("POST", "events", hike(title="Other"), {"Idempotency-Key": "a"}).status_code == 409
+    assert world.backend.raw("POST", "events", hike(title="Other"), {"Idempotency-Key": "a"}).status_code == 422
 
 
 def test_an_events_life(world):

@@ -19,6 +19,7 @@ ERASED_WITHOUT_A_FOREIGN_KEY = {
 
 NOT_EXPORTED = {
     "member_revisions": "a cache's bookkeeping",
+    "quota_counts": "a limit's bookkeeping, which would tell an organizer how many were shortlisted",
     "tie_backlog": "the tie job's bookkeeping",
 }
 
@@ -30,6 +31,7 @@ BACKED_UP = {
     "deleted_ranges",
     "erased_pseudonyms",
     "events",
+    "feed_gaps",
     "friend_requests",
     "friendships",
     "invitation_stats",
