@@ -36,6 +36,7 @@ The way of a position, from upload to delivery:
     fixes             judging and storing fixes
     detection         finding the stays in fixes
     recognition       learning own places, and coarsening what waits at them
+    future_times      putting right the times that a fast clock stored
     release           the transaction that turns waiting stays into crowds in the outbox
     delivery          sending the outbox to the app, and hearing of erasures
 

@@ -4,7 +4,7 @@ import httpx
 
 from anonymizer.sealing import Sealer
 from anonymizer.settings import AnonymizerSettings
-from hereabouts_infra.runtime.clock import Clock, system_clock
+from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.server import Server
 
 _APP_TIMEOUT = httpx.Timeout(60, connect=3)
@@ -12,7 +12,7 @@ _APP_TIMEOUT = httpx.Timeout(60, connect=3)
 
 
 class Anonymizer(Server):
-    def __init__(self, settings: AnonymizerSettings, clock: Clock = system_clock) -> None:
+    def __init__(self, settings: AnonymizerSettings, clock: Clock | None = None) -> None:
         super().__init__("anonymizer", settings, clock)
         self.settings = settings
         self.sealer = Sealer(settings.secret.get_secret_value().encode())

@@ -12,13 +12,15 @@ from hereabouts_infra.http.time_ranges import TimeRange
 
 def delete_range(server: Anonymizer, person: int, asked: TimeRange) -> int:
     """Delete the waiting stays and fixes that reach into this time, and return how many there were."""
-    now = server.clock()
+    now = asked.time_of_deleting(server.clock)
     with server.database.write() as connection:
         people.lock_out_releases(connection)
         people.lock(connection, person)
         past_part = asked.so_far(now)
         if past_part is not None:
-            repeats.add_deleted_range(RecordStore(connection, server.sealer, now), person, past_part)
+            repeats.add_deleted_range(
+                RecordStore(connection, server.sealer, now, server.clock.at_least()), person, past_part
+            )
 
         loaded = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
         reaches_in = (loaded.stays["left"] >= asked.since) & (loaded.stays["arrived"] < asked.until)

@@ -67,7 +67,7 @@ class DeliveryJob:
 
     def __call__(self) -> dict[str, int]:
         now = self._server.clock()
-        even_if_empty = now >= self._last_empty_delivery + _SECONDS_BETWEEN_EMPTY_DELIVERIES
+        even_if_empty = abs(now - self._last_empty_delivery) >= _SECONDS_BETWEEN_EMPTY_DELIVERIES
         crowds = deliver(self._server, even_if_empty=even_if_empty)
         if even_if_empty:
             self._last_empty_delivery = now

@@ -51,7 +51,7 @@ def _find_stays(server: Anonymizer, connection: sa.Connection, numbers: list[int
     taken = waiting_fixes.take_out(connection, server.sealer, batch_ids)
     if not taken:
         return 0
-    records = RecordStore(connection, server.sealer, now)
+    records = RecordStore(connection, server.sealer, now, server.clock.at_least())
     read_ranges = ReadRanges(records, list(taken))
     complete_until = math.inf if everything else now - server.settings.fix_wait
 

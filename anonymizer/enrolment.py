@@ -68,7 +68,7 @@ def _is_enrolment_key(server: Anonymizer, credential: str) -> bool:
 
 
 def _has_ticket(server: Anonymizer, credential: str) -> sa.ColumnElement[bool]:
-    return (tickets.c.hash == digest(credential)) & (tickets.c.expires_at > server.clock())
+    return (tickets.c.hash == digest(credential)) & (tickets.c.expires_at > server.clock.at_least())
 
 
 def _has_recovery_code(credential: str) -> sa.ColumnElement[bool]:

@@ -34,7 +34,7 @@ class FixUploads:
 
     async def take(self, person: int, sent: Sequence[Fix], malformed: int = 0) -> Ints:
         """Store the usable fixes durably, and return a verdict on each."""
-        now = self._server.clock()
+        now = self._server.clock.at_most()
         time = np.array([fix.time.timestamp() for fix in sent]).astype(np.int64)
         lat = np.array([fix.lat for fix in sent])
         lon = np.array([fix.lon for fix in sent])

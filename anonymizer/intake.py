@@ -31,10 +31,10 @@ def as_arrays(person: int, sent: Sequence[Stay]) -> ExactStays:
 
 def take_stays(server: Anonymizer, person: int, upload: ExactStays, malformed: int = 0) -> Ints:
     """Store those of one person's stays that may be admitted, and return a verdict on each."""
-    now = server.clock()
+    now = server.clock.at_most()
     with server.database.write() as connection:
         owners = {person: people.lock(connection, person)}
-        records = RecordStore(connection, server.sealer, now)
+        records = RecordStore(connection, server.sealer, now, server.clock.at_least())
         verdicts = admit(records, owners, upload, _ready_at(server, upload, now))
         outcomes.add(connection, "refused", {person: {"malformed": malformed}})
     return verdicts
@@ -56,6 +56,11 @@ def first_due(server: Anonymizer, upload: ExactStays) -> Ints:
 def after_the_delay(server: Anonymizer, now: int) -> int:
     """On the hour, so that histories uploaded at about the same time meet in one release."""
     return grid.round_up(now + server.settings.delay, HOUR)
+
+
+def expiry(now: int) -> int:
+    """Stays are dropped on the hour, and this keeps that within the retention period."""
+    return grid.round_down(now + RETENTION, HOUR)
 
 
 def admit(records: RecordStore, owners: Mapping[int, people.Person], upload: ExactStays, ready_at: Ints) -> Ints:
@@ -95,8 +100,7 @@ def _as_waiting(owners: Mapping[int, people.Person], upload: ExactStays, ready_a
     stays["k"] = [owner.k for owner in owner_of_each]
     stays["finest_zoom"] = [owner.finest_zoom for owner in owner_of_each]
     stays["ready_at"] = ready_at
-    # Stays are dropped on the hour, and this keeps that within the retention period.
-    stays["expires_at"] = grid.round_down(now + RETENTION, HOUR)
+    stays["expires_at"] = expiry(now)
     return stays
 
 

@@ -46,7 +46,7 @@ def _owners_of_new_stays(connection: sa.Connection) -> tuple[list[int], Ints]:
 
 
 def _examine(server: Anonymizer, connection: sa.Connection, owners: list[int]) -> None:
-    records = RecordStore(connection, server.sealer, server.clock())
+    records = RecordStore(connection, server.sealer, server.clock(), server.clock.at_least())
     is_owned = among(connection, waiting_stays.c.person, owners)
     loaded = waiting.load(connection, server.sealer, is_owned)
     stays = loaded.stays

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from anonymizer import (
     detection,
+    future_times,
     outbox,
     outcomes,
     people,
@@ -97,10 +98,12 @@ def _release_in(
     cloaks = climb(ready, server.settings.ladder, ended_by)
 
     released_rows = ready_rows[cloaks.stay]
-    is_expired = stays["expires_at"] <= now
+    is_expired = stays["expires_at"] <= server.clock.at_least()
     is_expired[released_rows] = False
     finished_ids = np.concatenate([loaded.ids[released_rows], loaded.ids[is_expired], loaded.unreadable_ids])
     waiting.delete(connection, finished_ids.tolist())
+    is_left = ~np.isin(loaded.ids, finished_ids)
+    future_times.correct_stays(server, connection, loaded.ids[is_left], stays[is_left])
     outcomes.add_for_people(connection, stays["person"][released_rows], "released", "in_a_crowd")
     outcomes.add_for_people(connection, stays["person"][is_expired], "dropped", "no_crowd")
     outcomes.add_for_people(connection, loaded.unreadable_owners, "dropped", "unreadable")

@@ -30,6 +30,8 @@ class RecordStore:
     connection: sa.Connection
     sealer: Sealer
     now: int
+    at_least: int | None = None
+    """If the clock may be fast, the time that has surely come. Entries expire by that."""
 
     def load(self, kind: RecordKind, people: Sequence[int], periods: range | None = None) -> Records:
         """These people's entries that have not expired, by person and then in the order in which they were saved."""
@@ -40,7 +42,8 @@ class RecordStore:
         # What was sealed under another secret gives no entries.
         content = b"".join(self.sealer.open("records", person, sealed) or b"" for person, sealed in rows)
         entries = np.frombuffer(content, dtype=kind.layout)
-        return entries[entries["expires_at"] > self.now]
+        expired_by = self.now if self.at_least is None else self.at_least
+        return entries[entries["expires_at"] > expired_by]
 
     def save(self, kind: RecordKind, entries: Records) -> None:
         """Put the entries in place of what is stored for each person and period among them."""

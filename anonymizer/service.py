@@ -6,6 +6,7 @@ from starlette.types import Scope
 
 from anonymizer import (
     delivery,
+    future_times,
     outbox,
     release,
     retention,
@@ -20,6 +21,7 @@ from anonymizer.context import Anonymizer
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import basic_password, bearer_token
 from hereabouts_infra.http.gate import RequestLimits
+from hereabouts_infra.runtime import clock_job
 from hereabouts_infra.runtime.jobs import Task, Worker
 from hereabouts_infra.runtime.tokens import digest
 
@@ -63,8 +65,9 @@ def build_worker(server: Anonymizer) -> Worker:
     startup.prepare(server)
     server.journal.require_writable()
     tasks = {
-        "release": Task(lambda: release.release(server), every=60),
+        clock_job.KIND: clock_job.task(server, lambda now: future_times.correct(server, now)),
+        "release": Task(lambda: release.release(server), every=60, acts_on_the_time=True),
         "deliver": Task(delivery.DeliveryJob(server), every=2),
-        "retention": Task(lambda: retention.expire(server), every=60),
+        "retention": Task(lambda: retention.expire(server), every=60, acts_on_the_time=True),
     }
     return Worker(server.database, server.clock, tasks)

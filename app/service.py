@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from starlette.types import Scope
 
-from app import consequences, retention
+from app import consequences, future_times, retention
 from app.blocks import routes as blocks
 from app.changes import routes as changes
 from app.console import routes as console
@@ -35,6 +35,7 @@ from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.errors import Invalid
 from hereabouts_infra.http.gate import RequestLimits
+from hereabouts_infra.runtime import clock_job
 from hereabouts_infra.runtime.jobs import Task, Worker
 from hereabouts_infra.runtime.tokens import digest
 
@@ -117,12 +118,13 @@ def build_api(server: App) -> FastAPI:
 def build_worker(server: App) -> Worker:
     consequences.attach(server.database, server.clock, server.journal)
     tasks = {
-        "retention": Task(lambda: retention.expire(server), every=DAY),
+        clock_job.KIND: clock_job.task(server, partial(future_times.correct, server)),
+        "retention": Task(lambda: retention.expire(server), every=DAY, acts_on_the_time=True),
         "ties": Task(
             lambda method=server.settings.tie_method, full=False: rebuild(server, method, full),
             every=server.settings.tie_rebuild_hours * HOUR,
         ),
-        "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60),
-        "waves": Task(lambda: following_up.follow_up(server), every=10),
+        "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60, acts_on_the_time=True),
+        "waves": Task(lambda: following_up.follow_up(server), every=10, acts_on_the_time=True),
     }
     return Worker(server.database, server.clock, tasks)

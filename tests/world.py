@@ -116,12 +116,13 @@ def keys_with_the_usual_secret():
 
 
 class World:
-    def __init__(self, urls, app=None, anonymizer=None, keys=None, now=NOON):
+    def __init__(self, urls, app=None, anonymizer=None, keys=None, now=NOON, clock=None):
+        self.clock = clock or (lambda: self.now)
         self.now, self.urls, self.keys, self._running = now, urls, keys or keys_with_the_usual_secret(), ExitStack()
         self.http = self._running.enter_context(httpx.Client(trust_env=False, timeout=60, verify=False))
         self.app, self.app_url = self.app_replica(**app or {})
         settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}
-        self.anonymizer = Anonymizer(AnonymizerSettings(**settings | (anonymizer or {})), lambda: self.now)
+        self.anonymizer = Anonymizer(AnonymizerSettings(**settings | (anonymizer or {})), self.clock)
         self._running.enter_context(closing(self.anonymizer))
         self._watch(self.anonymizer.database)
         self.anonymizer_url = self.host(anonymizer_service.build_api(self.anonymizer))
@@ -131,7 +132,7 @@ class World:
         self.courier = self.at_app(settings["delivery_key"])
 
     def app_replica(self, **settings):
-        app = App(AppSettings(**self.keys["app"], database_url=self.urls["app"], **settings), lambda: self.now)
+        app = App(AppSettings(**self.keys["app"], database_url=self.urls["app"], **settings), self.clock)
         self._running.enter_context(closing(app))
         self._watch(app.database)
         return app, self.host(app_service.build_api(app))

@@ -77,7 +77,7 @@ class MapPublisher:
 
     def _may_draw(self, connection: sa.Connection, latest: Row | None) -> bool:
         settings = self._server.settings
-        if latest and self._server.clock() < latest.drawn_at + settings.map_period_days * DAY:
+        if latest and self._server.clock.at_least() < latest.drawn_at + settings.map_period_days * DAY:
             return False
         return _spent(connection) + settings.map_epsilon <= settings.map_budget + _ROUNDING_ERROR
 

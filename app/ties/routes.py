@@ -10,11 +10,10 @@ from app.users.store import User
 from app.users.turns import COSTLY
 from hereabouts_core.social import Tie, Ties
 from hereabouts_core.wire import Label, to_time
-from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
-from hereabouts_infra.runtime.jobs import enqueue
+from hereabouts_infra.runtime.jobs import enqueue_unless_waiting
 from hereabouts_infra.runtime.tables import jobs
 
 router = APIRouter(prefix="/v1", tags=["ties"], responses=problems(401, 403, 404))
@@ -71,12 +70,7 @@ def start_rebuild(
     body = body or NewRebuild()
     method = body.method or server.settings.tie_method
     with server.database.write() as connection:
-        lock(connection, "queued_rebuilds")
-        not_begun = sa.select(jobs).filter_by(kind="ties", status="queued", attempts=0)
-        for job in connection.execute(not_begun.where(jobs.c.run_at <= server.clock())).all():
-            if job.arguments == {"method": method, "full": body.full}:
-                return Rebuild(id=job.id, status="queued")
-        job_id = enqueue(connection, "ties", server.clock(), method=method, full=body.full)
+        job_id = enqueue_unless_waiting(connection, "ties", server.clock.at_least(), method=method, full=body.full)
     return Rebuild(id=job_id, status="queued")
 
 

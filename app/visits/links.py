@@ -26,7 +26,7 @@ _ERASURES_PER_RECEIPT = 1000  # the rest go with later receipts
 
 def link(server: App, member: int, link_code: str) -> User:
     """Linking again to the same pseudonym changes nothing, so a retry is safe."""
-    now = server.clock()
+    now = server.clock.at_least()
     code = _verify(server, link_code, now)
     pseudonym_hash = digest(code.pseudonym)
     with server.database.write() as connection:

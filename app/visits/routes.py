@@ -61,7 +61,7 @@ def delete_visits(call: Caller, user_id: UserInPath, asked: AskedRange) -> Delet
     """
     server = call.server
     user = call.acting_for(user_id)
-    now = server.clock()
+    now = asked.time_of_deleting(server.clock)
     with server.database.write() as connection:
         users.get(connection, user.member)  # 404 if they were erased meanwhile
         deleted = store.delete_on_request(connection, user.member, asked, now)

@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from hereabouts_infra.http.job_gauges import job_gauges
 from hereabouts_infra.runtime.server import Server
-from hereabouts_infra.runtime.tables import jobs
 
 Gauges = Callable[[sa.Connection, int], Mapping[str, tuple[str, float]]]
 """Given a connection and the time, each gauge's meaning and value by its name."""
@@ -52,18 +52,8 @@ class Metrics:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         now = self._server.clock()
         with self._server.database.read() as connection:
-            scheduled = connection.execute(sa.select(jobs).where(jobs.c.id == jobs.c.kind)).all()
+            shared_gauges = list(job_gauges(connection, self._server.clock))
             gauges = self._gauges(connection, now)
-        late = GaugeMetricFamily(
-            "hereabouts_job_late_seconds", "How long a scheduled job has been due.", labels=["kind"]
-        )
-        failing = GaugeMetricFamily(
-            "hereabouts_job_failing", "1 if a scheduled job's last run failed.", labels=["kind"]
-        )
-        for job in scheduled:
-            late.add_metric([job.kind], max(now - job.run_at, 0))
-            failing.add_metric([job.kind], 0 if job.error is None else 1)
-        yield late
-        yield failing
+        yield from shared_gauges
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"hereabouts_{name}", meaning, value)

@@ -5,9 +5,10 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, Query
 from pydantic import AwareDatetime
 
-from hereabouts_core.limits import CLOCK_SKEW, EARLIEST_CLOAK_TIME
+from hereabouts_core.limits import CLOCK_SKEW, DAY, EARLIEST_CLOAK_TIME
 from hereabouts_core.wire import to_seconds
-from hereabouts_infra.http.errors import Invalid
+from hereabouts_infra.http.errors import Invalid, Unavailable
+from hereabouts_infra.runtime.clock import SteadyClock
 
 
 class TimeRange(NamedTuple):
@@ -18,6 +19,13 @@ class TimeRange(NamedTuple):
         """The part that is not in the future. "Everything" is asked for with a range that never ends."""
         past = TimeRange(max(self.since, EARLIEST_CLOAK_TIME), min(self.until, now + CLOCK_SKEW))
         return past if past.since < past.until else None
+
+    def time_of_deleting(self, clock: SteadyClock) -> int:
+        """The time for `so_far`. A deleted range stays empty for good, so no clock that may be days fast ends it."""
+        now = clock()
+        if self.until > now + CLOCK_SKEW and now > clock.at_least() + DAY:
+            raise Unavailable("to: the server is not yet sure of the time; give the present, or retry in five minutes")
+        return now
 
 
 async def _time_range(

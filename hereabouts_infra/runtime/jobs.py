@@ -1,7 +1,9 @@
 """Jobs leased from a table, so that any number of workers share them and a crash loses none."""
 
+import os
 import signal
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,19 +11,26 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from hereabouts_core.limits import DAY
+from hereabouts_core.limits import DAY, HOUR
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert
+from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import Row
-from hereabouts_infra.runtime.clock import Clock
+from hereabouts_infra.runtime.clock import FAR_AHEAD, Clock, as_steady
 from hereabouts_infra.runtime.logs import kind_of, log, log_event
 from hereabouts_infra.runtime.tables import jobs
 
 LEASE_SECONDS = 15
 MOST_ATTEMPTS = 3
+STOP_SECONDS = 20
+"""How long the jobs in hand may take after SIGTERM. Compose kills after 30."""
+MOST_FINISHED_JOBS = 10_000
+"""Kept, so that their outcome can be looked up. It is one a minute for the week that they are kept."""
+_LONGEST_WAIT_OF_A_ONE_OFF = HOUR
+"""No job is queued further ahead than the rebuild that an hour's erasures share."""
 _RENEWALS_A_LEASE = 4
 _POLL_SECONDS = 0.25
-_PAUSE_WITHOUT_A_DATABASE = 2
+_PAUSE_AFTER_A_FAILED_POLL = 2
 _PAUSE_AFTER_FAILED_ATTEMPTS = 10
 """A scheduled job that has failed all its attempts starts over after this many seconds, at the latest."""
 _FINISHED_JOBS_KEPT = 7 * DAY
@@ -33,6 +42,8 @@ class Task:
     """Takes the job's arguments. It may run twice if a worker dies, and may return facts to keep and log."""
     every: int | None = None
     """Seconds from the end of one scheduled run to the start of the next."""
+    acts_on_the_time: bool = False
+    """It releases, expires or closes what is due, so it waits while the clock is in doubt."""
 
 
 def enqueue(connection: sa.Connection, kind: str, run_at: int, job_id: str | None = None, **arguments: object) -> str:
@@ -43,31 +54,58 @@ def enqueue(connection: sa.Connection, kind: str, run_at: int, job_id: str | Non
     return job_id
 
 
+def enqueue_unless_waiting(connection: sa.Connection, kind: str, now: int, **arguments: object) -> str:
+    """For jobs that callers ask for. One like it that is due and has never started will do, which bounds the queue."""
+    lock(connection, "job_queue")
+    is_unstarted = (jobs.c.id != jobs.c.kind) & (jobs.c.attempts == 0)
+    waiting = sa.select(jobs).where(jobs.c.kind == kind, is_unstarted, jobs.c.run_at <= now + FAR_AHEAD)
+    for job in connection.execute(waiting).all():
+        if job.arguments == arguments:
+            return str(job.id)
+    return enqueue(connection, kind, now, None, **arguments)
+
+
+def started_at(job: Row) -> int | None:
+    """A lease is the time of its claim, a space and a random part. Not every release has written the time."""
+    claimed_at, _, _ = job.lease.rpartition(" ")
+    return int(claimed_at) if claimed_at else None
+
+
 class Worker:
     def __init__(self, database: Database, clock: Clock, tasks: Mapping[str, Task]) -> None:
         self.database = database
-        self.clock = clock
+        self.clock = as_steady(clock)
         self.tasks = tasks
         with database.write() as connection:
             for kind, task in tasks.items():
                 if task.every:
-                    enqueue(connection, kind, clock(), job_id=kind)
+                    enqueue(connection, kind, self.clock.at_least(), job_id=kind)
 
     def run_until_signalled(self) -> None:
-        """Run jobs until SIGINT or SIGTERM, then finish those in hand."""
+        """Run jobs until SIGINT or SIGTERM, then finish those in hand, or end the process without them."""
         stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())
         log_event("working", jobs=list(self.tasks))
-        self.run_until(stop)
+        unfinished = self.run_until(stop)
+        if unfinished:
+            log.error("stopped without finishing", extra={"facts": {"jobs": unfinished}})
+            os._exit(1)  # an ordinary exit would wait for their threads; their leases end, and they run again
 
-    def run_until(self, stop: threading.Event) -> None:
-        """Give each kind of job a thread, so that a long one does not hold up the others."""
-        threads = [threading.Thread(target=self._poll, args=(kind, stop)) for kind in self.tasks]
+    def run_until(self, stop: threading.Event) -> list[str]:
+        """Give each kind of job a thread, so that none holds up the others. Return the kinds that would not stop."""
+        threads = [
+            threading.Thread(target=self._poll, args=(kind, stop), name=kind, daemon=True) for kind in self.tasks
+        ]
         for thread in threads:
             thread.start()
+        # Polled, since a signal's handler that sets the event would deadlock if this thread held the event's lock.
+        while not stop.is_set():
+            threading.Event().wait(_POLL_SECONDS)
+        deadline = time.monotonic() + STOP_SECONDS
         for thread in threads:
-            thread.join()
+            thread.join(max(deadline - time.monotonic(), 0))
+        return [thread.name for thread in threads if thread.is_alive()]
 
     def run_due(self) -> None:
         for kind in self.tasks:
@@ -76,6 +114,8 @@ class Worker:
 
     def run_one(self, kind: str) -> bool:
         """Run a job of this kind if one is due, and return whether one was."""
+        if self.tasks[kind].acts_on_the_time and self.clock.is_in_doubt():
+            return False
         job = self._claim(kind)
         if job is None:
             return False
@@ -85,11 +125,11 @@ class Worker:
         try:
             with self._renewing(job):
                 result = self.tasks[kind].run(**job.arguments)
+            self._finish(job, result, None)  # a result that cannot be stored fails the attempt
         except Exception as error:
             log.error(f"{kind} failed", exc_info=error)
             self._finish(job, None, kind_of(error))
         else:
-            self._finish(job, result, None)
             if result and any(result.values()):
                 log_event(kind, **result)
         return True
@@ -99,20 +139,31 @@ class Worker:
             try:
                 if not self.run_one(kind):
                     stop.wait(_POLL_SECONDS)
-            except sa.exc.SQLAlchemyError as error:
-                log.error("cannot reach the jobs table", exc_info=error)
-                stop.wait(_PAUSE_WITHOUT_A_DATABASE)
+            except BaseException as error:  # even SystemExit, which would end only this thread, and without a word
+                log.error(f"cannot run {kind} jobs", exc_info=error)
+                stop.wait(_PAUSE_AFTER_A_FAILED_POLL)
 
     def _claim(self, kind: str) -> Row | None:
-        now = self.clock()
-        due = sa.select(jobs.c.id).where(jobs.c.kind == kind, jobs.c.run_at <= now).order_by(jobs.c.run_at).limit(1)
+        now = self.clock.at_least()
+        is_due = (jobs.c.run_at <= now) | self._is_too_far_ahead(kind)
+        due = sa.select(jobs.c.id).where(jobs.c.kind == kind, is_due).order_by(jobs.c.run_at).limit(1)
         with self.database.read() as connection:
             if connection.scalar(due) is None:
                 return None
         claim = jobs.update().where(jobs.c.id == due.with_for_update(skip_locked=True).scalar_subquery())
         values = {"status": "running", "run_at": now + LEASE_SECONDS, "attempts": jobs.c.attempts + 1}
+        lease = f"{now} {uuid.uuid4().hex}"
         with self.database.write() as connection:
-            return connection.execute(claim.values(**values, lease=uuid.uuid4().hex).returning(jobs)).first()
+            return connection.execute(claim.values(**values, lease=lease).returning(jobs)).first()
+
+    def _is_too_far_ahead(self, kind: str) -> sa.ColumnElement[bool]:
+        """Whether a job waits longer than any can, as when a fast clock has scheduled or leased it."""
+        longest_wait = sa.case(
+            (jobs.c.status == "running", LEASE_SECONDS),
+            (jobs.c.id == jobs.c.kind, self.tasks[kind].every or 0),
+            else_=_LONGEST_WAIT_OF_A_ONE_OFF,
+        )
+        return jobs.c.run_at - longest_wait > self.clock.at_least() + FAR_AHEAD
 
     @contextmanager
     def _renewing(self, job: Row) -> Iterator[None]:
@@ -121,8 +172,8 @@ class Worker:
         def renew() -> None:
             while not done.wait(LEASE_SECONDS / _RENEWALS_A_LEASE):
                 try:
-                    self._update(job, run_at=self.clock() + LEASE_SECONDS)
-                except sa.exc.SQLAlchemyError as error:
+                    self._update(job, run_at=self.clock.at_least() + LEASE_SECONDS)
+                except Exception as error:
                     log.error("cannot renew a lease", exc_info=error)
 
         thread = threading.Thread(target=renew, daemon=True)
@@ -134,7 +185,7 @@ class Worker:
             thread.join()
 
     def _finish(self, job: Row, result: Mapping[str, object] | None, error: str | None) -> None:
-        now = self.clock()
+        now = self.clock.at_least()
         outcome = {"result": result, "error": error, "finished_at": now, "lease": None}
         every = self.tasks[job.kind].every
         is_scheduled = job.id == job.kind
@@ -148,9 +199,11 @@ class Worker:
             self._delete_old_jobs(now)
 
     def _delete_old_jobs(self, now: int) -> None:
-        is_old = jobs.c.run_at.is_(None) & (jobs.c.finished_at < now - _FINISHED_JOBS_KEPT)
+        is_finished = jobs.c.run_at.is_(None)
+        is_old = is_finished & (jobs.c.finished_at < now - _FINISHED_JOBS_KEPT)
+        surplus = sa.select(jobs.c.id).where(is_finished).order_by(jobs.c.finished_at.desc()).offset(MOST_FINISHED_JOBS)
         with self.database.write() as connection:
-            connection.execute(jobs.delete().where(is_old))
+            connection.execute(jobs.delete().where(is_old | jobs.c.id.in_(surplus)))
 
     def _update(self, job: Row, **values: object) -> None:
         """A worker whose lease has passed to another changes nothing."""

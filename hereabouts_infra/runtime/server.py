@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.runtime.clock import Clock
+from hereabouts_infra.runtime.clock import Clock, as_steady
 from hereabouts_infra.runtime.journal import Journal
 from hereabouts_infra.runtime.keys import KeyRing
 from hereabouts_infra.runtime.settings import ServerSettings
@@ -14,9 +14,9 @@ Instance = TypeVar("Instance")
 
 
 class Server:
-    def __init__(self, party: str, settings: ServerSettings, clock: Clock) -> None:
+    def __init__(self, party: str, settings: ServerSettings, clock: Clock | None) -> None:
         database_url = settings.database_url.get_secret_value()
-        self.clock = clock
+        self.clock = as_steady(clock)
         self.database = Database(database_url)
         self.journal = Journal(party, database_url, settings.journal_folder)
         self.keys = KeyRing(self.database)

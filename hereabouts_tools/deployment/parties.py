@@ -16,7 +16,8 @@ from urllib.parse import quote
 
 from hereabouts_infra.db import migrations
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.runtime import logs
+from hereabouts_infra.runtime import clock_job, logs
+from hereabouts_infra.runtime.clock import SteadyClock
 from hereabouts_infra.runtime.jobs import Worker
 from hereabouts_infra.runtime.journal import Journal, folder_setting
 from hereabouts_infra.runtime.settings import ServerSettings, from_environment
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 class _Party:
     settings: ServerSettings
     database: Database
+    clock: SteadyClock
     api: "Callable[[], FastAPI]"
     worker: Callable[[], Worker]
 
@@ -109,6 +111,8 @@ def _start(name: str, supervised: bool) -> _Party:
     party = _app() if name == "app" else _anonymizer()
     logs.configure(party.settings.log_level)
     migrations.require_current(party.database, name)
+    party.clock.resume_from(clock_job.last_time_seen(party.database))
+    threading.Thread(target=party.clock.watch, daemon=True).start()
     return party
 
 
@@ -124,7 +128,9 @@ def _app() -> _Party:
     from app.settings import AppSettings
 
     server = App(from_environment(AppSettings))
-    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))
+    return _Party(
+        server.settings, server.database, server.clock, lambda: build_api(server), lambda: build_worker(server)
+    )
 
 
 def _anonymizer() -> _Party:
@@ -133,4 +139,6 @@ def _anonymizer() -> _Party:
     from anonymizer.settings import AnonymizerSettings
 
     server = Anonymizer(from_environment(AnonymizerSettings))
-    return _Party(server.settings, server.database, lambda: build_api(server), lambda: build_worker(server))
+    return _Party(
+        server.settings, server.database, server.clock, lambda: build_api(server), lambda: build_worker(server)
+    )

@@ -1,12 +1,18 @@
+import signal
+import sys
 import threading
 from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
+from hereabouts_core.limits import DAY, HOUR
 from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime import jobs as job_queue
 from hereabouts_infra.runtime.jobs import LEASE_SECONDS, MOST_ATTEMPTS, Task, Worker, enqueue
 from hereabouts_infra.runtime.tables import jobs
+from tests.processes import Process
+from tests.world import wait_for
 
 
 @pytest.fixture
@@ -59,3 +65,86 @@ def test_a_failing_job_is_retried_then_given_up_without_its_message(database):
     for now in range(0, 600, 60):
         Worker(database, lambda now=now: now, {"job": Task(fail)}).run_due()
     assert (len(attempts), statuses(database)) == (MOST_ATTEMPTS, [("failed", "ValueError")])
+
+
+@pytest.mark.parametrize("result", [{"figure": object()}, {"figures": {1, 2}}])
+def test_a_result_that_cannot_be_stored_fails_the_job(database, result):
+    with database.write() as connection:
+        enqueue(connection, "job", 0)
+    for now in range(0, 600, 60):
+        Worker(database, lambda now=now: now, {"job": Task(lambda: result)}).run_due()
+    ((status, error),) = statuses(database)
+    assert status == "failed"
+    assert "Error" in error
+
+
+@pytest.mark.parametrize("error", [MemoryError, SystemExit])
+def test_polling_outlives_any_exception_and_logs_it(database, monkeypatch, caplog, error):
+    monkeypatch.setattr(job_queue, "_PAUSE_AFTER_A_FAILED_POLL", 0)
+    stop = threading.Event()
+    errors = []
+
+    def clock():
+        if errors:
+            raise errors.pop()
+        return 0
+
+    worker = Worker(database, clock, {"job": Task(stop.set, every=60)})
+    errors.append(error)
+    giving_up = threading.Timer(10, stop.set)
+    giving_up.start()
+    assert worker.run_until(stop) == []
+    giving_up.cancel()
+    assert "cannot run job jobs" in caplog.text
+    with database.read() as connection:
+        assert connection.scalar(sa.select(jobs.c.finished_at)) == 0
+
+
+def test_what_a_fast_clock_scheduled_or_leased_is_due_at_once(database):
+    ran = []
+    tasks = {"scheduled": Task(lambda: ran.append("scheduled"), every=DAY), "job": Task(lambda name: ran.append(name))}
+    Worker(database, lambda: 30 * DAY, tasks).run_due()
+    with database.write() as connection:
+        enqueue(connection, "job", 30 * DAY, name="queued")
+        enqueue(connection, "job", HOUR, name="rightly waiting")
+        enqueue(connection, "job", HOUR, "leased", name="leased")
+        connection.execute(jobs.update().where(jobs.c.id == "leased").values(status="running", lease="old"))
+    Worker(database, lambda: 0, tasks).run_due()
+    assert ran == ["scheduled", "scheduled", "leased", "queued"]
+
+
+def test_only_so_many_finished_jobs_are_kept(database, monkeypatch):
+    monkeypatch.setattr(job_queue, "MOST_FINISHED_JOBS", 2)
+    for now in range(4):
+        with database.write() as connection:
+            enqueue(connection, "job", now, f"job {now}")
+        Worker(database, lambda now=now: now, {"job": Task(dict)}).run_due()
+    with database.read() as connection:
+        assert set(connection.scalars(sa.select(jobs.c.id))) == {"job 2", "job 3"}
+
+
+HANGING_WORKER = """
+import sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime import clock, jobs, logs
+
+def hang():
+    print("hanging", flush=True)
+    ThreadPoolExecutor().submit(threading.Event().wait).result()
+
+logs.configure("info")
+jobs.STOP_SECONDS = 0.2
+jobs.Worker(Database(sys.argv[1]), clock.system_clock, {"hang": jobs.Task(hang, every=1)}).run_until_signalled()
+"""
+
+
+def test_sigterm_ends_a_worker_whose_job_hangs(sqlite_databases, tmp_path):
+    log = tmp_path / "log"
+    with closing(
+        Process([sys.executable, "-c", HANGING_WORKER, sqlite_databases.migrated()["app"]], {}, log)
+    ) as worker:
+        wait_for(lambda: "hanging" in log.read_text())
+        worker.running.send_signal(signal.SIGTERM)
+        assert worker.running.wait(10) == 1
+    assert '"stopped without finishing","jobs":["hang"]' in log.read_text()
