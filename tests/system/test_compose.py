@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import ssl
 import subprocess
 import sys
@@ -111,6 +112,26 @@ def test_the_proxy_bounds_a_slow_client_but_outwaits_the_api_and_the_commands(ca
     assert all(0 < limit < HOUR for limit in seconds.values())
     assert seconds["read"] > seconds["read_header"] + PATIENCE_SECONDS
     assert seconds["write"] > remote._TIMEOUT_SECONDS
+
+
+@pytest.mark.usefixtures("caddy_http")
+def test_a_body_that_the_proxy_gives_up_on_is_not_acknowledged(tmp_path):
+    hasty = (ROOT / "deploy/Caddyfile").read_text().replace("read_body 90s", "read_body 1s")
+    (tmp_path / "Caddyfile").write_text(hasty)
+    port = free_port()
+    with socket.create_server(("127.0.0.1", 0)) as silent_api:
+        env = {
+            "SITE": f"http://127.0.0.1:{port}",
+            "UPSTREAM": f"127.0.0.1:{silent_api.getsockname()[1]}",
+            "XDG_DATA_HOME": str(tmp_path),
+            "XDG_CONFIG_HOME": str(tmp_path),
+        }
+        line = ["caddy", "run", "--config", tmp_path / "Caddyfile"]
+        with closing(Process(line, env, tmp_path / "proxy.log")) as proxy:
+            wait_for(lambda: "serving initial configuration" in proxy.log.read_text(), pause=0.05)
+            with socket.create_connection(("127.0.0.1", port), timeout=20) as client:
+                client.sendall(b"POST /v1/owntracks HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r\n\r\n{")
+                assert client.recv(100).startswith(b"HTTP/1.1 50")
 
 
 def test_the_proxy_offers_no_protocol_whose_port_is_not_published(services, caddy_http):
