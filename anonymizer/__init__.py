@@ -16,10 +16,11 @@ What is stored:
     sealing           encryption under the anonymizer's secret
     tables            every table and column
     context           the settings, database, sealer and app client of one process
-    state             three numbers about the anonymizer itself
+    state             a few numbers about the anonymizer itself
     outcomes          counts of what became of each person's stays and fixes
     waiting           sealed stays that wait for a crowd
     waiting_fixes     sealed fixes that wait to be read for stays
+    backlog           a great many of one person's fixes, gone through a few days at a time
     sealed_records    sealed arrays that are remembered about a person, and expire
     repeats           the records by which a retry, an overlap or a deleted time is recognised
     protected_layers  the stored outlines of protected places
@@ -32,6 +33,7 @@ Who takes part:
     enrolment         tickets, recovery codes and link codes
 
 The way of a position, from upload to delivery:
+    isolation         skipping the person or the area for which a step fails
     intake            judging and storing stays
     fixes             judging and storing fixes
     detection         finding the stays in fixes

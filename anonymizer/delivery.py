@@ -15,15 +15,12 @@ from pydantic_core import from_json, to_json
 from anonymizer import outbox, people, set_aside, state
 from anonymizer.context import Anonymizer
 from hereabouts_core.deliveries import DeliveryReceipt
-from hereabouts_core.limits import MINUTE
 from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
 
 _SECONDS_BETWEEN_EMPTY_DELIVERIES = 15
 _MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500}
 """Any other failure, such as a wrong key or a busy app, would meet every delivery alike."""
-_RETRY_AFTER = 5 * MINUTE
-"""For what is tried again unasked: notices of erasures, and crowds on which the app failed with a 500."""
 
 
 class Undeliverable(Reportable):
@@ -145,7 +142,7 @@ class _Sender:
         """`crowds` is empty for a notice of erasures."""
         now = self._server.clock()
         is_final = bool(crowds) and status != HTTPStatus.INTERNAL_SERVER_ERROR
-        retry_at = None if is_final else now + _RETRY_AFTER
+        retry_at = None if is_final else now + set_aside.RETRY_AFTER
         with self._server.database.write() as connection:
             if crowds:
                 outbox.keep_only(self._server, connection, entry, crowds)

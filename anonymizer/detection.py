@@ -1,14 +1,13 @@
 """Turning the fixes that have waited long enough into stays, many people to a transaction."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import intake, outcomes, people, waiting_fixes
+from anonymizer import backlog, intake, isolation, outcomes, people, waiting, waiting_fixes
 from anonymizer.admission import Verdict
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
@@ -17,7 +16,7 @@ from anonymizer.sealed_records import RecordStore
 from anonymizer.tables import fix_batches
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.stays import THRESHOLDS, Fixes, find_stays
-from hereabouts_infra.db.queries import among, fetch_columns
+from hereabouts_infra.db.queries import fetch_columns
 
 _FIXES_A_TRANSACTION = 100_000
 _PEOPLE_A_TRANSACTION = 200  # each takes one of PostgreSQL's few thousand locks
@@ -26,34 +25,94 @@ _PEOPLE_A_TRANSACTION = 200  # each takes one of PostgreSQL's few thousand locks
 def find_all_stays(server: Anonymizer, *, everything: bool) -> int:
     """Read the fixes that are ready or, for the operator, all of them. Return how many stays they held."""
     now = server.clock()
-    query = sa.select(*fix_batches.c["person", "count"])
-    if not everything:
-        query = query.where(fix_batches.c.ready_at <= now)
     with server.database.read() as connection:
-        batch_owners, batch_sizes = fetch_columns(connection, query)
-    # Added up here, since for a GROUP BY SQLite would walk through all that waits.
-    owners, owner_of_batch = np.unique(batch_owners, return_inverse=True)
-    fix_counts = np.bincount(owner_of_batch, weights=batch_sizes)
+        owners = _people_to_read(connection, now, everything)
+        sizes = waiting_fixes.sizes(connection, owners.tolist())
+    stay_counts = []
 
-    stay_count = 0
-    for part in batches(fix_counts, _FIXES_A_TRANSACTION, about_rows=_PEOPLE_A_TRANSACTION):
-        with server.database.write() as connection:
-            stay_count += _find_stays(server, connection, owners[part].tolist(), now, everything)
+    def read_together(numbers: list[int]) -> None:
+        stay_counts.append(_read_together(server, numbers, now, everything))
+
+    def read_backlog(numbers: list[int]) -> None:
+        with suppress(backlog.Changed):  # the next run takes up what is left
+            stay_counts.extend(_read_backlog(server, numbers[0], now, everything))
+
+    skipped = []
+    is_large = sizes > backlog.LARGE
+    usual_owners = owners[~is_large]
+    for part in batches(sizes[~is_large], _FIXES_A_TRANSACTION, about_rows=_PEOPLE_A_TRANSACTION):
+        skipped += isolation.run_or_skip("detection", usual_owners[part].tolist(), read_together)
+    for person in owners[is_large].tolist():
+        skipped += isolation.run_or_skip("detection", [person], read_backlog)
+    isolation.count_skipped(server, "detection_failures", skipped)
     if len(owners):
         server.database.scrub()
-    return stay_count
+    return sum(stay_counts)
 
 
-def _find_stays(server: Anonymizer, connection: sa.Connection, numbers: list[int], now: int, everything: bool) -> int:
+def _people_to_read(connection: sa.Connection, now: int, everything: bool) -> Ints:
+    """The fixes of someone with no room for more stays go on waiting."""
+    query = sa.select(fix_batches.c.person)
+    if not everything:
+        query = query.where(fix_batches.c.ready_at <= now)
+    # Made distinct here, since for that SQLite would walk through all that waits.
+    owners = np.unique(fetch_columns(connection, query)[0])
+    return owners[~np.isin(owners, list(waiting.people_with_no_room(connection, owners.tolist())))]
+
+
+def _read_together(server: Anonymizer, numbers: list[int], now: int, everything: bool) -> int:
+    with server.database.write() as connection:
+        owners = people.lock_all(connection, numbers)
+        to_read = _batches_to_read(server, connection, numbers, now, everything)
+        taken = waiting_fixes.take_out(connection, server.sealer, to_read.ids.tolist())
+        if not taken:
+            return 0
+        return _find_stays(server, connection, owners, taken, now, _settled_until(server, now, everything))
+
+
+def _read_backlog(server: Anonymizer, person: int, now: int, everything: bool) -> Iterator[int]:
+    """A transaction for each window, which yields how many stays it found. The last one deletes the batches.
+
+    Each leaves its tail and its read ranges as any reading does, so one that is cut short is taken up again later.
+    """
+    with server.database.read() as connection:
+        to_read = _batches_to_read(server, connection, [person], now, everything)
+    if not len(to_read.ids):
+        return
+    uploads = to_read.take(~to_read.is_tail)
+    waiting_backlog = backlog.Backlog(server, person, uploads)
+    for window in waiting_backlog.windows():
+        with server.database.write() as connection:
+            owners = people.lock_all(connection, [person])
+            if not owners or waiting.people_with_no_room(connection, [person]):
+                return
+            waiting_backlog.require_unchanged(connection)
+            fixes, unreadable = waiting_fixes.take_out_tail(connection, server.sealer, person)
+            if window.complete_until == math.inf:
+                waiting_fixes.delete(connection, uploads.ids.tolist())
+                unreadable += waiting_backlog.unreadable
+            taken = {person: waiting_fixes.Taken(np.concatenate([fixes, window.fixes]), unreadable)}
+            complete_until = min(window.complete_until, _settled_until(server, now, everything))
+            stay_count = _find_stays(server, connection, owners, taken, now, complete_until)
+        yield stay_count
+
+
+def _settled_until(server: Anonymizer, now: int, everything: bool) -> float:
+    """No straggler is expected that is dated up to this."""
+    return math.inf if everything else now - server.settings.fix_wait
+
+
+def _find_stays(
+    server: Anonymizer,
+    connection: sa.Connection,
+    owners: Mapping[int, people.Person],
+    taken: Mapping[int, waiting_fixes.Taken],
+    now: int,
+    complete_until: float,
+) -> int:
     """Replace these people's fixes by their stays, and by the tail of any stay that is still open."""
-    owners = people.lock_all(connection, numbers)
-    batch_ids = _batches_to_read(server, connection, numbers, now, everything)
-    taken = waiting_fixes.take_out(connection, server.sealer, batch_ids)
-    if not taken:
-        return 0
     records = RecordStore(connection, server.sealer, now, server.clock.at_least())
     read_ranges = ReadRanges(records, list(taken))
-    complete_until = math.inf if everything else now - server.settings.fix_wait
 
     stays_by_person = []
     tails = []
@@ -79,25 +138,23 @@ def _find_stays(server: Anonymizer, connection: sa.Connection, numbers: list[int
 
 def _batches_to_read(
     server: Anonymizer, connection: sa.Connection, numbers: Sequence[int], now: int, everything: bool
-) -> list[int]:
-    query = sa.select(*fix_batches.c["person", "id", "kind", "ready_at"])
-    rows = connection.execute(query.where(among(connection, fix_batches.c.person, numbers))).all()
+) -> waiting_fixes.Listing:
+    listing = waiting_fixes.listing(connection, numbers)
     if everything:
-        return [batch.id for batch in rows]
-    by_person = defaultdict(list)
-    for batch in rows:
-        by_person[batch.person].append(batch)
-    batch_ids = []
-    for own_batches in by_person.values():
-        if not _awaits_backdated_batch(own_batches, now, server.settings.delay):
-            batch_ids += [batch.id for batch in own_batches if batch.ready_at <= now or batch.kind == "tail"]
-    return batch_ids
+        return listing
+    is_due = (listing.ready_at <= now) | listing.is_tail
+    return listing.take(is_due & ~np.isin(listing.person, _awaiting_backdated(listing, now, server.settings.delay)))
 
 
-def _awaits_backdated_batch(own_batches: Sequence[Any], now: int, delay: int) -> bool:
-    """Backdated batches that came while the oldest batch waited are read with it, so their order cannot matter."""
-    wait_until = min(batch.ready_at for batch in own_batches) + delay
-    return any(batch.kind == "backdated" and now < batch.ready_at <= wait_until for batch in own_batches)
+def _awaiting_backdated(listing: waiting_fixes.Listing, now: int, delay: int) -> Ints:
+    """Backdated batches that came while a person's oldest batch waited are read with it, so order cannot matter."""
+    owners, owner_of_batch = np.unique(listing.person, return_inverse=True)
+    oldest_ready_at = np.full(len(owners), now)
+    np.minimum.at(oldest_ready_at, owner_of_batch, listing.ready_at)
+    wait_until = oldest_ready_at[owner_of_batch] + delay
+    is_awaited = listing.is_backdated & (now < listing.ready_at) & (listing.ready_at <= wait_until)
+    awaiting: Ints = listing.person[is_awaited]
+    return awaiting
 
 
 def _ranges_read(times: Ints, tail: Fixes) -> tuple[Ints, Ints]:

@@ -4,17 +4,21 @@ import sqlalchemy as sa
 
 from anonymizer import devices, people, tables
 from anonymizer.context import Anonymizer
-from anonymizer.settings import LINK_CODE_LIFE, TICKET_LIFE
+from anonymizer.settings import LINK_CODE_LIFE, MOST_TICKETS, RETRY_WHEN_FULL, TICKET_LIFE
 from anonymizer.tables import tickets
 from hereabouts_core.deliveries import LinkCode
 from hereabouts_core.devices import Enrolment, FreshLinkCode, Terms
 from hereabouts_core.wire import to_time
-from hereabouts_infra.http.errors import Unauthorized
+from hereabouts_infra.http.errors import TooManyRequests, Unauthorized
 from hereabouts_infra.runtime.tokens import digest, new_token
 
 
 def issue_ticket(server: Anonymizer) -> tuple[str, int]:
     """Return a ticket, and when it expires."""
+    with server.database.read() as connection:
+        unused = connection.execute(sa.select(sa.func.count()).select_from(tickets)).scalar_one()
+    if unused >= MOST_TICKETS:
+        raise TooManyRequests(f"{MOST_TICKETS:,} tickets are unused; each expires after a day", RETRY_WHEN_FULL)
     ticket = new_token("ticket")
     expires_at = server.clock() + TICKET_LIFE
     with server.database.write() as connection:

@@ -32,13 +32,13 @@ def export(server: Anonymizer, device: devices.Device) -> Export:
     with server.database.snapshot() as connection:
         records = RecordStore(connection, server.sealer, now)
         memory = recognition.load_memory(records, [device.person])
-        repeat_records = [records.load(kind, [device.person]) for kind in (FINGERPRINTS, READ_RANGES, DELETED_RANGES)]
+        repeat_counts = [records.count(kind, device.person) for kind in (FINGERPRINTS, READ_RANGES, DELETED_RANGES)]
         return Export(
             exported_at=to_time(now),
             pseudonym=people.get(connection, device.person).pseudonym,
             status=device_status,
             devices=devices.of_person(connection, device),
-            marks=sum(len(entries) for entries in repeat_records),
+            marks=sum(repeat_counts),
             own_places=len(memory.homes) + len(memory.workplaces),
             sightings=len(memory.sightings),
         )

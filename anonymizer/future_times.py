@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from anonymizer import intake, waiting
+from anonymizer import intake, set_aside, waiting
 from anonymizer.context import Anonymizer
 from anonymizer.settings import RETENTION, TICKET_LIFE
 from anonymizer.tables import fix_batches, outbox, tickets
@@ -16,6 +16,8 @@ def correct(server: Anonymizer, now: int) -> int:
     database = server.database
     corrected = pull_back(database, tickets.c.expires_at, now + TICKET_LIFE)
     corrected += pull_back(database, outbox.c.released_at, now)
+    corrected += pull_back(database, outbox.c.set_aside_at, now)
+    corrected += pull_back(database, outbox.c.retry_at, now + set_aside.RETRY_AFTER)
     backdated_ready_at = intake.after_the_delay(server, now)
     # A tail also waits for its silence to end, which takes a day.
     is_beyond_any_wait = fix_batches.c.ready_at > backdated_ready_at + server.settings.fix_wait + DAY

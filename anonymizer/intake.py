@@ -10,12 +10,13 @@ from anonymizer.cloaking import next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
 from anonymizer.sealed_records import RecordStore
-from anonymizer.settings import RETENTION
+from anonymizer.settings import MOST_WAITING_STAYS, RETENTION, RETRY_WHEN_FULL
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Ints, Records
 from hereabouts_core.devices import Stay
 from hereabouts_core.limits import CLOCK_SKEW, HOUR
 from hereabouts_core.wire import to_seconds
+from hereabouts_infra.http.errors import TooManyRequests
 
 
 def as_arrays(person: int, sent: Sequence[Stay]) -> ExactStays:
@@ -34,6 +35,9 @@ def take_stays(server: Anonymizer, person: int, upload: ExactStays, malformed: i
     now = server.clock.at_most()
     with server.database.write() as connection:
         owners = {person: people.lock(connection, person)}
+        if waiting.people_with_no_room(connection, [person]):
+            detail = f"this person has {MOST_WAITING_STAYS:,} stays waiting; send more once some have left"
+            raise TooManyRequests(detail, RETRY_WHEN_FULL)
         records = RecordStore(connection, server.sealer, now, server.clock.at_least())
         verdicts = admit(records, owners, upload, _ready_at(server, upload, now))
         outcomes.add(connection, "refused", {person: {"malformed": malformed}})

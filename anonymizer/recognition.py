@@ -1,17 +1,20 @@
 """Before each release: learn people's own places from their new stays, and coarsen all that waits at those places."""
 
+from functools import partial
+
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import own_places, people, waiting, waiting_fixes
+from anonymizer import backlog, isolation, own_places, people, waiting, waiting_fixes
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays, Memory
 from anonymizer.sealed_records import RecordKind, RecordStore
+from anonymizer.settings import MOST_WAITING_STAYS
 from anonymizer.spots import SPOT
-from anonymizer.tables import fix_batches, waiting_stays
+from anonymizer.tables import waiting_stays
 from hereabouts_core.arrays import Ints, batches
-from hereabouts_core.stays import find_stays
-from hereabouts_infra.db.queries import among
+from hereabouts_core.stays import FIX, find_stays
+from hereabouts_infra.db.queries import among, fetch_columns
 
 MEMORY_KINDS = tuple(RecordKind(name, SPOT) for name in Memory._fields)
 """Each field of `Memory` is stored under its name, so renaming one needs a migration."""
@@ -20,37 +23,76 @@ _ITEMS_A_TRANSACTION = 100_000  # stays and fixes
 _PEOPLE_A_TRANSACTION = 500  # each takes one of PostgreSQL's few thousand locks
 
 
-def examine_new_stays(server: Anonymizer) -> None:
+def examine_new_stays(server: Anonymizer) -> list[int]:
+    """Return the people for whom it failed. None of their stays may be released, since any may be at a new home."""
     with server.database.read() as connection:
-        owners, item_counts = _owners_of_new_stays(connection)
+        owners, stay_counts = _owners_of_new_stays(connection)
+        fix_sizes = waiting_fixes.sizes(connection, owners.tolist())
+
+    skipped = []
+    is_large = fix_sizes > backlog.LARGE
+    usual_owners = owners[~is_large]
+    item_counts = (stay_counts + fix_sizes)[~is_large]
     for part in batches(item_counts, _ITEMS_A_TRANSACTION, about_rows=_PEOPLE_A_TRANSACTION):
-        with server.database.write() as connection:
-            people.lock_out_releases(connection)
-            people.lock_all(connection, owners[part])
-            _examine(server, connection, owners[part])
+        skipped += isolation.run_or_skip("recognition", usual_owners[part].tolist(), partial(_examine_together, server))
+    for person in owners[is_large].tolist():
+        skipped += isolation.run_or_skip("recognition", [person], partial(_examine_with_backlog, server))
+    isolation.count_skipped(server, "recognition_failures", skipped)
+    return skipped
 
 
 def load_memory(records: RecordStore, owners: list[int]) -> Memory:
     return Memory(**{kind.name: records.load(kind, owners) for kind in MEMORY_KINDS})
 
 
-def _owners_of_new_stays(connection: sa.Connection) -> tuple[list[int], Ints]:
-    """Those who have new stays, and how many such stays and waiting fixes each has."""
-    new_stays = sa.select(waiting_stays.c.person, sa.func.count()).where(waiting_stays.c.is_new)
-    stay_counts = dict(connection.execute(new_stays.group_by(waiting_stays.c.person)).all())
-    owners = sorted(stay_counts)
-    fixes = sa.select(fix_batches.c.person, sa.func.sum(fix_batches.c["count"])).group_by(fix_batches.c.person)
-    fix_counts = dict(connection.execute(fixes.where(among(connection, fix_batches.c.person, owners))).all())
-    item_counts = [stay_counts[person] + fix_counts.get(person, 0) for person in owners]
-    return owners, np.array(item_counts, dtype=np.int64)
+def _owners_of_new_stays(connection: sa.Connection) -> Ints:
+    """Two rows: those who have new stays, and how many stays each has waiting in all."""
+    person = waiting_stays.c.person
+    has_new_stays = person.in_(sa.select(person).where(waiting_stays.c.is_new))
+    query = sa.select(person, sa.func.count()).where(has_new_stays).group_by(person).order_by(person)
+    return fetch_columns(connection, query)
 
 
-def _examine(server: Anonymizer, connection: sa.Connection, owners: list[int]) -> None:
+def _examine_together(server: Anonymizer, owners: list[int]) -> None:
+    with server.database.write() as connection:
+        people.lock_out_releases(connection)
+        people.lock_all(connection, owners)
+        _examine(server, connection, owners, _stays_still_in_fixes(server, connection, owners))
+
+
+def _examine_with_backlog(server: Anonymizer, owners: list[int]) -> None:
+    """For one person, whose fixes are gone through before the transaction, so that it holds nobody up."""
+    (person,) = owners
+    with server.database.read() as connection:
+        listing = waiting_fixes.listing(connection, owners)
+    waiting_backlog = backlog.Backlog(server, person, listing)
+    in_fixes = _latest_stays_in(waiting_backlog, person)
+    with server.database.write() as connection:
+        people.lock_out_releases(connection)
+        people.lock_all(connection, owners)
+        waiting_backlog.require_unchanged(connection)
+        _examine(server, connection, owners, in_fixes)
+
+
+def _latest_stays_in(waiting_backlog: backlog.Backlog, person: int) -> list[ExactStays]:
+    """About as many as one person may have waiting, at most."""
+    stays: list[ExactStays] = []
+    tail = np.zeros(0, dtype=FIX)
+    for window in waiting_backlog.windows():
+        found = find_stays(np.concatenate([tail, window.fixes]), window.complete_until)
+        tail = found.tail
+        stays.append(ExactStays.found(person, found))
+        while sum(len(part.person) for part in stays[1:]) >= MOST_WAITING_STAYS:
+            del stays[0]
+    return stays
+
+
+def _examine(server: Anonymizer, connection: sa.Connection, owners: list[int], in_fixes: list[ExactStays]) -> None:
     records = RecordStore(connection, server.sealer, server.clock(), server.clock.at_least())
     is_owned = among(connection, waiting_stays.c.person, owners)
     loaded = waiting.load(connection, server.sealer, is_owned)
     stays = loaded.stays
-    evidence = ExactStays.joined([ExactStays.of_records(stays), *_stays_still_in_fixes(server, connection, owners)])
+    evidence = ExactStays.joined([ExactStays.of_records(stays), *in_fixes])
 
     recognised = own_places.recognise(evidence, load_memory(records, owners), records.now)
     for kind in MEMORY_KINDS:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from anonymizer import (
     detection,
     future_times,
+    isolation,
     outbox,
     outcomes,
     people,
@@ -42,22 +43,23 @@ def release(server: Anonymizer, *, everything: bool = False) -> Counter[str]:
     counts = Counter(released=0, crowds=0, areas_skipped=0)
     counts["stays_found"] = detection.find_all_stays(server, everything=everything)
     with server.database.read() as connection:
+        counts["failures"] = state.get(connection, "detection_failures") or 0
         is_done = state.get(connection, "released_until") == this_hour and not everything
         # Someone who was erased since the backup must not count towards a crowd.
         may_have_erased_people = state.get(connection, "restored") is not None
     if is_done or may_have_erased_people:
         return counts
 
-    recognition.examine_new_stays(server)
+    held_back = recognition.examine_new_stays(server)
+
+    def release_together(area_weeks: list[int]) -> None:
+        counts.update(_lock_and_release(server, np.array(area_weeks), held_back, now, everything))
+
+    skipped = []
     for area_weeks in _area_weeks_by_transaction(server):
-        with server.database.write() as connection:
-            people.lock_for_release(connection)
-            area_of_each = waiting.area_of(area_weeks)
-            areas = np.unique(area_of_each).tolist()
-            locked_areas = try_locks(connection, "area", areas)
-            is_locked = np.isin(area_of_each, locked_areas)
-            counts.update(_release_in(server, connection, area_weeks[is_locked], now, everything))
-            counts["areas_skipped"] += len(areas) - len(locked_areas)
+        skipped += isolation.run_or_skip("release", area_weeks.tolist(), release_together)
+    isolation.count_skipped(server, "release_failures", skipped)
+    counts["failures"] += len(held_back) + len(skipped)
     if counts["areas_skipped"] == 0:
         with server.database.write() as connection:
             state.put(connection, "released_until", this_hour)
@@ -81,12 +83,27 @@ def _area_weeks_by_transaction(server: Anonymizer) -> list[Ints]:
     return [area_weeks[part] for part in parts]
 
 
+def _lock_and_release(
+    server: Anonymizer, area_weeks: Ints, held_back: list[int], now: int, everything: bool
+) -> dict[str, int]:
+    """One transaction, for those of the areas that no other releaser is working on."""
+    with server.database.write() as connection:
+        people.lock_for_release(connection)
+        area_of_each = waiting.area_of(area_weeks)
+        areas = np.unique(area_of_each).tolist()
+        locked_areas = try_locks(connection, "area", areas)
+        is_locked = np.isin(area_of_each, locked_areas)
+        counts = _release_in(server, connection, area_weeks[is_locked], held_back, now, everything)
+    return counts | {"areas_skipped": len(areas) - len(locked_areas)}
+
+
 def _release_in(
-    server: Anonymizer, connection: sa.Connection, area_weeks: Ints, now: int, everything: bool
+    server: Anonymizer, connection: sa.Connection, area_weeks: Ints, held_back: list[int], now: int, everything: bool
 ) -> dict[str, int]:
     """Release the stays that have a crowd, and drop those that have expired or cannot be opened."""
     is_there = among(connection, waiting_stays.c.area_week, area_weeks.tolist())
-    loaded = waiting.load(connection, server.sealer, is_there, ~waiting_stays.c.is_new)
+    is_held_back = among(connection, waiting_stays.c.person, held_back)
+    loaded = waiting.load(connection, server.sealer, is_there, ~is_held_back, ~waiting_stays.c.is_new)
     stays = loaded.stays
     if everything:
         ready_rows = np.arange(len(stays))

@@ -13,7 +13,7 @@ import numpy as np
 from anonymizer.packing import pack_pair
 from anonymizer.sealed_records import RecordKind, RecordStore
 from anonymizer.sealing import Sealer
-from anonymizer.settings import RETENTION
+from anonymizer.settings import MOST_DELETED_RANGES, RETENTION
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Ints, Records, bytes_of_each
 from hereabouts_core.limits import DAY, LONGEST_STAY
@@ -94,7 +94,21 @@ def add_deleted_range(store: RecordStore, person: int, deleted: TimeRange) -> No
     begins = known["begins"][overlaps].min(initial=deleted.since)
     ends = known["ends"][overlaps].max(initial=deleted.until - 1)
     joined = np.array([(person, begins, ends, expiry(store.now))], dtype=_RANGE)
-    store.save(DELETED_RANGES, np.concatenate([known[~overlaps], joined]))
+    store.save(DELETED_RANGES, _within_the_limit(np.concatenate([known[~overlaps], joined])))
+
+
+def _within_the_limit(ranges: Records) -> Records:
+    """A deletion is never refused or forgotten. Past the limit, the ranges that lie nearest one another are joined."""
+    if len(ranges) <= MOST_DELETED_RANGES:
+        return ranges
+    ranges = np.sort(ranges, order="begins")
+    gaps = ranges["begins"][1:] - ranges["ends"][:-1]
+    widest_gaps = np.argsort(-gaps)[: MOST_DELETED_RANGES - 1]
+    firsts = np.sort(np.append(widest_gaps + 1, 0))
+    joined = ranges[firsts]
+    for name in ("ends", "expires_at"):
+        joined[name] = np.maximum.reduceat(ranges[name], firsts)
+    return joined
 
 
 def reach_into_deleted_ranges(store: RecordStore, stays: Records) -> Bools:

@@ -80,6 +80,8 @@ class Release(Answer):
     waiting: int = Field(examples=[3])
     areas_skipped: int = Field(examples=[0])
     """Areas that another releaser was working on."""
+    failures: int = Field(examples=[0])
+    """People and areas that were skipped for a fault, which the log names. What they hold goes on waiting."""
     undelivered: int = Field(examples=[0])
     """Crowds still in the outbox. The worker keeps trying them."""
     set_aside: int = Field(examples=[0])
@@ -214,6 +216,7 @@ def release_now(server: auth.Server) -> Release:
             crowds=counts["crowds"],
             waiting=waiting.count(connection),
             areas_skipped=counts["areas_skipped"],
+            failures=counts["failures"],
             undelivered=outbox.count_crowds(connection),
             set_aside=set_aside.count(connection),
             delivery_error=failure,

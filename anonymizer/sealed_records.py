@@ -14,6 +14,7 @@ from hereabouts_infra.db.inserts import insert_columns, updating
 from hereabouts_infra.db.queries import among
 
 _REPLACE = updating("sealed", "expires_at")
+_PERIODS_AT_ONCE = 20  # about 5 MB of fingerprints, at 200 stays a day
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,13 @@ class RecordStore:
         entries = np.frombuffer(content, dtype=kind.layout)
         expired_by = self.now if self.at_least is None else self.at_least
         return entries[entries["expires_at"] > expired_by]
+
+    def count(self, kind: RecordKind, person: int) -> int:
+        """How many entries `load` would give. Only a few periods are in memory at a time."""
+        query = sa.select(sealed_records.c.period).where(self._is_of(kind, [person])).order_by(sealed_records.c.period)
+        periods = self.connection.scalars(query).all()
+        parts = (periods[first : first + _PERIODS_AT_ONCE] for first in range(0, len(periods), _PERIODS_AT_ONCE))
+        return sum(len(self.load(kind, [person], range(part[0], part[-1] + 1))) for part in parts)
 
     def save(self, kind: RecordKind, entries: Records) -> None:
         """Put the entries in place of what is stored for each person and period among them."""

@@ -13,6 +13,7 @@ from anonymizer import (
     routes,
     set_aside,
     startup,
+    state,
     trackers,
     waiting,
     waiting_fixes,
@@ -58,6 +59,15 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
         "outbox_crowds": ("Crowds that the app has not taken.", outbox.count_crowds(connection)),
         "outbox_age_seconds": ("How long the oldest of them has waited.", outbox.seconds_waited(connection, now)),
         "deliveries_set_aside": ("Deliveries that the app has refused.", set_aside.count(connection)),
+        "detection_failures": ("People whose fixes cannot be read.", state.get(connection, "detection_failures") or 0),
+        "recognition_failures": (
+            "People whose stays cannot be examined.",
+            state.get(connection, "recognition_failures") or 0,
+        ),
+        "release_failures": (
+            "Areas, week by week, that cannot be released.",
+            state.get(connection, "release_failures") or 0,
+        ),
     }
 
 

@@ -7,10 +7,13 @@ import sqlalchemy as sa
 
 from anonymizer.settings import RETENTION
 from anonymizer.tables import outbox
+from hereabouts_core.limits import MINUTE
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.runtime.journal import Journal
 from hereabouts_infra.runtime.logs import log
 
+RETRY_AFTER = 5 * MINUTE
+"""For what is tried again unasked: notices of erasures, and crowds on which the app failed with a 500."""
 _IS_SET_ASIDE = outbox.c.set_aside_at.is_not(None)
 _AT_ONCE = 0
 """A time for a retry that has passed on any clock."""

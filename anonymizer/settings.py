@@ -15,6 +15,16 @@ LINK_CODE_LIFE = DAY
 TICKET_LIFE = DAY
 MOST_DEVICES = 20
 """Of one person."""
+MOST_WAITING_FIXES = 5_000_000
+"""Of one person, by `waiting_fixes.size`: ten years at one a minute, or 58 days at one a second. About 145 MB."""
+MOST_WAITING_STAYS = 100_000
+"""Of one person: eighteen years at fifteen a day."""
+MOST_DELETED_RANGES = 1_000
+"""Of one person, in the 28 days for which they are remembered."""
+MOST_TICKETS = 1_000_000
+"""That are neither used nor expired."""
+RETRY_WHEN_FULL = HOUR
+"""Room is made by the hourly release, and as tickets expire."""
 
 
 class AnonymizerSettings(ServerSettings):

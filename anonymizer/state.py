@@ -11,6 +11,9 @@ Name = Literal[
     "secret_fingerprint",  # of the secret that everything is sealed under
     "released_until",  # the last whole hour for which the clock's release has run
     "restored",  # set from a restore until the app has named its erased pseudonyms again
+    "detection_failures",  # people whose fixes the latest run had to skip
+    "recognition_failures",  # people whose new stays it had to skip
+    "release_failures",  # areas, week by week, that it had to skip
 ]
 
 

@@ -21,7 +21,7 @@ from hereabouts_core.devices import Fix
 from hereabouts_core.wire import to_time
 from hereabouts_infra.http.batches import validate_items
 from hereabouts_infra.http.credentials import Bearer, basic_password
-from hereabouts_infra.http.errors import Unauthorized
+from hereabouts_infra.http.errors import TooManyRequests, Unauthorized, Unavailable
 from hereabouts_infra.http.openapi import answer_example, problems
 
 router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401))
@@ -203,6 +203,9 @@ def _as_list(value: Any) -> list[Any]:
 async def _take(server: Anonymizer, device: devices.Device, readings: list[dict[str, Any]]) -> None:
     loose = validate_items(_Reading, readings)
     strict = validate_items(Fix, [reading.as_fix() for reading in loose.items])
-    await server.instance_of(fixes.FixUploads).take(
-        device.person, strict.items, len(loose.malformed) + len(strict.malformed)
-    )
+    malformed = len(loose.malformed) + len(strict.malformed)
+    try:
+        await server.instance_of(fixes.FixUploads).take(device.person, strict.items, malformed)
+    except TooManyRequests as error:
+        # A tracking app may throw its fixes away on any 4xx.
+        raise Unavailable(str(error)) from None

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from anonymizer.packing import high_of, pack_pair
 from anonymizer.sealing import Sealer
+from anonymizer.settings import MOST_WAITING_STAYS
 from anonymizer.tables import waiting_stays
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Ints, Records, bytes_of_each
@@ -87,6 +88,12 @@ def load(connection: sa.Connection, sealer: Sealer, *where: sa.ColumnElement[boo
 def delete(connection: sa.Connection, ids: Sequence[int]) -> None:
     if ids:
         connection.execute(waiting_stays.delete().where(among(connection, waiting_stays.c.id, ids)))
+
+
+def people_with_no_room(connection: sa.Connection, owners: Sequence[int]) -> set[int]:
+    """Those of them who have as many stays waiting as one person may."""
+    query = sa.select(waiting_stays.c.person).where(among(connection, waiting_stays.c.person, owners))
+    return set(connection.scalars(query.group_by(waiting_stays.c.person).having(sa.func.count() >= MOST_WAITING_STAYS)))
 
 
 def count(connection: sa.Connection) -> int:

@@ -4,10 +4,16 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def concerns_everyone(error: Exception) -> bool:
+    """Whether the database is not available, so that no other item would fare any better."""
+    return isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
 
 
 class GroupCommit(Generic[Item, Result]):
@@ -19,7 +25,7 @@ class GroupCommit(Generic[Item, Result]):
         self._writer: asyncio.Task[None] | None = None
 
     async def __call__(self, item: Item) -> Result:
-        """Return once the item is committed. If its group fails, every request in it gets the error."""
+        """Return once the item is committed. An error is the item's own, or else the database's."""
         result: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((item, result))
         if self._writer is None or self._writer.done():
@@ -30,11 +36,20 @@ class GroupCommit(Generic[Item, Result]):
         while self._waiting:
             group = self._waiting
             self._waiting = []
-            try:
-                results = await run_sync(self._write, [item for item, _ in group])
-            except Exception as error:
+            await self._write_group(group)
+
+    async def _write_group(self, group: list[tuple[Item, asyncio.Future[Result]]]) -> None:
+        """A group that fails is written again in halves, until the item at fault stands alone."""
+        try:
+            results = await run_sync(self._write, [item for item, _ in group])
+        except Exception as error:
+            if len(group) == 1 or concerns_everyone(error):
                 for _, future in group:
                     future.set_exception(error)
             else:
-                for (_, future), result in zip(group, results, strict=True):
-                    future.set_result(result)
+                middle = len(group) // 2
+                await self._write_group(group[:middle])
+                await self._write_group(group[middle:])
+        else:
+            for (_, future), result in zip(group, results, strict=True):
+                future.set_result(result)

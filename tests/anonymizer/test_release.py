@@ -124,8 +124,7 @@ def test_a_crash_before_the_commit_loses_no_stay(world, monkeypatch):
         person.upload(stay(NOON - HOUR))
     with monkeypatch.context() as patch:
         patch.setattr(outbox, "add_crowds", None)
-        with pytest.raises(TypeError):
-            release.release(world.anonymizer, everything=True)
+        assert release.release(world.anonymizer, everything=True).items() >= {"released": 0, "failures": 1}.items()
     assert world.rows("anonymizer")["outbox"] == []
     assert world.release()["released"] == 3
 

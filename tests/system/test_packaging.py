@@ -169,5 +169,6 @@ def test_the_anonymizers_wheel_runs_its_side_of_the_whole_path(installation, tmp
 
     env["HEREABOUTS_ANONYMIZER_DATABASE_URL"] = f"sqlite:///{tmp_path}/restored.sqlite"
     installation.command("restore", "anonymizer", tmp_path / "backup", env=env)
+    assert "set aside" in installation.command("deliveries", "list", env=env)
     assert "clinics" in installation.command("protected-places", "list", env=env)
     assert installation.command("keys", "list", "anonymizer", env=env).count("operator") == 2
