@@ -53,6 +53,13 @@ def caddy_http():
     return json.loads(subprocess.run(line, env=env, capture_output=True, check=True).stdout)["apps"]["http"]
 
 
+def upstream_transport(caddy_http):
+    (site,) = caddy_http["servers"]["srv0"]["routes"]
+    handlers = [handler for route in site["handle"][0]["routes"] for handler in route["handle"]]
+    (proxy,) = [handler for handler in handlers if handler["handler"] == "reverse_proxy"]
+    return proxy["transport"]
+
+
 def stop_seconds(service):
     minutes, seconds = re.fullmatch(r"(?:(\d+)m)?(\d+)s", service["stop_grace_period"]).groups(default="0")
     return 60 * int(minutes) + int(seconds)
@@ -100,23 +107,25 @@ def test_every_process_of_a_party_keeps_its_journal_on_one_volume_of_its_own(ser
 
 
 def test_the_proxy_drops_an_idle_connection_well_before_the_api_does(caddy_http):
-    (site,) = caddy_http["servers"]["srv0"]["routes"]
-    handlers = [handler for route in site["handle"][0]["routes"] for handler in route["handle"]]
-    (proxy,) = [handler for handler in handlers if handler["handler"] == "reverse_proxy"]
-    assert 0 < proxy["transport"]["keep_alive"]["idle_timeout"] / NANOSECONDS <= UVICORN.timeout_keep_alive - 5
+    idle_seconds = upstream_transport(caddy_http)["keep_alive"]["idle_timeout"] / NANOSECONDS
+    assert 0 < idle_seconds <= UVICORN.timeout_keep_alive - 5
 
 
 def test_the_proxy_bounds_a_slow_client_but_outwaits_the_api_and_the_commands(caddy_http):
     server = caddy_http["servers"]["srv0"]
     seconds = {name: server[f"{name}_timeout"] / NANOSECONDS for name in ("read_header", "read", "write", "idle")}
     assert all(0 < limit < HOUR for limit in seconds.values())
-    assert seconds["read"] > seconds["read_header"] + PATIENCE_SECONDS
-    assert seconds["write"] > remote._TIMEOUT_SECONDS
+    transport = upstream_transport(caddy_http)
+    longest_wait = transport["read_timeout"] / NANOSECONDS
+    shortest_wait = longest_wait - transport["keep_alive"]["idle_timeout"] / NANOSECONDS
+    assert shortest_wait >= max(remote._TIMEOUT_SECONDS, PATIENCE_SECONDS)
+    assert seconds["read_header"] + longest_wait < seconds["read"] < seconds["write"]
 
 
 @pytest.mark.usefixtures("caddy_http")
 def test_a_body_that_the_proxy_gives_up_on_is_not_acknowledged(tmp_path):
-    hasty = (ROOT / "deploy/Caddyfile").read_text().replace("read_body 90s", "read_body 1s")
+    hasty = (ROOT / "deploy/Caddyfile").read_text()
+    hasty = hasty.replace("read_timeout 11m", "read_timeout 1s").replace("read_body 12m", "read_body 3s")
     (tmp_path / "Caddyfile").write_text(hasty)
     port = free_port()
     with socket.create_server(("127.0.0.1", 0)) as silent_api:
