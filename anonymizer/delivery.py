@@ -21,10 +21,17 @@ from hereabouts_infra.runtime.tokens import digest
 _SECONDS_BETWEEN_EMPTY_DELIVERIES = 15
 _MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500}
 """Any other failure, such as a wrong key or a busy app, would meet every delivery alike."""
+_HURRIED_SECONDS = 4
+_HURRIED_BYTES_A_SECOND = 12_500
+"""A request waits 4 seconds for the app, so that it is answered within 10, and a minute for a full delivery."""
 
 
 class Undeliverable(Reportable):
     """The app did not take a delivery, which stays in the outbox."""
+
+
+class AppIsSilent(Undeliverable):
+    """The app did not answer in time, so another try would probably wait as long."""
 
 
 class _Refused(Undeliverable):
@@ -33,11 +40,14 @@ class _Refused(Undeliverable):
         self.status = status
 
 
-def deliver(server: Anonymizer, *, even_if_empty: bool = False) -> int:
-    """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures."""
+def deliver(server: Anonymizer, *, even_if_empty: bool = False, in_a_hurry: bool = False) -> int:
+    """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures.
+
+    A request is `in_a_hurry`, and leaves a slow or silent app to the worker.
+    """
     with server.database.read() as connection:
         is_restored = state.get(connection, "restored") is not None
-        sender = _Sender(server, already_erased=outbox.hashes_in_notices(connection))
+        sender = _Sender(server, already_erased=outbox.hashes_in_notices(connection), in_a_hurry=in_a_hurry)
     if is_restored:
         sender.send(to_json({"resend_erasures": True}))
     elif even_if_empty:
@@ -74,13 +84,14 @@ class DeliveryJob:
 class _Sender:
     """One run of deliveries."""
 
-    def __init__(self, server: Anonymizer, already_erased: set[str]) -> None:
+    def __init__(self, server: Anonymizer, already_erased: set[str], *, in_a_hurry: bool) -> None:
         self._server = server
         self._already_erased = already_erased
+        self._in_a_hurry = in_a_hurry
 
     def send(self, body: bytes) -> None:
         """Send one delivery, and erase whomever its answer names."""
-        receipt = _send(self._server, body)
+        receipt = _send(self._server, body, in_a_hurry=self._in_a_hurry)
         named = set(receipt.to_erase) | {digest(pseudonym) for pseudonym in receipt.erased}
         to_erase = named - self._already_erased
         if to_erase:
@@ -161,9 +172,12 @@ def _next_entry(server: Anonymizer, find: Callable[[sa.Connection, int], outbox.
         return find(connection, now)
 
 
-def _send(server: Anonymizer, body: bytes) -> DeliveryReceipt:
+def _send(server: Anonymizer, body: bytes, *, in_a_hurry: bool) -> DeliveryReceipt:
+    timeout = server.app.timeout
+    if in_a_hurry:
+        timeout = httpx.Timeout(_HURRIED_SECONDS + len(body) / _HURRIED_BYTES_A_SECOND, connect=timeout.connect)
     try:
-        response = server.app.post("/v1/deliveries", content=body)
+        response = server.app.post("/v1/deliveries", content=body, timeout=timeout)
         response.raise_for_status()
         return DeliveryReceipt.model_validate_json(response.content)
     except httpx.HTTPStatusError as error:
@@ -171,5 +185,7 @@ def _send(server: Anonymizer, body: bytes) -> DeliveryReceipt:
         if status in _MAY_BE_ABOUT_THE_CONTENT:
             raise _Refused(status) from None
         raise Undeliverable(f"the app answered {status}") from None
+    except httpx.TimeoutException as error:
+        raise AppIsSilent(f"the app gave no usable answer ({type(error).__name__})") from None
     except (httpx.HTTPError, ValidationError) as error:
         raise Undeliverable(f"the app gave no usable answer ({type(error).__name__})") from None

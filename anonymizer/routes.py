@@ -1,6 +1,5 @@
 """The anonymizer's own routes. None of them returns a position."""
 
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -23,6 +22,7 @@ from anonymizer import (
     waiting,
 )
 from anonymizer.admission import REASONS, Verdict, is_refused
+from anonymizer.context import Anonymizer
 from anonymizer.export import Export, export
 from anonymizer.status import status
 from hereabouts_core.arrays import Ints
@@ -201,14 +201,10 @@ def delete_stays(server: auth.Server, device: auth.Device, asked: AskedRange) ->
 def release_now(server: auth.Server) -> Release:
     """Treat everything as due, release what has a crowd, and deliver it. The crowd rule holds as always."""
     # First hear of erasures, so that nobody who has just been erased counts towards a crowd.
-    with suppress(delivery.Undeliverable):
-        delivery.deliver(server, even_if_empty=True)
+    failure = _try_to_deliver(server)
     counts = release.release(server, everything=True)
-    failure = None
-    try:
-        delivery.deliver(server, even_if_empty=True)
-    except delivery.Undeliverable as error:
-        failure = str(error)
+    if not isinstance(failure, delivery.AppIsSilent):
+        failure = _try_to_deliver(server)
     with server.database.read() as connection:
         return Release(
             stays_found=counts["stays_found"],
@@ -219,8 +215,16 @@ def release_now(server: auth.Server) -> Release:
             failures=counts["failures"],
             undelivered=outbox.count_crowds(connection),
             set_aside=set_aside.count(connection),
-            delivery_error=failure,
+            delivery_error=None if failure is None else str(failure),
         )
+
+
+def _try_to_deliver(server: Anonymizer) -> delivery.Undeliverable | None:
+    try:
+        delivery.deliver(server, even_if_empty=True, in_a_hurry=True)
+    except delivery.Undeliverable as error:
+        return error
+    return None
 
 
 def _reasons(verdicts: Ints, time_field: str) -> list[tuple[int, str]]:
