@@ -49,7 +49,8 @@ A person's rights, and upkeep:
     retention         dropping expired records, tickets and refused deliveries
     restoring         taking back again, after a restore, what was taken back before it
     unsealed_rows     sealing what the first database format stored in the clear
-    startup           refusing the wrong secret
+    startup           refusing the wrong secret, and beginning a rotation
+    rotation          sealing everything anew under a new secret
 
 HTTP, and the process:
     auth              who may call

@@ -15,7 +15,8 @@ class Anonymizer(Server):
     def __init__(self, settings: AnonymizerSettings, clock: Clock | None = None) -> None:
         super().__init__("anonymizer", settings, clock)
         self.settings = settings
-        self.sealer = Sealer(settings.secret.get_secret_value().encode())
+        previous_secret = settings.previous_secret.get_secret_value().encode() if settings.previous_secret else None
+        self.sealer = Sealer(settings.secret.get_secret_value().encode(), previous_secret)
         headers = {"Authorization": f"Bearer {settings.delivery_key.get_secret_value()}"}
         # No proxy from the environment: the key goes to the app and nowhere else.
         self.app = httpx.Client(

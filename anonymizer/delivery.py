@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 
 from anonymizer import outbox, people, set_aside, state
 from anonymizer.context import Anonymizer
+from anonymizer.sealing import log_unreadable
 from hereabouts_core.deliveries import DeliveryReceipt
 from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
@@ -112,8 +113,8 @@ class _Sender:
         """Return how many of the entry's crowds the app took."""
         body = outbox.body_of(self._server, entry)
         if body is None:
-            log.error("dropped crowds that were sealed under a lost secret", extra={"facts": {"crowds": entry.crowds}})
             self._delete(entry)
+            log_unreadable("crowds", entry.crowds)
             return 0
         status = self._status_if_refused(body)
         refused = [] if status is None else self._narrow_down(from_json(body)["crowds"], status)

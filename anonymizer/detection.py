@@ -13,6 +13,7 @@ from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
 from anonymizer.repeats import ReadRanges
 from anonymizer.sealed_records import RecordStore
+from anonymizer.sealing import log_unreadable
 from anonymizer.tables import fix_batches
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_core.stays import THRESHOLDS, Fixes, find_stays
@@ -127,6 +128,7 @@ def _find_stays(
         if len(found.tail):
             ready_at = _next_reading(server, found.tail["time"], now)
             tails.append(waiting_fixes.seal(server.sealer, person, found.tail, "tail", ready_at))
+    log_unreadable("fixes", sum(own.unreadable for own in taken.values()))
     read_ranges.save()
     waiting_fixes.store(connection, tails)
     outcomes.add(connection, "refused_fixes", refused)

@@ -86,7 +86,10 @@ def _admit_beside_earlier(records: RecordStore, stays: Records) -> Ints:
     expires_at = repeats.expiry(records.now)
     fingerprints = repeats.as_fingerprints(stays["person"], stays["arrived"], stays["left"], hashes, expires_at)
     earlier = repeats.fingerprints_around(records, fingerprints)
-    verdicts = _judge_fingerprints(earlier, fingerprints, stays["tile"])
+    tile_by_hash = dict(zip(hashes.tolist(), stays["tile"].tolist(), strict=True))
+    if np.isin(earlier["arrived"], stays["arrived"]).any():  # or else none can be a repeat
+        tile_by_hash |= repeats.tiles_by_former_hash(records, stays)
+    verdicts = _judge_fingerprints(earlier, fingerprints, stays["tile"], tile_by_hash)
     verdicts[repeats.reach_into_deleted_ranges(records, stays)] = Verdict.DELETED
 
     is_admitted = verdicts == Verdict.ADMITTED
@@ -108,10 +111,9 @@ def _as_waiting(owners: Mapping[int, people.Person], upload: ExactStays, ready_a
     return stays
 
 
-def _judge_fingerprints(earlier: Records, new: Records, new_tiles: Ints) -> Ints:
+def _judge_fingerprints(earlier: Records, new: Records, new_tiles: Ints, tile_by_hash: Mapping[int, int]) -> Ints:
     """A verdict on each new stay, from its fingerprint and those of its owner's earlier ones."""
     # An earlier stay's tile is known only if this upload repeats it, which the hash shows.
-    tile_by_hash = dict(zip(new["hash"].tolist(), new_tiles.tolist(), strict=True))
     earlier_tiles = np.array([tile_by_hash.get(stay_hash, 0) for stay_hash in earlier["hash"].tolist()], dtype=np.int64)
     both = np.concatenate([earlier, new])
     place = np.concatenate([earlier_tiles, new_tiles])

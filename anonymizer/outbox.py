@@ -20,7 +20,7 @@ from hereabouts_infra.runtime.logs import Reportable
 
 _MEMBERS_A_DELIVERY = 20_000
 """About 700 kB of pseudonyms."""
-_NOBODY = 0
+NOBODY = 0
 """The owner under which a delivery is sealed. People are numbered from 1."""
 _IS_NOTICE = tables.outbox.c.crowds == 0
 _WAS_NEVER_REFUSED = tables.outbox.c.set_aside_at.is_(None)
@@ -84,7 +84,7 @@ def keep_only(server: Anonymizer, connection: sa.Connection, entry: Entry, crowd
 
 
 def _as_columns(server: Anonymizer, crowds: Sequence[Any]) -> dict[str, object]:
-    body = server.sealer.seal("outbox", _NOBODY, to_json({"crowds": crowds}))
+    body = server.sealer.seal("outbox", NOBODY, to_json({"crowds": crowds}))
     return {"crowds": len(crowds), "body": body, "is_sealed": True}
 
 
@@ -136,7 +136,7 @@ def _next(connection: sa.Connection, now: int, *where: sa.ColumnElement[bool]) -
 def body_of(server: Anonymizer, entry: Entry) -> bytes | None:
     """The JSON of an entry, or None if it was sealed under another secret."""
     if entry.is_sealed:
-        return server.sealer.open("outbox", _NOBODY, entry.body)
+        return server.sealer.open("outbox", NOBODY, entry.body)
     return bytes(entry.body)
 
 

@@ -25,6 +25,7 @@ from anonymizer import (
 )
 from anonymizer.cloaking import Stays, climb
 from anonymizer.context import Anonymizer
+from anonymizer.sealing import log_unreadable
 from anonymizer.tables import waiting_stays
 from hereabouts_core import grid
 from hereabouts_core.arrays import Ints, Records, batches
@@ -124,6 +125,7 @@ def _release_in(
     outcomes.add_for_people(connection, stays["person"][released_rows], "released", "in_a_crowd")
     outcomes.add_for_people(connection, stays["person"][is_expired], "dropped", "no_crowd")
     outcomes.add_for_people(connection, loaded.unreadable_owners, "dropped", "unreadable")
+    log_unreadable("stays", len(loaded.unreadable_ids))
     crowds = outbox.add_crowds(server, connection, cloaks, ready.person[cloaks.stay], ready.k[cloaks.stay])
     return {"released": len(released_rows), "crowds": crowds}
 

@@ -2,10 +2,13 @@
 
 A stay leaves a fingerprint: its two times and a keyed hash of its tile. Fixes leave the ranges of time whose stays have
 been found, and a deletion leaves its range. None of these holds a position, and all are sealed.
+
+A hash cannot be made again under a new secret, since its tile is gone. So a rotation keeps each person's former hashing
+key, sealed, until their fingerprints have expired. Such a key tells nothing of the secret that it came from.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +29,7 @@ _WEEKS_A_PERIOD = 4
 _PERIOD_BITS = 16
 """Enough for five thousand years."""
 _HASH_BYTES = 8
+_KEY_BYTES = 32  # as `Sealer.derive` gives them
 
 FINGERPRINTS = RecordKind(
     "stay_fingerprints",
@@ -35,6 +39,9 @@ _RANGE = np.dtype([(name, "<i8") for name in ("person", "begins", "ends", "expir
 """Both `begins` and `ends` lie inside it."""
 READ_RANGES = RecordKind("read_fix_ranges", _RANGE)
 DELETED_RANGES = RecordKind("deleted_ranges", _RANGE)
+FORMER_HASHING_KEYS = RecordKind(
+    "former_hashing_keys", np.dtype([("person", "<i8"), ("key", f"V{_KEY_BYTES}"), ("expires_at", "<i8")])
+)
 
 
 def expiry(now: int) -> int:
@@ -50,6 +57,34 @@ def hashing_key(sealer: Sealer, person: int) -> bytes:
 def stay_hashes(sealer: Sealer, person: Ints, arrived: Ints, tile: Ints) -> Ints:
     """With the time in the hash, two stays at one place cannot be linked."""
     keys = {owner: hashing_key(sealer, owner) for owner in set(person.tolist())}
+    return _hashes(keys, person, arrived, tile)
+
+
+def tiles_by_former_hash(store: RecordStore, stays: Records) -> dict[int, int]:
+    """Each stay's tile, by every hash that it would have had before a rotation of the secret."""
+    owners = np.unique(stays["person"]).tolist()
+    keys = {(owner, key) for owner, key, _ in store.load(FORMER_HASHING_KEYS, owners).tolist()}
+    if store.sealer.previous is not None:
+        keys |= {(owner, hashing_key(store.sealer.previous, owner)) for owner in owners}
+    tile_by_hash: dict[int, int] = {}
+    for owner, key in keys:
+        own = stays[stays["person"] == owner]
+        hashes = _hashes({owner: key}, own["person"], own["arrived"], own["tile"])
+        tile_by_hash.update(zip(hashes.tolist(), own["tile"].tolist(), strict=True))
+    return tile_by_hash
+
+
+def keep_hashing_keys(store: RecordStore, previous: Sealer, people: Sequence[int]) -> None:
+    """Keep the previous secret's key for those who have fingerprints. Doing so twice keeps it once."""
+    owners = store.owners(FINGERPRINTS, people)
+    expiries = {(owner, key): expires_at for owner, key, expires_at in store.load(FORMER_HASHING_KEYS, owners).tolist()}
+    for owner in owners:
+        expiries[owner, hashing_key(previous, owner)] = expiry(store.now)
+    entries = [(owner, key, expires_at) for (owner, key), expires_at in expiries.items()]
+    store.save(FORMER_HASHING_KEYS, np.array(entries, dtype=FORMER_HASHING_KEYS.layout))
+
+
+def _hashes(keys: Mapping[int, bytes], person: Ints, arrived: Ints, tile: Ints) -> Ints:
     messages = np.empty(len(person), dtype=[("arrived", "<i8"), ("tile", "<i8")])
     messages["arrived"] = arrived
     messages["tile"] = tile

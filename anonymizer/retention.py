@@ -9,7 +9,13 @@ from anonymizer.tables import sealed_records, tickets
 
 _KINDS = {
     kind.name: kind
-    for kind in (repeats.FINGERPRINTS, repeats.READ_RANGES, repeats.DELETED_RANGES, *recognition.MEMORY_KINDS)
+    for kind in (
+        repeats.FINGERPRINTS,
+        repeats.READ_RANGES,
+        repeats.DELETED_RANGES,
+        repeats.FORMER_HASHING_KEYS,
+        *recognition.MEMORY_KINDS,
+    )
 }
 _ROWS_A_TRANSACTION = 500  # each owner takes one of PostgreSQL's few thousand locks
 

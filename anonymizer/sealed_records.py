@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer.sealing import Sealer
+from anonymizer.sealing import Sealer, log_unreadable
 from anonymizer.tables import sealed_records
 from hereabouts_core import grid
 from hereabouts_core.arrays import Records, run_starts
@@ -40,9 +40,9 @@ class RecordStore:
         if periods is not None:
             query = query.where(sealed_records.c.period >= periods.start, sealed_records.c.period < periods.stop)
         rows = self.connection.execute(query.order_by(sealed_records.c.person, sealed_records.c.period))
-        # What was sealed under another secret gives no entries.
-        content = b"".join(self.sealer.open("records", person, sealed) or b"" for person, sealed in rows)
-        entries = np.frombuffer(content, dtype=kind.layout)
+        contents = [self.sealer.open("records", person, sealed) for person, sealed in rows]
+        log_unreadable("records", contents.count(None))
+        entries = np.frombuffer(b"".join(content or b"" for content in contents), dtype=kind.layout)
         expired_by = self.now if self.at_least is None else self.at_least
         return entries[entries["expires_at"] > expired_by]
 
@@ -52,6 +52,11 @@ class RecordStore:
         periods = self.connection.scalars(query).all()
         parts = (periods[first : first + _PERIODS_AT_ONCE] for first in range(0, len(periods), _PERIODS_AT_ONCE))
         return sum(len(self.load(kind, [person], range(part[0], part[-1] + 1))) for part in parts)
+
+    def owners(self, kind: RecordKind, people: Sequence[int]) -> list[int]:
+        """Those of these people for whom something of this kind is stored."""
+        query = sa.select(sealed_records.c.person).distinct().where(self._is_of(kind, people))
+        return list(self.connection.scalars(query))
 
     def save(self, kind: RecordKind, entries: Records) -> None:
         """Put the entries in place of what is stored for each person and period among them."""

@@ -10,6 +10,7 @@ from anonymizer import (
     outbox,
     release,
     retention,
+    rotation,
     routes,
     set_aside,
     startup,
@@ -68,6 +69,10 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
             "Areas, week by week, that cannot be released.",
             state.get(connection, "release_failures") or 0,
         ),
+        "previous_secret_needed": (
+            "1 until a rotation of the secret has finished.",
+            1 if rotation.needs_previous_secret(connection) else 0,
+        ),
     }
 
 
@@ -79,5 +84,6 @@ def build_worker(server: Anonymizer) -> Worker:
         "release": Task(lambda: release.release(server), every=60, acts_on_the_time=True),
         "deliver": Task(delivery.DeliveryJob(server), every=2),
         "retention": Task(lambda: retention.expire(server), every=60, acts_on_the_time=True),
+        "rotation": Task(lambda: rotation.finish(server), every=10),
     }
     return Worker(server.database, server.clock, tasks)

@@ -36,7 +36,9 @@ class AnonymizerSettings(ServerSettings):
     operator_key: Key
     delivery_key: Key
     secret: Key
-    """Seals all that tells of a place or a time. It stays out of the database, and must never change."""
+    """Seals all that tells of a place or a time. It stays out of the database."""
+    previous_secret: Key | None = None
+    """The one that `secret` replaces. Starting with both rotates the secret."""
 
     min_k: int = Field(default=MIN_K, ge=MIN_K, le=MAX_K)
     default_k: int = Field(default=DEFAULT_K, ge=MIN_K, le=MAX_K)

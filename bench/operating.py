@@ -115,6 +115,6 @@ def _time_keys(timer: _Timer, app: Environment, anonymizer: Environment) -> None
     listing = subprocess.check_output([sys.executable, "-m", "hereabouts_tools", "keys", "list", "app"], env=app)
     key_id = next(row.split()[0] for row in listing.decode().splitlines() if "metrics" in row)
     timer.small("keys revoke", "app", key_id, env=app, note=_WAITS)
-    # The running anonymizer keeps its secret: the stored fingerprint matters only at a start.
+    # The running anonymizer goes on, since no process starts with another secret.
     timer.small("keys forget-secret", env=anonymizer)
     timer.small("secrets", "--out", "-", env=app)

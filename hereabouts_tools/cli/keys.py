@@ -71,10 +71,11 @@ def forget_secret(data: Data = None) -> None:
     """Let the anonymizer start under a new secret, when the old one is lost.
 
     All that was sealed is lost with it: waiting fixes and stays, undelivered crowds, and everyone's own places.
+    To replace a secret that you still have, set HEREABOUTS_ANONYMIZER_PREVIOUS_SECRET instead, which loses nothing.
     """
     from anonymizer import state
     from hereabouts_tools.deployment import parties
 
     with closing(parties.open_database("anonymizer", data)) as database, database.write() as connection:
-        state.clear(connection, "secret_fingerprint")
+        state.forget_secret(connection)
     say("The anonymizer will take the secret that it is next started with.")

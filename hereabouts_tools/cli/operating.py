@@ -121,7 +121,7 @@ def secrets(
         return
     with open_private(out) as file:
         file.write(compose_environment())
-    say(f"Wrote {out}. Keep a copy: the anonymizer's secret cannot be replaced.")
+    say(f"Wrote {out}. Keep a copy: what the anonymizer seals is lost with its secret.")
 
 
 @commands.command()

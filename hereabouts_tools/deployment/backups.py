@@ -48,6 +48,7 @@ def back_up(party: str, source: Database, out: Path) -> dict[str, int]:
                 row_counts = {table.name: _copy_table(table, reading, writing) for table in _backed_up_tables(party)}
                 if party == "anonymizer":
                     _count_waiting_stays_as_dropped(reading, writing)
+                    _copy_secret_fingerprints(reading, writing)
     return row_counts
 
 
@@ -81,6 +82,8 @@ def restore(
                 # The backup names the journal's files for this restore to read. Each process then names its own.
                 if table.name != journal_files.name:
                     row_count += _copy_table(table, reading, writing)
+            if party == "anonymizer":
+                _copy_secret_fingerprints(reading, writing)
             _reapply(party, writing, since_backup.entries)
     target.scrub()
     return Restored(row_count, since_backup)
@@ -156,6 +159,12 @@ def _pages(table: sa.Table, connection: sa.Connection) -> Iterator[Sequence[Any]
         last_row = rows[-1]._mapping
         last_key = [sa.literal(last_row[column], column.type) for column in key_columns]
         rows = connection.execute(query.where(sa.tuple_(*key_columns) > sa.tuple_(*last_key))).all()
+
+
+def _copy_secret_fingerprints(reading: sa.Connection, writing: sa.Connection) -> None:
+    from anonymizer import state
+
+    state.copy_secret_fingerprints(reading, writing)
 
 
 def _count_waiting_stays_as_dropped(reading: sa.Connection, writing: sa.Connection) -> None:
