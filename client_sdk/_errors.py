@@ -32,11 +32,13 @@ class NetworkError(HereaboutsError):
 class ApiError(HereaboutsError):
     """A server refused the request."""
 
-    def __init__(self, status: int, detail: str, body: bytes = b"") -> None:
+    def __init__(self, status: int, detail: str, body: bytes = b"", retry_after: float | None = None) -> None:
         super().__init__(status, detail)
         self.status = status
         self.detail = detail
         self.body = body
+        self.retry_after = retry_after
+        """The seconds for which the server has asked not to be called, if it has."""
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ipaddress
+import math
 import time
 from collections.abc import Mapping
-from functools import cached_property
+from contextlib import closing
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
 from client_sdk._errors import ApiError, HereaboutsError, NetworkError, UsageError
+from client_sdk.waiting import RetryAfter, finish_within
 from hereabouts_core.wire import Page, explain
 
 if TYPE_CHECKING:
@@ -24,6 +27,8 @@ BUSY_STATUSES = (408, 429, 502, 503, 504)
 
 _BACKOFF_SECONDS = 0.1  # with the factor below: 0.3 s before the first retry, 0.9 s before the second
 _BACKOFF_FACTOR = 3
+_MOST_WAIT_SECONDS = 10  # for `Retry-After`, in one request: twice what a server asks when its database is away
+_TIMEOUTS_AN_ATTEMPT = 5  # `timeout` limits a silence, and this many of them the whole attempt
 _PAGE_SIZE = 1000  # the most that the servers allow
 # A server may lie, so neither a list nor an answer can go on without end.
 _MOST_PAGES = 1000
@@ -57,6 +62,7 @@ class Server:
         self._timeout = timeout
         self._retries = retries
         self._transport = transport
+        self._retry_after = RetryAfter()
 
     @cached_property
     def _http(self) -> httpx.Client:
@@ -88,29 +94,36 @@ class Server:
         """
         import httpx
 
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
         content = body if body is None or isinstance(body, bytes) else to_json(body, exclude_none=True)
         attempts = 1 if once else self._retries + 1
-        failure: HereaboutsError
+        wait_left: float = _MOST_WAIT_SECONDS
+        failure: HereaboutsError | None = None
         for attempt in range(attempts):
+            waited = self._retry_after.wait(wait_left)
+            if waited is None:
+                raise failure or self._asked_to_wait()
+            wait_left -= waited
             if attempt > 0:
-                time.sleep(_BACKOFF_SECONDS * _BACKOFF_FACTOR**attempt)
+                time.sleep(max(_BACKOFF_SECONDS * _BACKOFF_FACTOR**attempt - waited, 0))
             try:
-                with self._http.stream(
+                request = self._http.build_request(
                     method, f"v1/{path}", content=content, headers=headers, params=params
-                ) as response:
-                    answer = self._read(response)
-            except (httpx.HTTPError, UnicodeError) as error:
+                )
+                seconds = _TIMEOUTS_AN_ATTEMPT * self._timeout
+                response, answer = finish_within(seconds, partial(self._exchange, request, time.monotonic() + seconds))
+            except (httpx.HTTPError, UnicodeError, TimeoutError) as error:
                 failure = NetworkError(f"no answer from {self.url.host}: {type(error).__name__}")
                 continue
             if response.is_success:
                 return answer
-            failure = ApiError(response.status_code, _detail(answer) or response.reason_phrase, answer)
+            retry_after = self._retry_after.note(response.status_code, response.headers)
+            failure = ApiError(response.status_code, _detail(answer) or response.reason_phrase, answer, retry_after)
             if response.status_code not in BUSY_STATUSES:
                 break
-        raise failure
+        raise failure or UsageError("retries should be 0 or more")
 
     def request(
         self,
@@ -146,13 +159,24 @@ class Server:
         if "_http" in vars(self):  # it is made at the first request
             self._http.close()
 
-    def _read(self, response: httpx.Response) -> bytes:
+    def _asked_to_wait(self) -> ApiError:
+        seconds = self._retry_after.seconds_left()
+        detail = f"{self.url.host} has asked not to be called for another {math.ceil(seconds)} s"
+        return ApiError(self._retry_after.status, detail, retry_after=seconds)
+
+    def _exchange(self, request: httpx.Request, deadline: float) -> tuple[httpx.Response, bytes]:
         answer = bytearray()
-        for chunk in response.iter_bytes():
-            answer += chunk
-            if len(answer) > _MOST_ANSWER_BYTES:
-                raise NetworkError(f"the answer from {self.url.host} is larger than any real one")
-        return bytes(answer)
+        with closing(self._http.send(request, stream=True)) as response:
+            # One layer of gzip expands a chunk a thousandfold at most. Other encodings, or several, have no such bound.
+            if response.headers.get("content-encoding", "identity").lower() not in ("identity", "gzip"):
+                raise NetworkError(f"the answer from {self.url.host} has an encoding that was not asked for")
+            for chunk in response.iter_bytes():
+                answer += chunk
+                if len(answer) > _MOST_ANSWER_BYTES:
+                    raise NetworkError(f"the answer from {self.url.host} is larger than any real one")
+                if time.monotonic() > deadline:  # nobody waits for it any more
+                    raise TimeoutError
+        return response, bytes(answer)
 
 
 def _detail(answer: bytes) -> str | None:

@@ -1,17 +1,23 @@
 """Calling a running server with one of its keys."""
 
+import math
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 from pydantic_core import from_json, to_json
 
+from client_sdk.waiting import RetryAfter, finish_within
 from hereabouts_infra.runtime.tokens import digest
 from hereabouts_tools.terminal import Failure
 
-_PAUSES_BEFORE_ATTEMPTS = (0, 0.5, 1, 2, 4)  # seconds; together long enough for a server to restart
+_PAUSES_BEFORE_RETRIES = (0.5, 1, 2, 4)  # seconds; together long enough for a server to restart
+_MOST_WAIT_SECONDS = (
+    300  # for `Retry-After`, in one call: several of the rate limit's minutes, or a database's failover
+)
 _BUSY_STATUSES = (429, 502, 503, 504)
 _TIMEOUT_SECONDS = 600  # a release or a large import answers only when it is done
 _POLL_SECONDS = 0.1
@@ -27,6 +33,7 @@ class Remote:
 
     def __init__(self, url: str, key: str) -> None:
         self._url = url
+        self._retry_after = RetryAfter()
         self.identity = digest(url + key)  # tells deployments apart, and may be written down
         self._http = httpx.Client(
             base_url=url,
@@ -41,23 +48,37 @@ class Remote:
         A `body` of bytes is JSON already.
         """
         content = body if body is None or isinstance(body, bytes) else to_json(body)
-        problem = ""
-        for pause in _PAUSES_BEFORE_ATTEMPTS:
-            time.sleep(pause)
+        send = partial(self._http.request, method, f"/v1/{path}", content=content, params=params)
+        pauses = iter(_PAUSES_BEFORE_RETRIES)
+        wait_left: float = _MOST_WAIT_SECONDS
+        problem = f"{self._url} is busy"
+        while True:
+            waited = self._retry_after.wait(wait_left)
+            if waited is None:
+                raise Failure(f"{problem}; it asks to try again in {math.ceil(self._retry_after.seconds_left())} s")
+            wait_left -= waited
             try:
-                response = self._http.request(method, f"/v1/{path}", content=content, params=params)
+                response = finish_within(_TIMEOUT_SECONDS, send)
             except httpx.UnsupportedProtocol:
                 raise Failure(f"{self._url} should start with http:// or https://") from None
+            except TimeoutError:
+                problem = f"no answer from {self._url} within {_TIMEOUT_SECONDS} s"
             except httpx.HTTPError as error:
                 problem = f"no answer from {self._url}: {error}"
-                continue
-            if response.is_success or _is_refused_batch(response):
-                return from_json(response.content) if response.content else None
-            detail = response.json()["detail"] if _is_problem(response) else path
-            problem = f"{self._url} answered {response.status_code}: {detail}"
-            if response.status_code not in _BUSY_STATUSES:
-                break
-        raise Failure(problem)
+            else:
+                if response.is_success or _is_refused_batch(response):
+                    return from_json(response.content) if response.content else None
+                detail = response.json()["detail"] if _is_problem(response) else path
+                problem = f"{self._url} answered {response.status_code}: {detail}"
+                if response.status_code not in _BUSY_STATUSES:
+                    raise Failure(problem)
+                seconds_asked = self._retry_after.note(response.status_code, response.headers)
+                if seconds_asked is not None and seconds_asked >= 1:
+                    continue  # a server that names a wait uses up no retry
+            pause = next(pauses, None)
+            if pause is None:
+                raise Failure(problem)
+            time.sleep(pause)
 
     def items(self, path: str, **params: Any) -> Iterator[Any]:
         """The items of every page of a list."""
