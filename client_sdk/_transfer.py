@@ -1,18 +1,24 @@
 """Moving a state to a new phone, and wiping one."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from client_sdk import _ledger
 from client_sdk._errors import StateError
 from client_sdk._state import FORMAT, State
+from hereabouts_core.unpacking import count_json_values
+
+# An export is not compressed, but a value of two bytes takes fifty or more once it is parsed.
+_MOST_VALUES_IN_A_BATCH = 100_000  # a full batch of stays has 30,000
+_MOST_LISTS = 1_000_000  # one for each queued batch, and a few for each reply and each blurred place
 
 
 class _Export(BaseModel):
     hereabouts_state: int
     facts: dict[str, Any]
-    queue: list[tuple[str, int, str]]
+    queue: list[tuple[Literal["fixes", "stays"], int, str]]
 
 
 def export_state(state: State) -> bytes:
@@ -24,12 +30,18 @@ def export_state(state: State) -> bytes:
 
 def import_state(state: State, exported: bytes) -> None:
     """Add to what is here. Ledgers are joined, so that an old backup never gives budget back."""
+    if exported.count(b"[") > _MOST_LISTS:
+        raise StateError(f"this is not an exported Hereabouts state: it holds more than {_MOST_LISTS:,} lists")
     try:
         export = _Export.model_validate_json(exported)
     except ValidationError:
         raise StateError("this is not an exported Hereabouts state") from None
     if export.hereabouts_state > FORMAT:
         raise StateError("the export was written by a newer release; upgrade the SDK")
+    if not all(_is_batch(items) for _, _, items in export.queue):
+        raise StateError(
+            f"the export is damaged: a queued batch is no list of up to {_MOST_VALUES_IN_A_BATCH:,} values"
+        )
     with state.transaction():
         # A schema that was merely fetched here must not displace the one that the report was drawn under.
         has_own_report = state.get("report") and _ledger.has_drawn(state)
@@ -40,6 +52,16 @@ def import_state(state: State, exported: bytes) -> None:
             state.put(name, _merged_fact(name, state.get(name), value))
         for row in export.queue:
             state.execute("INSERT INTO queue (kind, count, items) VALUES (?, ?, ?)", *row)
+
+
+def _is_batch(items: str) -> bool:
+    """A batch that cannot be parsed would head the queue for ever."""
+    if count_json_values(items.encode()) > _MOST_VALUES_IN_A_BATCH:
+        return False
+    try:
+        return isinstance(from_json(items), list)
+    except ValueError:
+        return False
 
 
 def _merged_fact(name: str, local: Any, imported: Any) -> Any:

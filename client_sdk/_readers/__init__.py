@@ -8,13 +8,18 @@ from pathlib import Path
 from client_sdk._errors import ReadError
 from client_sdk._readers import containers
 from client_sdk._readers.containers import NotATrack, Source
-from client_sdk._records import Record
+from client_sdk._records import Point, Record
 from client_sdk.tables import Hints
+from hereabouts_core.unpacking import Allowance
 
 OnError = Callable[[ReadError], None]
 
 _FIT_SIGNATURE = b".FIT"
 _FIT_SIGNATURE_OFFSET = 8
+# `read_history` holds what it reads. A point that differs from those before it takes a byte or more, however packed.
+_POINTS = Allowance("points", base=1_000_000, per_byte=2)
+_POINTS_BETWEEN_CHECKS = 1000
+_STAYS_AND_WORKOUTS = Allowance("stays and workouts", base=50_000, per_byte=0.2)  # the base is ten years of them
 
 
 def read_files(
@@ -28,7 +33,7 @@ def read_files(
         nonlocal found, why_not
         try:
             with containers.explained(source.name):
-                yield from _records(source, hints)
+                yield from _within_limits(_records(source, hints), source)
             found = True
         except NotATrack as error:
             if not source.is_member:
@@ -36,11 +41,24 @@ def read_files(
         except ReadError as error:
             if on_error is None or not source.is_member:
                 raise
-            on_error(error)
+            on_error(ReadError(str(error)))  # without its traceback, which holds all that the parser had built
 
     yield from map(records_or_nothing, containers.sources(Path(path).expanduser()))
     if not found:
         raise ReadError(f"{Path(path).name}: {why_not}")
+
+
+def _within_limits(records: Iterator[Record], source: Source) -> Iterator[Record]:
+    counts = source.counts
+    for record in records:
+        if isinstance(record, Point):
+            counts.points += 1
+            if counts.points % _POINTS_BETWEEN_CHECKS == 0:
+                _POINTS.check(counts.points, source.meter.packed)
+        else:
+            counts.stays_and_workouts += 1
+            _STAYS_AND_WORKOUTS.check(counts.stays_and_workouts, source.meter.packed)
+        yield record
 
 
 def _records(source: Source, hints: Hints) -> Iterator[Record]:
@@ -55,7 +73,9 @@ def _records(source: Source, hints: Hints) -> Iterator[Record]:
         text = head.removeprefix(codecs.BOM_UTF8).lstrip()
         if text.startswith((b"<", b"{", b"[")):
             stream.read(len(head) - len(text))  # skip the byte order mark and blank space
-            read = xml_files.read if text.startswith(b"<") else json_files.read
-            yield from read(stream, text)
+            if text.startswith(b"<"):
+                yield from xml_files.read(stream, text)
+            else:
+                yield from json_files.read(stream, text, source.meter)
             return
     yield from table_files.read(source, hints)

@@ -5,23 +5,24 @@ import io
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
 from client_sdk._errors import ReadError
+from hereabouts_core.unpacking import BUFFER_BYTES, ExpansionMeter, TooLarge, open_packed, unpacked
 
-HEAD_BYTES = 64 * 1024
+HEAD_BYTES = BUFFER_BYTES
 """How much of a file is looked at to tell its format."""
-MOST_EXPANSION = 250
-"""Real tracks shrink to a fiftieth at best, and a bomb to a thousandth."""
 MOST_MEMBERS = 200_000
 
-_ALWAYS_ALLOWED_BYTES = 32 * 1024 * 1024  # a small file may expand by any ratio
 _DEEPEST_ZIP = 2  # some exports are a zip of zips
-_GZIP_SIGNATURE = b"\x1f\x8b"
+_MOST_DIRECTORY_BYTES = 64 * 1024 * 1024  # over 300 bytes for each of the most members
+_DIRECTORY_ENTRY_SIGNATURE = b"PK\x01\x02"
+# zipfile unpacks any other method, such as bzip2, with no bound on what one read gives.
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")  # with files, and empty
 
 
@@ -29,46 +30,33 @@ class NotATrack(Exception):
     """A file is in none of the formats."""
 
 
-@dataclass
-class _ExpansionMeter:
-    """The bytes read from one file on disk, and the bytes that they have been unpacked to."""
+class _ZipStream:
+    """zipfile reads a zip's directory at one go, and makes an object of each entry. This checks it in between."""
 
-    packed: int = 0
-    unpacked: int = 0
-
-    def add_packed(self, size: int) -> None:
-        self.packed += size
-
-    def add_unpacked(self, size: int) -> None:
-        self.unpacked += size
-        if self.unpacked > _ALWAYS_ALLOWED_BYTES + MOST_EXPANSION * self.packed:
-            raise ValueError(f"it unpacks to more than {MOST_EXPANSION} times its size, as only a zip bomb does")
-
-
-class _CountingStream(io.RawIOBase):
-    """Passes a stream through, and tells `count` the size of each read."""
-
-    def __init__(self, inner: IO[bytes] | gzip.GzipFile, count: Callable[[int], None]) -> None:
+    def __init__(self, inner: IO[bytes]) -> None:
         self._inner = inner
-        self._count = count
+        self.seek = inner.seek
+        self.tell = inner.tell
+        self.seekable = inner.seekable
 
-    def readinto(self, buffer: Any) -> int:
-        data = self._inner.read(len(buffer))
-        self._count(len(data))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._inner.seek(offset, whence)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
+    def read(self, size: int = -1) -> bytes:
+        if size > _MOST_DIRECTORY_BYTES:
+            raise TooLarge(f"its list of files is longer than {_MOST_DIRECTORY_BYTES:,} bytes")
+        data = self._inner.read(size)
+        if data.count(_DIRECTORY_ENTRY_SIGNATURE) > MOST_MEMBERS:
+            raise TooLarge(f"it holds more than {MOST_MEMBERS:,} files")
+        return data
 
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass
+class RecordCounts:
+    """What one file on disk has given so far, over all its members."""
+
+    points: int = 0
+    stays_and_workouts: int = 0
 
 
 @dataclass(frozen=True)
@@ -77,19 +65,14 @@ class Source:
     is_member: bool
     """Whether it is one file of a folder or zip, and not the file that was named."""
     opener: Opener
-    meter: _ExpansionMeter
+    meter: ExpansionMeter
+    counts: RecordCounts
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """The file's content, gunzipped if need be."""
-        with ExitStack() as opened:
-            stream = self._buffered(opened.enter_context(self.opener()))
-            if stream.peek(2).startswith(_GZIP_SIGNATURE):
-                stream = self._buffered(opened.enter_context(gzip.GzipFile(fileobj=stream)))
+        with self.opener() as packed, unpacked(packed, self.meter) as stream:
             yield stream
-
-    def _buffered(self, inner: IO[bytes] | gzip.GzipFile) -> io.BufferedReader:
-        return io.BufferedReader(_CountingStream(inner, self.meter.add_unpacked), HEAD_BYTES)
 
 
 def sources(path: Path) -> Iterator[Source]:
@@ -98,16 +81,12 @@ def sources(path: Path) -> Iterator[Source]:
         is_folder = path.is_dir()
         files = sorted(entry for entry in path.rglob("*") if entry.is_file()) if is_folder else [path]
     for file in files:
-        meter = _ExpansionMeter()
+        meter = ExpansionMeter()
         name = str(file.relative_to(path)) if is_folder else path.name
-        source = Source(name, is_member=is_folder, opener=partial(_from_disk, file, meter), meter=meter)
+        source = Source(
+            name, is_member=is_folder, opener=partial(open_packed, file, meter), meter=meter, counts=RecordCounts()
+        )
         yield from _unzipped(source, depth=0)
-
-
-@contextmanager
-def _from_disk(path: Path, meter: _ExpansionMeter) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file, io.BufferedReader(_CountingStream(file, meter.add_packed)) as counted:
-        yield counted
 
 
 def _unzipped(source: Source, depth: int) -> Iterator[Source]:
@@ -119,18 +98,22 @@ def _unzipped(source: Source, depth: int) -> Iterator[Source]:
             return
         if depth == _DEEPEST_ZIP:
             raise ValueError(f"zips lie more than {_DEEPEST_ZIP} deep")
-        with zipfile.ZipFile(stream) as archive:
+        with zipfile.ZipFile(cast(IO[bytes], _ZipStream(stream))) as archive:
             members = archive.infolist()
-            if len(members) > MOST_MEMBERS:
-                raise ValueError(f"it holds more than {MOST_MEMBERS:,} files")
             # The sizes that the zip states show most bombs at once. The source's meter catches one that lies.
-            stated = _ExpansionMeter(packed=stream.seek(0, io.SEEK_END))
+            stated = ExpansionMeter(packed=stream.seek(0, io.SEEK_END))
             stated.add_unpacked(sum(member.file_size for member in members))
             files = [member for member in members if not member.is_dir()]
             for file in sorted(files, key=lambda member: member.filename):
                 name = f"{source.name}/{file.filename}"
-                inner = Source(name, is_member=True, opener=partial(archive.open, file), meter=source.meter)
+                inner = replace(source, name=name, is_member=True, opener=partial(_open_member, archive, file))
                 yield from _unzipped(inner, depth + 1)
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.compress_type not in _ZIP_METHODS:
+        raise ValueError("it is packed by another method than deflate; unpack the zip and read the folder")
+    return archive.open(member)
 
 
 @contextmanager

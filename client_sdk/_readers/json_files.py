@@ -8,11 +8,13 @@ import ijson
 
 from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack
+from client_sdk._readers.json_limits import LimitedJson
 from client_sdk._readers.workouts import activity_named
 from client_sdk._records import Point, Record, Workout
 from client_sdk.tables import TIME
 from hereabouts_core.devices import Stay
 from hereabouts_core.limits import MINUTE
+from hereabouts_core.unpacking import ExpansionMeter, TooLarge
 from hereabouts_core.wire import to_time
 
 # For the first pattern that a file's head matches: where its entries are, as an ijson prefix.
@@ -24,18 +26,18 @@ _ENTRY_PREFIXES = {
     rb'"Feature"|"geometry"\s*:': "",
 }
 _TIME_KEYS = (TIME.name, *TIME.aliases)
-_DEEPEST_NESTING = 1000
-_CHUNK_BYTES = 8192  # small, so that the parser gets little further than the check of nesting
 _E7 = 1e7  # Records.json has degrees as integers, multiplied by this
 
 
-def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
+def read(stream: IO[bytes], head: bytes, meter: ExpansionMeter) -> Iterator[Record]:
     prefix = next((prefix for pattern, prefix in _ENTRY_PREFIXES.items() if re.search(pattern, head)), None)
     if prefix is None:
         raise NotATrack("it is JSON, but neither GeoJSON nor a Google Timeline export")
     number = 0  # of the entry that is being read, for errors
+    limited = LimitedJson(stream, meter)
     try:
-        for item in ijson.items(_NestingGuard(stream), prefix, use_float=True):
+        for item in ijson.items(limited, prefix, use_float=True):
+            limited.has_finished_entry = True
             number += 1
             if "latitudeE7" in item:
                 yield from _read_location(item)
@@ -47,23 +49,10 @@ def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
         raise ValueError(f"the JSON is cut short or damaged after entry {number}; export it again") from None
     except (LookupError, TypeError, AttributeError, OverflowError):
         raise ValueError(f"entry {number} is not laid out as its format requires") from None
+    except TooLarge:
+        raise
     except ValueError as error:
         raise ValueError(f"entry {number}: {str(error).splitlines()[0]}") from None
-
-
-class _NestingGuard:
-    """Stops runaway nesting, for which the parser's cost grows by the square."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._depth = 0
-
-    def read(self, size: int) -> bytes:
-        chunk = self._stream.read(min(size, _CHUNK_BYTES))
-        self._depth += chunk.count(b"[") + chunk.count(b"{") - chunk.count(b"]") - chunk.count(b"}")
-        if self._depth > _DEEPEST_NESTING:
-            raise ValueError("the JSON is nested far deeper than any track")
-        return chunk
 
 
 def _read_location(item: dict[str, Any]) -> Iterator[Point]:

@@ -4,49 +4,41 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from lxml import etree
-
 from client_sdk._readers import values
 from client_sdk._readers.containers import NotATrack
 from client_sdk._readers.workouts import WorkoutBuilder
+from client_sdk._readers.xml_stream import ENTITIES_REFUSED, finished_elements, local_name
 from client_sdk._records import Record
 
 # GPX's names are in lower case, and TCX's are capitalised.
 _POINT_NAMES = ("trkpt", "Trackpoint")
 _WORKOUT_NAMES = ("trk", "Activity", "Course")
-_TAGS = [f"{{*}}{name}" for name in (*_POINT_NAMES, *_WORKOUT_NAMES, "type", "Lap")]  # in any namespace
+_NAMES = ("gpx", "TrainingCenterDatabase", *_POINT_NAMES, *_WORKOUT_NAMES, "type", "Lap")
+_LAP_FIELDS = ("DistanceMeters", "TotalTimeSeconds")
 
 
 def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
     if b"<!ENTITY" in head:
-        raise ValueError("it declares XML entities, which no track needs and an entity bomb does")
+        raise ValueError(ENTITIES_REFUSED)
     if not re.search(rb"<(\w+:)?(gpx|TrainingCenterDatabase)\b", head):
         raise NotATrack("it is XML, but neither GPX nor TCX")
     workout = WorkoutBuilder()
-    try:
-        for _, element in etree.iterparse(stream, tag=_TAGS, resolve_entities=False, no_network=True):
-            name = _local_name(element)
-            if name in _POINT_NAMES:
-                yield from _read_point(element, workout)
-            elif name == "type" and _local_name(element.getparent()) == "trk":
-                workout.label = element.text
-            elif name == "Lap":
-                _read_lap(element, workout)
-            elif name in _WORKOUT_NAMES:
-                workout.label = element.get("Sport", workout.label)
-                yield from workout.finish()
-                workout = WorkoutBuilder()
-                element.clear()
-    except etree.XMLSyntaxError as error:
-        raise ValueError(f"line {error.lineno}: the XML is cut short or damaged; export it again") from None
-
-
-def _local_name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
+    for element in finished_elements(stream, _NAMES, whole=_POINT_NAMES, fields=_LAP_FIELDS):
+        name = local_name(element)
+        if name in _POINT_NAMES:
+            yield from _read_point(element, workout)
+        elif name == "type" and local_name(element.getparent()) == "trk":
+            workout.label = element.text
+        elif name == "Lap":
+            _read_lap(element, workout)
+        elif name in _WORKOUT_NAMES:
+            workout.label = element.get("Sport", workout.label)
+            yield from workout.finish()
+            workout = WorkoutBuilder()
 
 
 def _read_point(element: Any, workout: WorkoutBuilder) -> Iterator[Record]:
-    texts = {_local_name(child): child.text for child in element.iter()}
+    texts = {local_name(child): child.text for child in element.iter()}
     time = (texts.get("time") or texts.get("Time") or "").strip()
     if time:
         lat = element.get("lat", texts.get("LatitudeDegrees"))
@@ -59,16 +51,12 @@ def _read_point(element: Any, workout: WorkoutBuilder) -> Iterator[Record]:
             raise ValueError(f"line {element.sourceline}: {error}") from None
         if point:
             yield point
-    # Points that have been read are dropped from the tree, so that a long track takes no more memory than a short one.
-    element.clear()
-    previous = element.getprevious()
-    if previous is not None:
-        element.getparent().remove(previous)
+    element.clear()  # or a point that lies within another would be gone through again
 
 
 def _read_lap(element: Any, workout: WorkoutBuilder) -> None:
     """An indoor lap may have a start and a length, and no points at all."""
-    numbers = {_local_name(child): values.number(child.text) or 0 for child in element}
+    numbers = {local_name(child): values.number(child.text) or 0 for child in element}
     workout.stated_distance_m += numbers.get("DistanceMeters", 0)
     if start_time := element.get("StartTime"):
         start = values.seconds(start_time)

@@ -15,7 +15,7 @@ from client_sdk.tables._errors import NotANumber, TableError
 from client_sdk.tables._hints import Hints, Wording
 from client_sdk.tables._layout import CELL_BOUNDARY, Layout
 from client_sdk.tables._plain_times import PlainTimes, plain_times_like, read_plain_time
-from client_sdk.tables._table import Table, open_table
+from client_sdk.tables._table import LONGEST_ROW, Table, open_table
 from client_sdk.tables._times import ticks_per_second
 from client_sdk.tables._values import Spelling, find_spelling, read_number, read_value
 
@@ -24,6 +24,7 @@ __all__ = [
     "CELL_BOUNDARY",
     "LAT",
     "LON",
+    "LONGEST_ROW",
     "TIME",
     "USER_ID",
     "Column",

@@ -14,7 +14,10 @@ from client_sdk.tables._errors import TableError, quoted
 from client_sdk.tables._hints import Hints
 from client_sdk.tables._layout import CELL_BOUNDARY, HEAD_LINES, Layout, find_layout
 
-_LONGEST_LINE = 1 << 20  # characters; keeps a file with no line breaks from being held whole
+LONGEST_ROW = 1 << 20
+"""In characters. It keeps a file with no line breaks, or with all of them in quotes, from being held whole."""
+
+_MOST_COLUMNS = 4096  # twice what SQLite or PostgreSQL allow a table
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 """Opens a file's unpacked content from its start. It is called once for each pass over the table."""
@@ -41,11 +44,25 @@ class Table:
         """Every row under the header, with `layout.width` cells."""
         layout = self.layout
         line = layout.skip_lines + 1
+        row_length = 0
+
+        def within_row_limit(lines: Iterator[str]) -> Iterator[str]:
+            nonlocal row_length
+            for text in lines:
+                row_length += len(text)
+                if row_length > LONGEST_ROW:
+                    raise TableError(f"line {line}: the row is longer than {LONGEST_ROW:,} characters")
+                yield text
+
         with closing(_lines(self.opener)) as lines:
-            data_lines = islice(lines, layout.skip_lines, None)
+            data_lines = within_row_limit(islice(lines, layout.skip_lines, None))
             reader = csv.reader(data_lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
             try:
                 for cells in reader:
+                    row_length = 0
+                    if not cells:  # an empty line, which need not be padded to be passed over
+                        line += 1
+                        continue
                     if len(cells) != layout.width:
                         cells = _fit_to_width(cells, layout, line)
                     yield line, cells
@@ -59,18 +76,32 @@ class Table:
 def open_table(opener: Opener, columns: Sequence[Column], hints: Hints) -> Table:
     """Read a table's first lines and find the wanted columns in them. Raises `TableError`."""
     with closing(_lines(opener)) as lines:
-        head = list(islice(lines, HEAD_LINES))
+        head = _head(lines)
     layout = find_layout(head, columns, hints)
+    if layout.width > _MOST_COLUMNS:
+        raise TableError(f"it has more than {_MOST_COLUMNS:,} columns")
     present = [column for column in columns if column.name in layout.positions]
     return Table(opener, head, layout, present)
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """Fewer lines if they are long, since they are split in several ways and all their cells are held."""
+    head = []
+    length = 0
+    for line in islice(lines, HEAD_LINES):
+        head.append(line)
+        length += len(line)
+        if length > LONGEST_ROW:
+            break
+    return head
 
 
 def _lines(opener: Opener) -> Generator[str, None, None]:
     with opener() as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
         try:
-            while line := text.readline(_LONGEST_LINE):
-                if len(line) == _LONGEST_LINE:
-                    raise TableError(f"a line is longer than {_LONGEST_LINE:,} characters")
+            while line := text.readline(LONGEST_ROW):
+                if len(line) == LONGEST_ROW:
+                    raise TableError(f"a line is longer than {LONGEST_ROW:,} characters")
                 yield line
         except UnicodeDecodeError:
             raise TableError("this is not UTF-8 text; save it as CSV UTF-8") from None

@@ -1,6 +1,9 @@
 """The tables that the commands read and write, as arrays. People are numbered in the order of their ids."""
 
 import gzip
+import io
+import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,10 +11,11 @@ import numpy as np
 import polars as pl
 from pydantic_core import from_json
 
-from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
+from client_sdk.tables import LAT, LON, LONGEST_ROW, TIME, USER_ID, Column, Hints
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Floats, Ints, run_starts
 from hereabouts_core.limits import AREA_ZOOM, EARLIEST_CLOAK_TIME, FINEST_ZOOM, HOUR, LATEST_CLOAK_TIME, MAX_K, MIN_K
+from hereabouts_core.unpacking import Allowance, ExpansionMeter, TooLarge, open_unpacked
 from hereabouts_tools.files.table_writing import repeated, write_table
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import Failure
@@ -31,6 +35,8 @@ _CLOAKS = (
     Column("north", "number", low=-90, high=90),
     Column("east", "number", low=-180, high=180),
 )
+
+_REPORT_LINES = Allowance("lines", base=200_000, per_byte=1)  # noise does not compress: a report takes several bytes
 
 _EDGE_TOLERANCE = 1 / 20  # of a tile's width, since a spreadsheet rounds the edges
 _NARROWEST_BOX = 1e-9  # degrees; keeps the zoom of a box with no width finite
@@ -183,17 +189,29 @@ def _number_distinct_rows(frame: pl.DataFrame) -> tuple[Ints, Ints]:
 
 def read_reports(path: Path) -> pl.DataFrame:
     """JSON Lines of `{user_id, report}`, as each user's id beside the line itself."""
-    opener = gzip.open if path.suffix == ".gz" else open
     user_ids = []
     lines = []
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            for line in file:
-                if line.strip():
-                    user_ids.append(str(from_json(line)["user_id"]))
-                    lines.append(line)
-    except (ValueError, KeyError, TypeError, EOFError):
+        for line in _report_lines(path):
+            if line.strip():
+                user_ids.append(str(from_json(line)["user_id"]))
+                lines.append(line)
+    except TooLarge as error:
+        raise Failure(f"{path.name}: {error}") from None
+    except (ValueError, KeyError, TypeError, EOFError, zlib.error, gzip.BadGzipFile):
         raise Failure(
             f"{path.name}: report {len(lines) + 1} is not JSON with a user_id; use `hereabouts perturb`"
         ) from None
     return pl.DataFrame({"user_id": user_ids, "line": lines}, schema={"user_id": pl.String, "line": pl.String})
+
+
+def _report_lines(path: Path) -> Iterator[str]:
+    meter = ExpansionMeter()
+    with open_unpacked(path, meter) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        count = 0
+        while line := text.readline(LONGEST_ROW):
+            count += 1
+            if len(line) == LONGEST_ROW:
+                raise TooLarge(f"line {count} is longer than {LONGEST_ROW:,} characters")
+            _REPORT_LINES.check(count, meter.packed)
+            yield line

@@ -13,10 +13,20 @@ import shapely
 from shapely.errors import ShapelyError
 from shapely.geometry import shape as from_geojson
 
+from hereabouts_core.unpacking import (
+    BUFFER_BYTES,
+    Allowance,
+    ExpansionMeter,
+    TooLarge,
+    count_json_values,
+    open_unpacked,
+)
 from hereabouts_tools.terminal import Failure
 
 _EPSG_DEGREES = "4326"  # WGS 84
 _ROUNDING_DEGREES = 0.001  # maps of the world overshoot its edge a little
+# A map is parsed whole. A position is three values, and takes several bytes in a gzip.
+_VALUES = Allowance("JSON values", base=500_000, per_byte=2)
 
 # What decompressing, parsing and building shapes raise on content that is not GeoJSON.
 _CONTENT_ERRORS = (
@@ -28,7 +38,6 @@ _CONTENT_ERRORS = (
     TypeError,
     AttributeError,
     OverflowError,
-    RecursionError,
     ShapelyError,
 )
 
@@ -49,12 +58,16 @@ def is_osm(path: Path) -> bool:
 def read_geojson(path: Path) -> list[Feature]:
     """The features of a collection, or a lone feature or geometry, in degrees. The file may be gzipped."""
     _require_readable(path)
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rb") as file:
-            document = json.load(file)
+        document = json.loads(_read_within_limits(path))
         members = document["features"] if document["type"] == "FeatureCollection" else [document]
         features = [_feature(member) for member in members]
+    except TooLarge as error:
+        raise Failure(f"{path.name}: {error}") from None
+    except RecursionError:
+        raise Failure(
+            f"{path.name}: not GeoJSON that can be read (nested deeper than the limit of about 1,000)"
+        ) from None
     except _CONTENT_ERRORS as error:
         cause = f"{type(error).__name__}: {_on_one_line(error)}"
         raise Failure(f"{path.name}: not GeoJSON that can be read ({cause})") from None
@@ -74,6 +87,18 @@ def reading_osm(path: Path) -> Iterator[None]:
         yield
     except RuntimeError as error:
         raise Failure(f"{path.name}: not an OpenStreetMap file that can be read ({_on_one_line(error)})") from None
+
+
+def _read_within_limits(path: Path) -> bytearray:
+    meter = ExpansionMeter()
+    content = bytearray()
+    values = 0
+    with open_unpacked(path, meter) as stream:
+        while chunk := stream.read(BUFFER_BYTES):
+            values += count_json_values(chunk)
+            _VALUES.check(values, meter.packed)
+            content += chunk
+    return content
 
 
 def _feature(member: dict[str, Any]) -> Feature:

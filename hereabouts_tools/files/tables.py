@@ -14,7 +14,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, NamedTuple, cast
+from typing import NamedTuple
 
 import polars as pl
 
@@ -30,11 +30,12 @@ from client_sdk.tables import (
     plain_times_like,
     read_value,
 )
+from hereabouts_core.unpacking import TooLarge, open_unpacked
 from hereabouts_tools.files.flags import FLAGS
+from hereabouts_tools.files.table_blocks import ROWS, IrregularRows, read_blocks
 from hereabouts_tools.files.table_writing import unguarded
 
 _TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "time": pl.Int64}
-_GZIP_MAGIC = b"\x1f\x8b"
 _BATCH_ROWS = 100_000  # rows held as Python lists at one time
 _MICROSECONDS = 10**6  # in a second
 _NO_HINTS = Hints()
@@ -50,7 +51,7 @@ def read_table(path: Path, columns: Sequence[Column], hints: Hints = _NO_HINTS) 
     try:
         with _rereadable(path) as source:
             return _read(source, columns, replace(hints, wording=FLAGS))
-    except TableError as error:
+    except (TableError, TooLarge) as error:
         raise TableError(f"{path.name}: {error}") from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise TableError(f"{path.name}: the gzip data are cut short or damaged; copy the file again") from None
@@ -71,16 +72,8 @@ def _rereadable(path: Path) -> Iterator[Path]:
         yield copy
 
 
-def _open_unzipped(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        is_gzip = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-    if is_gzip:
-        return cast(IO[bytes], gzip.open(path))
-    return path.open("rb")
-
-
 def _read(path: Path, columns: Sequence[Column], hints: Hints) -> pl.DataFrame:
-    table = open_table(partial(_open_unzipped, path), columns, hints)
+    table = open_table(partial(open_unpacked, path), columns, hints)
     frame = _read_other_cells(_read_plain_cells(path, table, hints), table, hints)
     for column in columns:
         if column not in table.columns:
@@ -100,10 +93,12 @@ def _read_plain_cells(path: Path, table: Table, hints: Hints) -> pl.DataFrame:
 
     if _polars_can_split(table):
         try:
-            return convert(_split_by_polars(path, table))
-        except (pl.exceptions.PolarsError, OSError, ValueError):
+            return pl.concat(convert(_split_by_polars(block, table)) for block in read_blocks(path, table.layout))
+        except TooLarge:
+            raise
+        except (IrregularRows, pl.exceptions.PolarsError, OSError, ValueError):
             pass  # The table's own rows either cope with the file, or name the line that is at fault.
-    return pl.concat(convert(batch) for batch in _split_by_table(table))
+    return pl.concat(convert(batch) for batch in _split_by_table(table, path.stat().st_size))
 
 
 def _unread(name: str) -> str:
@@ -119,29 +114,30 @@ def _polars_can_split(table: Table) -> bool:
     return not any(line.endswith("\r") or quote_after_space in line for line in table.head)
 
 
-def _split_by_polars(path: Path, table: Table) -> pl.LazyFrame:
+def _split_by_polars(block: bytes, table: Table) -> pl.LazyFrame:
     layout = table.layout
     rows = pl.scan_csv(
-        path.absolute(),
+        block,
         has_header=False,
         separator=layout.separator,
-        skip_lines=layout.skip_lines,
         schema={str(position): pl.String for position in range(layout.width)},
         missing_columns="insert",
         truncate_ragged_lines=False,
-        glob=False,
     ).fill_null("")
     is_filler = pl.concat_str(pl.all(), separator=CELL_BOUNDARY).str.contains(layout.filler_pattern)
     wanted = [pl.nth(position).str.strip_chars().alias(name) for name, (position,) in layout.positions.items()]
     return rows.filter(~is_filler).select(wanted)
 
 
-def _split_by_table(table: Table) -> Iterator[pl.LazyFrame]:
+def _split_by_table(table: Table, bytes_on_disk: int) -> Iterator[pl.LazyFrame]:
     """In batches, of which there is at least one."""
     schema = {column.name: pl.String for column in table.columns}
     rows = table.rows()
+    count = 0
     while True:
         batch = [cells for _, cells in islice(rows, _BATCH_ROWS)]
+        count += len(batch)
+        ROWS.check(count, bytes_on_disk)
         yield pl.LazyFrame(batch, schema, orient="row")
         if len(batch) < _BATCH_ROWS:
             return

@@ -1,0 +1,135 @@
+"""Streaming the elements of an XML file, while the tree that the parser builds is kept small."""
+
+import gc
+from collections.abc import Collection, Iterator
+from typing import IO, Any
+
+from lxml import etree
+
+from hereabouts_core.unpacking import TooLarge
+
+ENTITIES_REFUSED = "it declares XML entities, which no track needs and an entity bomb does"
+
+_CHUNK_BYTES = 32 * 1024
+_MOST_HELD_BYTES = 4 * 1024 * 1024  # a track point takes under 1 KiB; this leaves room for a photo in a description
+_USUAL_HELD_BYTES = 8 * _CHUNK_BYTES  # a chunk for each level of a real track
+_DEEPEST_NESTING = 256  # libxml2's own limit
+_LONGEST_FIELD = 100  # characters; a field is a number
+
+
+def local_name(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def finished_elements(
+    stream: IO[bytes], names: Collection[str], whole: Collection[str], fields: Collection[str]
+) -> Iterator[Any]:
+    """Yield each element with one of these names, in any namespace, at its end. The root's name must be among them.
+
+    One that is named in `whole` has all its content. Any other is sure to have only its children named in `fields`.
+    """
+    parser: Any = etree.XMLPullParser(
+        events=("start", "end"),
+        tag=[f"{{*}}{name}" for name in names],
+        resolve_entities=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    pruner = _Pruner(whole, fields)
+    root = None
+    try:
+        while True:
+            chunk = stream.read(_CHUNK_BYTES)
+            fault = _feed(parser, chunk)
+            for event, element in parser.read_events():
+                if root is None:
+                    root = _checked_root(element)
+                if event == "end":
+                    yield element
+            if fault:
+                raise fault
+            if not chunk:
+                return
+            pruner.prune(root, len(chunk))
+            if pruner.most_held_bytes > _MOST_HELD_BYTES:
+                raise TooLarge(f"an XML tag, text or track point is longer than {_MOST_HELD_BYTES:,} bytes")
+    finally:
+        # The parser and its tree refer to each other, so only the garbage collector frees them, and it does not know
+        # their size. Those of a zip's files would pile up.
+        if pruner.most_held_bytes > _USUAL_HELD_BYTES:
+            parser = None
+            root = None
+            element = None
+            del pruner
+            gc.collect()
+
+
+def _feed(parser: Any, chunk: bytes) -> ValueError | None:
+    """An empty chunk is the file's end. A fault is returned, so that the elements before it can still be read."""
+    try:
+        if chunk:
+            parser.feed(chunk)
+        else:
+            parser.close()
+    except etree.XMLSyntaxError as error:
+        if "Excessive depth" in str(error):
+            return TooLarge(f"the XML is nested more than {_DEEPEST_NESTING} deep")
+        return ValueError(f"line {error.lineno}: the XML is cut short or damaged; export it again")
+    return None
+
+
+def _checked_root(element: Any) -> Any:
+    tree = element.getroottree()
+    declarations = tree.docinfo.internalDTD
+    if declarations is not None and declarations.entities():
+        raise ValueError(ENTITIES_REFUSED)
+    return tree.getroot()
+
+
+class _Pruner:
+    """Drops what the parser has finished, and measures what cannot be dropped."""
+
+    def __init__(self, whole: Collection[str], fields: Collection[str]) -> None:
+        self._whole = whole
+        self._fields = fields
+        self._bytes_by_open_element: dict[Any, int] = {}
+        self._bytes_since_new_element = 0
+        self.most_held_bytes = 0
+
+    def prune(self, root: Any, bytes_read: int) -> None:
+        self._bytes_since_new_element += bytes_read
+        held = {}
+        for element in self._prune_to_open_elements(root):
+            if element in self._bytes_by_open_element:
+                held[element] = self._bytes_by_open_element[element]
+            else:
+                # What was read meanwhile may all be this element's attributes.
+                held[element] = self._bytes_since_new_element
+                self._bytes_since_new_element = 0
+        self._bytes_by_open_element = held
+        held_bytes = sum(held.values()) + self._bytes_since_new_element
+        self.most_held_bytes = max(self.most_held_bytes, held_bytes)
+
+    def _prune_to_open_elements(self, root: Any) -> Iterator[Any]:
+        """Only an element's last child can still be open. Yield that line of descent."""
+        element = root
+        while element is not None:
+            yield element
+            if local_name(element) in self._whole or len(element) == 0:
+                return
+            self._drop_finished_children(element)
+            element = element[-1]
+
+    def _drop_finished_children(self, element: Any) -> None:
+        fields = {}
+        for child in element.iterchildren(*(f"{{*}}{name}" for name in self._fields)):
+            if child.getnext() is not None:
+                fields[local_name(child)] = (child.text or "").strip()[:_LONGEST_FIELD]
+        element.text = None
+        del element[:-1]
+        for name, text in fields.items():
+            field = element.makeelement(name)
+            field.text = text
+            element.insert(0, field)

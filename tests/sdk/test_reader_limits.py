@@ -1,0 +1,153 @@
+"""A small track file is refused in one line, or read in little memory. Large honest ones are read."""
+
+import gzip
+import io
+import json
+import random
+import struct
+import zipfile
+
+import pytest
+
+from client_sdk import Client, ReadError, StateError, read_history, read_points
+from hereabouts_core.unpacking import Allowance
+from tests.bombs import MIB, check_outcomes, repeating
+from tests.world import NOON, rfc3339
+
+POINT = f'<trkpt lat="1" lon="2"><time>{rfc3339(NOON)}</time></trkpt>'.encode()
+LOCATION = {"latitudeE7": 1, "longitudeE7": 1, "timestamp": NOON}
+VISIT = {"startTime": NOON, "endTime": NOON + 60, "visit": {"topCandidate": {"placeLocation": "geo:1,1"}}}
+
+
+def check(folder, cases, most_mib=150):
+    check_outcomes(
+        folder,
+        cases,
+        imports="from client_sdk import ReadError, read_history",
+        call="f'{len(read_history(path).stays)} stays'",
+        error="ReadError",
+        most_mib=most_mib,
+    )
+
+
+def zipped(content, method=zipfile.ZIP_DEFLATED):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", method) as archive:
+        archive.writestr("member", content)
+    return file.getvalue()
+
+
+def test_json_bombs(tmp_path):
+    start = b'{"locations": ['
+    long_key = b'{"' + b"k" * MIB + b'" :'
+    cases = {
+        "closers in a string": (start + b'"' + b"]" * 60_000 + b'",' + b"[" * 60_000, "nested more than 100 deep"),
+        "escaped quote": (start + b'"\\"' + b"]" * 60_000 + b'\\\\",' + b"[" * 60_000, "nested more than 100 deep"),
+        "huge item": (repeating(start + b"[", b"{},", 30), "values in one entry than the limit of 2,000,000"),
+        "dotted key": (repeating(start + b'], "locations.item": [', b"[],", 30), "values in one entry"),
+        "string": (repeating(start + b'"', b"a", 30), "longer than 4,194,304 bytes"),
+        "number": (repeating(start, b"1", 30), "longer than 16,384 bytes"),
+        "keys": (repeating(start, long_key[: MIB // 2] + b'" :', 30), "key is longer than 16,384 bytes"),
+        "visits": (repeating(b"[", json.dumps(VISIT).encode() + b",", 30), "stays and workouts than the limit"),
+    }
+    check(tmp_path, cases, most_mib=200)
+
+
+def test_xml_bombs(tmp_path):
+    too_long = "longer than 4,194,304 bytes"
+    end = POINT + b"</trk></gpx>"
+    attributes = b"".join(b' a%x=""' % number for number in range(50_000))
+    late_entity = b"<!-- <gpx" + b" " * 70_000 + b'--><!DOCTYPE gpx [<!ENTITY e "x">]><gpx/>'
+    cases = {
+        "unknown tags": (repeating(b"<gpx><trk>", b"<a/>", 8, end), "1 stays"),
+        "comments": (repeating(b"<gpx><trk>" + end, b"<!----><?a?>", 30), too_long),
+        "tags in a point": (repeating(b"<gpx><trk><trkpt>", b"<a>       </a>", 30), too_long),
+        "attribute": (repeating(b'<gpx><trk a="', b"a", 30), too_long),
+        "nested attributes": (gzip.compress(b"<gpx>") + gzip.compress(b"<a" + attributes + b">") * 60, too_long),
+        "text": (repeating(b"<gpx><trk>", b"a", 30), too_long),
+        "nesting": (b"<gpx>" + b"<a>" * 60_000, "nested more than 256 deep"),
+        "late entity": (late_entity, "declares XML entities"),
+        "other root": (repeating(b"<!-- <gpx --><kml>", b"<a>       </a>", 30), too_long),
+        "kml": (repeating(b"<kml>", b"<a/>", 30), "neither GPX nor TCX"),
+    }
+    check(tmp_path, cases, most_mib=200)
+
+
+def test_table_and_zip_bombs(tmp_path):
+    header = b"time,lat,lon\n"
+    directory = (b"PK\x01\x02" + bytes(42)) * 600_000
+    many_members = b"PK\x03\x04" + directory + struct.pack("<4s8xIIH", b"PK\x05\x06", len(directory), 4, 0)
+    cases = {
+        "endless line": (repeating(header, b"1", 30), "longer than 1,048,576 characters"),
+        "endless row": (repeating(header, b'"ab\n",', 30), "longer than 1,048,576 characters"),
+        "wide head": (repeating(header[:-1], b",ab" * 300_000 + b"\n", 30), "more than 4,096 columns"),
+        "bzip2": (zipped(bytes(MIB), zipfile.ZIP_BZIP2), "another method than deflate"),
+        "members": (zipped(many_members), "more than 200,000 files"),
+    }
+    check(tmp_path, cases)
+
+
+def test_what_a_zips_files_leave_behind_does_not_add_up(tmp_path):
+    attributes = b"".join(b' a%x=""' % number for number in range(100_000))
+    cases = {}
+    for name, member in {
+        "read": b"<gpx" + attributes + b"><trk>" + POINT + b"</trk></gpx>",
+        "refused": b"<gpx><trkpt>" + b"<a>       </a>" * 400_000,
+    }.items():
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr("good", b"<gpx><trk>" + POINT + b"</trk></gpx>")
+            for number in range(8):
+                archive.writestr(str(number), member)
+        cases[name] = (file.getvalue(), "1 workouts")
+    call = "f'{len(read_history(path, on_error=[].append).workouts)} workouts'"
+    imports = "from client_sdk import ReadError, read_history"
+    check_outcomes(tmp_path, cases, imports=imports, call=call, error="ReadError", most_mib=200)
+
+
+def test_points_are_counted_over_all_the_files_of_a_zip(tmp_path, monkeypatch):
+    monkeypatch.setattr("client_sdk._readers._POINTS", Allowance("points", base=5000, per_byte=0.1))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in "abc":
+            archive.writestr(name, "time,lat,lon\n" + f"{NOON},1,1\n" * 4000)
+    with pytest.raises(ReadError, match=r"a\.zip/b: it holds more points than the limit"):
+        read_history(tmp_path / "a.zip")
+
+
+def test_brackets_and_escapes_in_strings_are_no_nesting_wherever_a_chunk_ends(tmp_path):
+    rng = random.Random(1)
+    notes = ["".join(rng.choices('[[[{"\\:', k=rng.choice([3, 500, 40_000]))) for _ in range(200)]
+    (tmp_path / "a.json").write_text(json.dumps({"locations": [LOCATION | {"note": note} for note in notes]}))
+    assert len(list(read_points(tmp_path / "a.json"))) == 200
+
+
+def test_a_long_lap_keeps_its_distance_and_a_long_route_is_passed_over(tmp_path):
+    point = f"<Trackpoint><Time>{rfc3339(NOON)}</Time><DistanceMeters>1</DistanceMeters></Trackpoint>"
+    lap = f'<Lap StartTime="{rfc3339(NOON)}"><TotalTimeSeconds>60</TotalTimeSeconds>'
+    lap += f"<DistanceMeters>5000</DistanceMeters><Track>{point * 3000}</Track></Lap>"
+    (tmp_path / "a.tcx").write_text(f"<TrainingCenterDatabase><Activity>{lap * 2}</Activity></TrainingCenterDatabase>")
+    (workout,) = read_history(tmp_path / "a.tcx").workouts
+    assert (workout.distance_m, workout.end - workout.start) == (10_000, 60)
+    route = b'<rtept lat="1" lon="1"><name>a turn</name></rtept>' * 120_000
+    (tmp_path / "a.gpx").write_bytes(b"<gpx><rte>" + route + b"</rte><trk>" + POINT * 3000 + b"</trk></gpx>")
+    assert len(list(read_points(tmp_path / "a.gpx"))) == 3000
+
+
+@pytest.mark.parametrize(
+    ("facts", "batch", "cause"),
+    [
+        ("[" * 60_000 + "]" * 60_000, "[]", "not an exported"),
+        ("[" + "[]," * 1_000_000 + "0]", "[]", "more than 1,000,000 lists"),
+        ("0", "[" * 60_000 + "]" * 60_000, "queued batch"),
+        ("0", "[" + "{}," * 200_000 + "0]", "100,000 values"),
+    ],
+    ids=["deep fact", "huge fact", "deep batch", "huge batch"],
+)
+def test_a_state_import_is_refused_whole(tmp_path, facts, batch, cause):
+    exported = f'{{"hereabouts_state": 1, "facts": {{"a": {facts}}}, "queue": [["stays", 1, "{batch}"]]}}'
+    urls = {"app_url": "http://localhost:1", "anonymizer_url": "http://localhost:2"}
+    with Client(tmp_path / "state", user_id="a", user_token="t", **urls) as phone:
+        before = phone.export_state()
+        with pytest.raises(StateError, match=cause):
+            phone.import_state(exported.encode())
+        assert phone.export_state() == before
