@@ -15,8 +15,8 @@ def correct(server: Anonymizer, now: int) -> int:
     """All but the stays, which only the release opens."""
     database = server.database
     corrected = pull_back(database, tickets.c.expires_at, now + TICKET_LIFE)
-    corrected += pull_back(database, outbox.c.released_at, now)
     corrected += pull_back(database, outbox.c.set_aside_at, now)
+    corrected += pull_back(database, outbox.c.released_at, now, outbox.c.set_aside_at.is_(None))
     corrected += pull_back(database, outbox.c.retry_at, now + set_aside.RETRY_AFTER)
     backdated_ready_at = intake.after_the_delay(server, now)
     # A tail also waits for its silence to end, which takes a day.

@@ -1,5 +1,6 @@
 """Putting right the times that a fast clock stored, so that nothing waits for them to come."""
 
+import numpy as np
 import sqlalchemy as sa
 
 from app.context import App
@@ -7,6 +8,7 @@ from app.events.tables import events
 from app.events.waves import MOST_WAVES
 from app.stats.tables import maps, snapshots
 from app.ties.tables import generations
+from hereabouts_core import grid
 from hereabouts_core.limits import DAY
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.locks import lock
@@ -19,8 +21,10 @@ def correct(server: App, now: int) -> int:
     corrected = 0
     for column in (snapshots.c.taken_at, generations.c.computed_at, generations.c.built_at):
         corrected += pull_back(database, column, now)
-    # Waves are at most a day apart. An event that waits only to close is due at its `respond_by`.
-    corrected += pull_back(database, events.c.due_at, now + DAY, events.c.due_at < events.c.respond_by)
+    # Waves are at most a day apart. An event waits longer only to close, or for its organizer's next weekly quota.
+    next_monday = grid.next_monday(np.array(now)).item()
+    awaits_a_wave = (events.c.due_at < events.c.respond_by) & (events.c.due_at != next_monday)
+    corrected += pull_back(database, events.c.due_at, now + DAY, awaits_a_wave)
     return corrected + _resume_waves(database, now) + _correct_maps(database, now)
 
 

@@ -12,6 +12,7 @@ from hereabouts_infra.runtime.server import Server
 from hereabouts_infra.runtime.tables import jobs
 
 KIND = "clock"
+_EVERY = MINUTE
 
 
 def task(server: Server, correct_times: Callable[[int], int]) -> Task:
@@ -20,12 +21,17 @@ def task(server: Server, correct_times: Callable[[int], int]) -> Task:
     def run() -> dict[str, int]:
         return {"step_seconds": server.clock.step_seconds(), "times_corrected": correct_times(server.clock.at_most())}
 
-    return Task(run, every=MINUTE)
+    return Task(run, every=_EVERY)
 
 
 def last_time_seen(database: Database) -> int | None:
+    """When this job last ended, or another before its next turn. Any later time is from a fast clock."""
     with database.read() as connection:
-        finished_at: int | None = connection.scalar(sa.select(jobs.c.finished_at).where(jobs.c.id == KIND))
+        next_turn = connection.scalar(sa.select(jobs.c.finished_at + _EVERY).where(jobs.c.id == KIND))
+        if next_turn is None:
+            return None
+        latest = sa.select(sa.func.max(jobs.c.finished_at)).where(jobs.c.finished_at <= next_turn + FAR_AHEAD)
+        finished_at: int | None = connection.scalar(latest)
     return finished_at
 
 

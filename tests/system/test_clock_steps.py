@@ -87,6 +87,13 @@ def test_a_step_of_five_seconds_loses_nothing_and_stalls_nothing(stepping, step,
     assert people[0].status()["waiting"] == 1
 
 
+def test_the_last_time_seen_is_that_of_the_latest_job_unless_a_fast_clock_ran_it(stepping):
+    database = stepping.anonymizer.database
+    stepping.wait_seconds(50)
+    Worker(database, lambda: NOON + MONTH, {"other": Task(dict, every=DAY)}).run_due()
+    assert clock_job.last_time_seen(database) == NOON + 50
+
+
 def test_the_operators_release_during_a_step_drops_nothing(stepping):
     (person,) = stepping.people(1)
     person.upload(stay(NOON - HOUR))
