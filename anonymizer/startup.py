@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from anonymizer import state, unsealed_rows
 from anonymizer.context import Anonymizer
 from anonymizer.sealing import Sealer
+from hereabouts_infra.db.group_commit import WritesRefused
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import Unavailable
 from hereabouts_infra.runtime.logs import Reportable, log_event
@@ -20,7 +21,7 @@ from hereabouts_infra.setup_error import SetupError
 _IF_LOST = "if that one is lost for good, run `hereabouts keys forget-secret`"
 
 
-class SecretReplaced(Unavailable, Reportable):
+class SecretReplaced(WritesRefused, Unavailable, Reportable):
     """Another process has started under a new secret since this one did."""
 
 

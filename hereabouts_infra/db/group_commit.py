@@ -11,9 +11,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class WritesRefused(Exception):
+    """This process may write nothing at all."""
+
+
 def concerns_everyone(error: Exception) -> bool:
     """Whether the database is not available, so that no other item would fare any better."""
-    return isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
+    return isinstance(error, WritesRefused | sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
 
 
 class GroupCommit(Generic[Item, Result]):

@@ -73,6 +73,7 @@ def test_everything_outlives_the_old_secret(world, small_pages, caplog):
     with restarted(world, NEW, OLD) as rotating:
         assert is_previous_secret_needed(rotating)
         assert own_places(at(rotating, people[0])) == 1
+        at(rotating, people[0]).send(outing(NOON - 2 * HOUR))  # a retry, which must make no further stay
         assert rotation.finish(rotating.anonymizer).keys() == {"fixes", "stays", "records", "outbox"}
         assert not is_previous_secret_needed(rotating)
         assert not rotation.finish(rotating.anonymizer)
@@ -81,6 +82,7 @@ def test_everything_outlives_the_old_secret(world, small_pages, caplog):
         assert own_places(at(new, people[0])) == 1
         new.wait(days=9)
         assert [len(at(new, person).visits()) for person in people] == [5, 5, 5]
+        assert at(new, people[0]).status()["released"] == 5
     assert given_up(caplog) == set()
 
 

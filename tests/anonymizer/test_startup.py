@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from anonymizer import detection, release, service, state
+from anonymizer import detection, release, service, startup, state
 from anonymizer.context import Anonymizer
 from anonymizer.settings import AnonymizerSettings
 from hereabouts_core.limits import HOUR
@@ -14,7 +14,7 @@ from hereabouts_infra.setup_error import SetupError
 from hereabouts_tools.deployment import backups
 from tests.anonymizer.test_fixes import outing
 from tests.released.stores import Stores, UpgradedWorld, load
-from tests.world import NOON, World, keys_with_the_usual_secret, stay
+from tests.world import NOON, World, keys_with_the_usual_secret, rfc3339, stay
 
 OLD = keys_with_the_usual_secret()["anonymizer"]["secret"]
 NEW = "a new secret, for the tests and for no deployment"
@@ -92,7 +92,7 @@ def test_a_restored_backup_refuses_a_mistyped_secret(world, tmp_path):
 
 
 @pytest.mark.parametrize("is_lost", [False, True], ids=["rotated", "forgotten"])
-def test_a_process_that_still_has_the_old_secret_writes_and_deletes_nothing(world, is_lost):
+def test_a_process_that_still_has_the_old_secret_writes_and_deletes_nothing(world, is_lost, caplog):
     person = world.person("ada")
     if is_lost:
         forget_secret(world.urls["anonymizer"])
@@ -102,9 +102,11 @@ def test_a_process_that_still_has_the_old_secret_writes_and_deletes_nothing(worl
         before = world.rows("anonymizer")
         refusal = person.device("POST", "stays", {"stays": [stay(NOON - HOUR)]}, status=503)
         assert "secret has been replaced" in refusal["detail"]
+        person.device("POST", "fixes", {"fixes": [{"time": rfc3339(NOON), "lat": 1, "lon": 1}]}, status=503)
         for job in (detection.find_all_stays, release.release):
-            with pytest.raises(Exception, match="secret has been replaced"):
+            with pytest.raises(startup.SecretReplaced):
                 job(world.anonymizer, everything=True)
+        assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
         after = world.rows("anonymizer")
         for table in ("fix_batches", "waiting_stays", "sealed_records"):
             assert after[table] == before[table] != []
