@@ -2,11 +2,17 @@
 
 from typing import Annotated
 
+from anyio.to_thread import run_sync
 from fastapi import Depends, Request
+from starlette.types import Scope
 
 from anonymizer import devices, enrolment
 from anonymizer.context import Anonymizer
 from hereabouts_infra.http.credentials import Bearer, Key
+
+# In a request's scope.
+_DEVICE = "hereabouts.device"
+_MAY_ENROL = "hereabouts.may_enrol"
 
 
 async def _server(request: Request) -> Anonymizer:
@@ -14,18 +20,37 @@ async def _server(request: Request) -> Anonymizer:
     return server
 
 
+async def identify(server: Anonymizer, scope: Scope, credential: str, role: str | None) -> bool:
+    """Return whether the credential is valid, and note what it is for the route. This runs before a body is read."""
+    device = None
+    may_enrol = role == "enrolment"
+    if credential and role is None:
+        device = await run_sync(devices.find, server, credential)
+        if device is None:
+            may_enrol = await run_sync(enrolment.may_enrol, server, credential)
+    scope[_DEVICE] = device
+    scope[_MAY_ENROL] = may_enrol
+    return role is not None or device is not None or may_enrol
+
+
+def device_of(request: Request) -> devices.Device | None:
+    device: devices.Device | None = request.scope[_DEVICE]
+    return device
+
+
 class _DeviceToken(Bearer):
-    def __call__(self, request: Request) -> devices.Device:
-        device = devices.find(request.app.state.server, self.token(request))
+    async def __call__(self, request: Request) -> devices.Device:
+        self.token(request)  # it has a message of its own for a missing one
+        device = device_of(request)
         if device is None:
             raise self.refusal()
         return device
 
 
 class _EnrolmentCredential(Bearer):
-    def __call__(self, request: Request) -> str:
+    async def __call__(self, request: Request) -> str:
         token = self.token(request)
-        if not enrolment.may_enrol(request.app.state.server, token):
+        if not request.scope[_MAY_ENROL]:
             raise self.refusal()
         return token
 

@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from starlette.types import Scope
 
 from anonymizer import (
+    auth,
     delivery,
     future_times,
     outbox,
@@ -20,6 +21,7 @@ from anonymizer import (
     waiting_fixes,
 )
 from anonymizer.context import Anonymizer
+from hereabouts_infra.db.stalls import JOB_LOCK_SECONDS
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import basic_password, bearer_token
 from hereabouts_infra.http.gate import RequestLimits
@@ -36,12 +38,15 @@ Press **Authorize** and give the enrolment key, call `POST /v1/devices`, then gi
 
 
 def build_api(server: Anonymizer) -> FastAPI:
-    def limits(scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
-        caller = bearer_token(authorization) or basic_password(authorization) or address
-        # OwnTracks on iOS throws a message away on any 4xx.
-        is_tracker = scope["path"] in trackers.PATHS
+    async def limits(scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
+        credential = bearer_token(authorization) or basic_password(authorization)
+        is_known = await auth.identify(server, scope, credential, role)
         return RequestLimits(
-            settings.max_body_bytes, settings.requests_per_minute, caller, retries_on_429=not is_tracker
+            settings.max_body_bytes,
+            settings.requests_per_minute,
+            caller=credential if is_known else address,  # or each made-up token would get an allowance
+            retries_on_429=scope["path"] not in trackers.PATHS,  # OwnTracks on iOS throws a message away on any 4xx
+            reads_body=is_known or scope["path"] == trackers.PATH_WITH_THE_TOKEN_INSIDE,
         )
 
     startup.prepare(server)
@@ -86,4 +91,5 @@ def build_worker(server: Anonymizer) -> Worker:
         "retention": Task(lambda: retention.expire(server), every=60, acts_on_the_time=True),
         "rotation": Task(lambda: rotation.finish(server), every=10),
     }
+    server.limit_waiting(JOB_LOCK_SECONDS)
     return Worker(server.database, server.clock, tasks)

@@ -26,7 +26,8 @@ from hereabouts_infra.http.openapi import answer_example, problems
 
 router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401))
 
-PATHS = ("/v1/owntracks", "/v1/overland", "/v1/osmand")
+PATH_WITH_THE_TOKEN_INSIDE = "/v1/osmand"
+PATHS = ("/v1/owntracks", "/v1/overland", PATH_WITH_THE_TOKEN_INSIDE)
 
 _OFFSET_AFTER_A_SPACE = re.compile(r"(?P<seconds>:\d\d(?:\.\d+)?) (?P<offset>\d\d:?\d\d)$")
 _UNREADABLE: dict[str, Any] = {}
@@ -61,10 +62,10 @@ class _Password(Bearer):
     def __init__(self) -> None:
         super().__init__("owntracks", "any user name, and a device's token as the password", scheme="basic")
 
-    def __call__(self, request: Request) -> devices.Device:
+    async def __call__(self, request: Request) -> devices.Device:
         password = basic_password(request.headers.get("authorization", ""))
-        device = devices.find(request.app.state.server, password)
-        if device is None:
+        device = auth.device_of(request)
+        if not password or device is None:
             raise self.refusal()
         return device
 

@@ -26,11 +26,12 @@ from app.stats import snapshots
 from app.ties import routes as ties
 from app.ties import store as tie_store
 from app.ties.rebuild import rebuild
-from app.users import quotas
+from app.users import auth, quotas
 from app.users import routes as users
 from app.visits import routes as visits
 from hereabouts_core.limits import DAY, HOUR
 from hereabouts_core.profiles import SchemaError
+from hereabouts_infra.db.stalls import JOB_LOCK_SECONDS
 from hereabouts_infra.http.api import create_api
 from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.errors import Invalid
@@ -40,6 +41,7 @@ from hereabouts_infra.runtime.jobs import Task, Worker
 from hereabouts_infra.runtime.tokens import digest
 
 _DELIVERY_BYTES = 128 << 20  # a crowd is never split, and this holds one of three million
+_SIGN_IN_BYTES = 16 << 10
 _DESCRIPTION = """
 The untrusted half of Hereabouts: ties, invitations and member statistics, from cloaked visits and noised profiles.
 
@@ -48,20 +50,28 @@ Press **Authorize** and give the backend key as `token`. Create the users `ada` 
 """
 
 
-def _request_limits(server: App, scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
+async def _request_limits(
+    server: App, scope: Scope, authorization: str, address: str, role: str | None
+) -> RequestLimits:
     settings = server.settings
-    token = bearer_token(authorization)
     path = scope["path"]
     is_public = scope["method"] in ("GET", "HEAD", "OPTIONS") and path.startswith(("/v1/stats/", "/v1/profile-schema"))
+    call = await auth.identify(server, scope, bearer_token(authorization), role)
     if role == "backend":
         return RequestLimits(settings.max_body_bytes, None, "backend", is_public)
     if path == "/v1/deliveries" and role == "delivery":
         return RequestLimits(_DELIVERY_BYTES, None, "anonymizer")
     if is_public and path != "/v1/profile-schema":
+        per_minute = settings.public_requests_per_minute
+        return RequestLimits(settings.max_body_bytes, per_minute, f"public {address}", is_public, reads_body=False)
+    if call and call.user:
         return RequestLimits(
-            settings.max_body_bytes, settings.public_requests_per_minute, f"public {address}", is_public
+            settings.max_body_bytes, settings.requests_per_minute, bearer_token(authorization), is_public
         )
-    return RequestLimits(settings.max_body_bytes, settings.requests_per_minute, token or address, is_public)
+    # A stranger counts under their address, whatever token they make up.
+    if path == "/console/sign-in":
+        return RequestLimits(_SIGN_IN_BYTES, settings.requests_per_minute, address)
+    return RequestLimits(settings.max_body_bytes, settings.requests_per_minute, address, is_public, reads_body=False)
 
 
 def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]:
@@ -126,5 +136,7 @@ def build_worker(server: App) -> Worker:
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60, acts_on_the_time=True),
         "waves": Task(lambda: following_up.follow_up(server), every=10, acts_on_the_time=True),
+        "scrub": Task(server.database.scrub, every=60),
     }
+    server.limit_waiting(JOB_LOCK_SECONDS)
     return Worker(server.database, server.clock, tasks)

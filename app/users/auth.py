@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import unquote
 
+from anyio.to_thread import run_sync
 from fastapi import Depends, Path, Request
 from pydantic import BeforeValidator
+from starlette.types import Scope
 
 from app.context import App
 from app.users import store
@@ -13,6 +15,8 @@ from app.users.store import User
 from hereabouts_core.wire import UserId
 from hereabouts_infra.http.credentials import Bearer, Key
 from hereabouts_infra.http.errors import Forbidden
+
+_CALL = "hereabouts.call"  # in a request's scope
 
 
 def id_in_path(example: str) -> object:
@@ -50,16 +54,26 @@ async def _server(request: Request) -> App:
     return server
 
 
+async def identify(server: App, scope: Scope, token: str, role: str | None) -> Call | None:
+    """Find whose token it is, and note that for the route. This runs before the request's body is read."""
+    call = None
+    if role == "backend":
+        call = Call(server, None)
+    elif token and role is None:
+        user = await run_sync(store.by_token, server.database, token)
+        if user:
+            call = Call(server, user)
+    scope[_CALL] = call
+    return call
+
+
 class _Token(Bearer):
-    def __call__(self, request: Request) -> Call:
-        server: App = request.app.state.server
-        token = self.token(request)
-        if server.keys.role_of(token) == "backend":
-            return Call(server, None)
-        user = store.by_token(server.database, token)
-        if user is None:
+    async def __call__(self, request: Request) -> Call:
+        self.token(request)  # it has a message of its own for a missing one
+        call: Call | None = request.scope[_CALL]
+        if call is None:
             raise self.refusal()
-        return Call(server, user)
+        return call
 
 
 Caller = Annotated[Call, Depends(_Token("token", "the backend key or a user's token"))]

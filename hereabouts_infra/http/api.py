@@ -10,11 +10,13 @@ from fastapi_offline import FastAPIOffline
 
 from hereabouts_core.version import __version__
 from hereabouts_infra.db.database import THREADS
+from hereabouts_infra.db.stalls import REQUEST_LOCK_SECONDS
 from hereabouts_infra.http import errors, openapi
 from hereabouts_infra.http.credentials import Key
 from hereabouts_infra.http.gate import Gate, Policy
 from hereabouts_infra.http.metrics import Gauges, Metrics
 from hereabouts_infra.http.rate_limits import RateLimiter
+from hereabouts_infra.http.readiness import Readiness
 from hereabouts_infra.runtime.server import Server
 
 
@@ -42,18 +44,20 @@ def create_api(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     api.state.server = server
-    metrics = Metrics(server, gauges)
+    readiness = Readiness(server.database)
+    metrics = Metrics(server, gauges, readiness)
     errors.install(api)
     api.add_middleware(
         Gate, policy=policy, keys=server.keys, limiter=RateLimiter(server.database, server.clock), metrics=metrics
     )
-    for router in (*routers, _health(server, metrics)):
+    for router in (*routers, _health(readiness, metrics)):
         api.include_router(router)
     openapi.finish(api)
+    server.limit_waiting(REQUEST_LOCK_SECONDS)
     return api
 
 
-def _health(server: Server, metrics: Metrics) -> APIRouter:
+def _health(readiness: Readiness, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["health"])
     scraper = Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
 
@@ -64,9 +68,8 @@ def _health(server: Server, metrics: Metrics) -> APIRouter:
 
     @router.get("/readyz", responses=openapi.answer_example({"status": "ready"}))
     def check_readiness() -> dict[str, str]:
-        """The database answers, so this replica can be sent requests."""
-        with server.database.read() as connection:
-            connection.exec_driver_sql("SELECT * FROM alembic_version").all()
+        """The database can be read and written, so this replica can be sent requests."""
+        readiness.require()
         return {"status": "ready"}
 
     @router.get(

@@ -1,6 +1,7 @@
 """Reading a request's body within limits of size, time and memory."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,9 @@ from hereabouts_infra.http import errors
 PATIENCE_SECONDS = 60
 BYTES_IN_HAND = 32 << 20
 """The most that one process holds of all requests' bodies. Parsed, they take up to ten times that."""
+
+BYTES_IN_HAND_FOR_A_CALLER = 8 << 20
+"""So that one caller who sends slowly cannot take all of that."""
 
 _ALWAYS_FITS = 64 << 10
 _BYTES_A_VALUE = 12
@@ -24,12 +28,14 @@ class BodyReader:
 
     def __init__(self) -> None:
         self._bytes_in_hand = 0
+        self._bytes_by_caller: Counter[str | None] = Counter()
 
     @asynccontextmanager
-    async def read(self, receive: Receive, declared_length: int, limit: int) -> AsyncIterator[bytes]:
-        """The whole body, which counts as in hand until the block ends."""
-        if declared_length > limit:
-            raise _too_large(limit, hang_up=declared_length > _LIMITS_DRAINED * limit)
+    async def read(
+        self, receive: Receive, declared_length: int, limit: int, caller: str | None
+    ) -> AsyncIterator[bytes]:
+        """The whole body, which counts as in hand until the block ends. `caller` is None for one with no limit."""
+        require_within_limit(declared_length, limit)
         size = 0
         try:
             chunks = []
@@ -37,7 +43,8 @@ class BodyReader:
                 chunks.append(chunk)
                 size += len(chunk)
                 self._bytes_in_hand += len(chunk)
-                self._require_room(size)
+                self._bytes_by_caller[caller] += len(chunk)
+                self._require_room(size, caller)
                 if size > limit:
                     raise _too_large(limit, hang_up=True)  # it may have no end
             body = b"".join(chunks)
@@ -46,11 +53,22 @@ class BodyReader:
             yield body
         finally:
             self._bytes_in_hand -= size
+            self._bytes_by_caller[caller] -= size
+            if self._bytes_by_caller[caller] == 0:
+                del self._bytes_by_caller[caller]
 
-    def _require_room(self, own_size: int) -> None:
+    def _require_room(self, own_size: int, caller: str | None) -> None:
+        callers_bytes = self._bytes_by_caller[caller]
+        if caller is not None and callers_bytes > max(BYTES_IN_HAND_FOR_A_CALLER, own_size):
+            raise errors.Unavailable("too many of your large requests are under way; try again")
         is_alone = self._bytes_in_hand == own_size
         if self._bytes_in_hand > BYTES_IN_HAND and own_size > _ALWAYS_FITS and not is_alone:
             raise errors.Unavailable("the server is busy with other large requests; try again")
+
+
+def require_within_limit(declared_length: int, limit: int) -> None:
+    if declared_length > limit:
+        raise _too_large(limit, hang_up=declared_length > _LIMITS_DRAINED * limit)
 
 
 async def _chunks(receive: Receive) -> AsyncIterator[bytes]:

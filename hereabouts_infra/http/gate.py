@@ -8,12 +8,12 @@ from http import HTTPStatus
 from typing import Protocol
 from urllib.parse import unquote
 
-import sqlalchemy as sa
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hereabouts_infra.db import stalls
 from hereabouts_infra.http import errors
-from hereabouts_infra.http.bodies import BodyReader, replaying
+from hereabouts_infra.http.bodies import BodyReader, replaying, require_within_limit
 from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.metrics import Metrics
 from hereabouts_infra.http.rate_limits import RateLimiter
@@ -35,10 +35,12 @@ class RequestLimits:
     """Any web page may read the answer, and caches may keep it."""
     retries_on_429: bool = True
     """A caller who does not is throttled with a 503."""
+    reads_body: bool = True
+    """A stranger's body is not read. The route is run without it, to refuse the credential in its own words."""
 
 
 class Policy(Protocol):
-    def __call__(self, scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
+    async def __call__(self, scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
         """`role` is that of the bearer token, if it is one of the server's keys."""
 
 
@@ -63,6 +65,7 @@ class _Answer:
         self._send = send
         self.request_id = secrets.token_hex(_REQUEST_ID_BYTES)
         self.limits = _BEFORE_ANY_POLICY
+        self.hangs_up = False
         self.status = 0
         """Until the answer has begun."""
 
@@ -75,6 +78,8 @@ class _Answer:
     def _completed(self, given: Iterable[Header]) -> list[Header]:
         headers = _without_content_type(given) if self.status == HTTPStatus.NO_CONTENT else list(given)
         headers.append(_NO_SNIFFING)
+        if self.hangs_up:
+            headers.append((b"connection", b"close"))
         if self.limits.is_public:
             headers += _ANY_ORIGIN
         headers.append(_MAY_BE_CACHED if self.limits.is_public and self.status == HTTPStatus.OK else _NOT_TO_BE_CACHED)
@@ -100,6 +105,9 @@ class Gate:
         try:
             await self._pass_on(scope, receive, answer)
         except Exception as error:
+            cause = stalls.cause_of(error)
+            if cause:
+                self._metrics.count_database_failure(cause)
             refusal = _as_refusal(error, answer)
             if not answer.status:
                 await refusal.response()(scope, receive, answer)
@@ -110,8 +118,9 @@ class Gate:
         authorization = headers.get(b"authorization", b"").decode("latin-1")
         address = scope["client"][0] if scope.get("client") else "?"
         role = await self._keys.role_of_from_async(bearer_token(authorization))
-        limits = answer.limits = self._policy(scope, authorization, address, role)
-        if limits.per_minute:
+        limits = await self._policy(scope, authorization, address, role)
+        answer.limits = limits
+        if limits.per_minute and scope["path"] != "/healthz":
             await self._limiter.admit(limits.caller, limits.per_minute)
         if limits.is_public and scope["method"] == "OPTIONS":
             await Response(status_code=HTTPStatus.NO_CONTENT, headers=_PREFLIGHT)(scope, receive, answer)
@@ -122,9 +131,15 @@ class Gate:
         if not declared_length and b"transfer-encoding" not in headers:
             await self._app(scope, receive, answer)
             return
+        if not limits.reads_body:
+            require_within_limit(declared_length, limits.body_bytes)
+            answer.hangs_up = not declared_length  # uvicorn would discard a body of unknown length without end
+            await self._app(scope, replaying(b"", receive), answer)
+            return
         # `curl -d` labels JSON as a form. No cookie authorises a JSON route, so reading any body as JSON is safe.
         scope["headers"] = [*_without_content_type(scope["headers"]), (b"content-type", b"application/json")]
-        async with self._bodies.read(receive, declared_length, limits.body_bytes) as body:
+        limited_caller = limits.caller if limits.per_minute else None
+        async with self._bodies.read(receive, declared_length, limits.body_bytes, limited_caller) as body:
             await self._app(scope, replaying(body, receive), answer)
 
     def _record(self, scope: Scope, answer: _Answer, seconds: float) -> None:
@@ -162,7 +177,7 @@ def _as_refusal(error: Exception, answer: _Answer) -> errors.ApiError:
     if isinstance(error, errors.ApiError):
         return error
     log.error("request failed", exc_info=error, extra={"facts": {"request_id": answer.request_id}})
-    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+    if stalls.cause_of(error):
         return errors.Unavailable("the database is not available; try again")
     if isinstance(error, OSError):
         return errors.Unavailable("the server cannot write to its disk; try again")

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from typing import get_args
 
 import sqlalchemy as sa
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from hereabouts_infra.db.stalls import Cause
 from hereabouts_infra.http.job_gauges import job_gauges
+from hereabouts_infra.http.readiness import Readiness
 from hereabouts_infra.runtime.server import Server
 
 Gauges = Callable[[sa.Connection, int], Mapping[str, tuple[str, float]]]
@@ -24,19 +27,26 @@ SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 class Metrics:
     """Request figures are this replica's own. The gauges come from the database, and are the same on every replica."""
 
-    def __init__(self, server: Server, gauges: Gauges) -> None:
+    def __init__(self, server: Server, gauges: Gauges, readiness: Readiness) -> None:
         self._server = server
+        self._readiness = readiness
         self._gauges = gauges
         self._registry = CollectorRegistry()
         labels = ("method", "route", "status")
         self._requests = Histogram(
             "hereabouts_request_seconds", "Time to answer.", labels, registry=None, buckets=_BUCKET_SECONDS
         )
+        self._database_failures = Counter(
+            "hereabouts_database_failures", "Requests that the database failed.", ["cause"], registry=None
+        )
+        for cause in get_args(Cause):
+            self._database_failures.labels(cause)  # at zero, so that the first failure shows as a rise
         self._series: dict[tuple[str, str, int], Histogram] = {}
         if SHARED_FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
         else:
             self._registry.register(self._requests)
+            self._registry.register(self._database_failures)
             ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
@@ -45,6 +55,9 @@ class Metrics:
         if labels not in self._series:
             self._series[labels] = self._requests.labels(*labels)
         self._series[labels].observe(seconds)
+
+    def count_database_failure(self, cause: Cause) -> None:
+        self._database_failures.labels(cause).inc()
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
@@ -55,5 +68,7 @@ class Metrics:
             shared_gauges = list(job_gauges(connection, self._server.clock))
             gauges = self._gauges(connection, now)
         yield from shared_gauges
+        is_writable = self._readiness.is_writable()
+        yield GaugeMetricFamily("hereabouts_database_writable", "0 if its disk is full.", 1 if is_writable else 0)
         for name, (meaning, value) in gauges.items():
             yield GaugeMetricFamily(f"hereabouts_{name}", meaning, value)

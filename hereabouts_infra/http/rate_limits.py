@@ -1,11 +1,13 @@
 """Requests a minute, counted across all replicas.
 
 A process lets a hundredth of the limit through on its own, so an ordinary caller never costs a write. Beyond that it
-borrows from the shared count a twentieth at a time.
+borrows from the shared count a twentieth at a time. If that cannot be written, the process counts by itself for the
+rest of the minute.
 """
 
 from dataclasses import dataclass
 
+import sqlalchemy as sa
 from anyio.to_thread import run_sync
 
 from hereabouts_infra.db.database import Database
@@ -21,11 +23,13 @@ _BORROWED_PARTS = 20
 _MOST_CALLERS = 200_000
 """Remembered by one process. Beyond it the process starts counting afresh."""
 _CALLER_DIGITS = 32
+_LOCK_SECONDS = 0.5
 
 
 @dataclass(slots=True)
 class _Allowance:
     left: int
+    admitted: int = 0
     is_spent: bool = False
     """The shared count has no more to lend this minute."""
 
@@ -44,12 +48,18 @@ class RateLimiter:
             self._allowances = {}
         allowance = self._allowances.setdefault(hash(caller), _Allowance(limit // _FREE_PARTS))
         while allowance.left <= 0 and not allowance.is_spent:
-            granted = await run_sync(self._borrow, caller, minute, limit)
+            try:
+                granted = await run_sync(self._borrow, caller, minute, limit)
+            except sa.exc.SQLAlchemyError:
+                allowance.left = limit - allowance.admitted
+                allowance.is_spent = True
+                break
             allowance.left += granted
-            allowance.is_spent = granted == 0
+            allowance.is_spent |= granted == 0
         if allowance.left <= 0:
             raise TooManyRequests(f"more than {limit:,} requests in a minute", retry_after=_SECONDS_A_MINUTE - second)
         allowance.left -= 1
+        allowance.admitted += 1
 
     def _borrow(self, caller: str, minute: int, limit: int) -> int:
         """Add to the caller's shared count, and return how much of that addition is within the limit."""
@@ -60,7 +70,7 @@ class RateLimiter:
             "caller": digest(f"{minute} {caller}")[:_CALLER_DIGITS],  # a caller is a token or an address
             "count": limit // _FREE_PARTS + wanted,
         }
-        with self._database.write() as connection:
+        with self._database.write(lock_seconds=_LOCK_SECONDS) as connection:
             connection.execute(rate_counts.delete().where(rate_counts.c.minute < minute - 1))
             statement = insert(connection, rate_counts).values(first_row)
             added = statement.on_conflict_do_update(index_elements=["minute", "caller"], set_={"count": count + wanted})

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.stalls import Patience
 from hereabouts_infra.runtime.clock import Clock, as_steady
 from hereabouts_infra.runtime.journal import Journal
 from hereabouts_infra.runtime.keys import KeyRing
@@ -20,6 +21,7 @@ class Server:
         self.database = Database(database_url)
         self.journal = Journal(party, database_url, settings.journal_folder)
         self.keys = KeyRing(self.database)
+        self._idle_transaction_seconds = settings.idle_transaction_seconds
         self._instances: dict[object, Any] = {}
         self._making = threading.RLock()
 
@@ -31,6 +33,10 @@ class Server:
                     self._instances[kind] = kind(self)
         instance: Instance = self._instances[kind]
         return instance
+
+    def limit_waiting(self, lock_seconds: float) -> None:
+        """Starting may take long, as a command may. After that, nothing waits for the database without a limit."""
+        self.database.patience = Patience(lock_seconds, self._idle_transaction_seconds)
 
     def close(self) -> None:
         self.database.close()

@@ -22,6 +22,8 @@ class ServerSettings(BaseSettings):
     max_body_bytes: int = Field(default=4 << 20, ge=1024)
     requests_per_minute: int = Field(default=30_000, ge=1)
     """For each user's or device's token. The backend key has no limit."""
+    idle_transaction_seconds: int = Field(default=30, ge=1)
+    """PostgreSQL ends one of this server's write transactions that has sent nothing for so long."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 

@@ -1,6 +1,8 @@
 import logging
-from contextlib import closing
+import socket
+from contextlib import ExitStack, closing
 
+import httpx
 import pytest
 
 from anonymizer import intake
@@ -56,3 +58,40 @@ def test_a_token_has_one_rate_limit_however_its_header_is_spelled(sqlite_databas
         assert statuses == [200, 200, 200, 429]
         basic = world.at_anonymizer(None).raw("POST", "owntracks", {}, auth=("anyone", device.token))
         assert basic.status_code == 503
+
+
+@pytest.mark.parametrize(("party", "path"), [("app", "users/ada"), ("anonymizer", "devices/me")])
+def test_made_up_tokens_share_one_rate_limit_that_spares_real_ones(sqlite_databases, party, path):
+    limit = {"requests_per_minute": 5}
+    with closing(World(sqlite_databases.migrated(), app=limit, anonymizer=limit)) as world:
+        ada = world.person("ada")
+        with_token = world.at_app if party == "app" else world.at_anonymizer
+        statuses = [with_token(f"made-up-{number}").raw("GET", path).status_code for number in range(7)]
+        assert statuses == [401] * 5 + [429] * 2
+        (ada.app if party == "app" else ada.device)("GET", path, status=200)
+        assert world.http.get(f"{with_token(None).url}/healthz").status_code == 200
+
+
+@pytest.mark.parametrize("token", [None, "made-up"])
+def test_a_strangers_body_is_neither_awaited_nor_parsed(sqlite_world, token):
+    for caller, path in ((sqlite_world.at_app(token), "users"), (sqlite_world.at_anonymizer(token), "stays")):
+        assert caller.raw("POST", path, content=b"[" * 100_000).status_code == 401
+        with unfinished_post(caller, path, declared=1000, sent=0) as connection:
+            assert connection.recv(100).startswith(b"HTTP/1.1 401")
+
+
+def test_one_slow_sender_cannot_take_the_memory_for_bodies(sqlite_world):
+    slow, honest = (person.device for person in sqlite_world.people(2))
+    with ExitStack() as sending:
+        for _ in range(12):
+            sending.enter_context(unfinished_post(slow, "stays", declared=4 << 20, sent=3 << 20))
+        history = {"stays": [stay(NOON - 3600 * hours) for hours in range(2000)]}
+        assert honest("POST", "stays", history)["accepted"] == 2000
+
+
+def unfinished_post(caller, path, declared, sent):
+    connection = socket.create_connection(("127.0.0.1", httpx.URL(caller.url).port), timeout=5)
+    authorization = f"Authorization: Bearer {caller.token}\r\n" if caller.token else ""
+    head = f"POST /v1/{path} HTTP/1.1\r\nHost: x\r\n{authorization}Content-Length: {declared}\r\n\r\n"
+    connection.sendall(head.encode() + b" " * sent)
+    return connection

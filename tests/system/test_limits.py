@@ -50,10 +50,21 @@ def test_when_files_cannot_grow_callers_get_503_and_nothing_is_half_written(serv
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
     responses = [device.raw("POST", "stays", history(number)) for number in range(12)]
     assert_unavailable(responses[-1])
+    assert_unavailable(device.http.get(f"{device.url}/readyz"))
     assert device("GET", "devices/me")["waiting"] == 1000 * sum(each.is_success for each in responses) > 0
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert [device("POST", "stays", history(number))["accepted"] for number in range(12)] == [1000] * 12
     assert device("GET", "devices/me")["waiting"] == 12_000
+    wait_for(lambda: device.http.get(f"{device.url}/readyz").status_code == 200, 10, 0.2)
+
+
+def test_when_nothing_can_be_written_reads_go_on_within_their_rate_limit(serve):
+    pid, device = serve(requests_per_minute=40)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert_unavailable(device.http.get(f"{device.url}/readyz"))
+    statuses = [device.raw("GET", "devices/me").status_code for _ in range(90)]  # a new minute may begin
+    assert statuses[:40] == [200] * 40
+    assert set(statuses) == {200, 429}
 
 
 def test_when_postgres_is_full_or_down_callers_get_503_and_it_recovers(serve):

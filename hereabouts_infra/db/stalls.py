@@ -1,0 +1,62 @@
+"""How long a process waits for its database, and what it calls a wait that ends badly."""
+
+import sqlite3
+from dataclasses import dataclass
+from typing import Literal
+
+import psycopg
+import sqlalchemy as sa
+
+from hereabouts_infra.db.silence import WentSilent
+
+Cause = Literal["lock", "silence", "disk", "other"]
+
+
+@dataclass(frozen=True)
+class Patience:
+    lock_seconds: float
+    """For each lock, SQLite's one write lock included."""
+    idle_seconds: float = 0
+    """PostgreSQL ends a write transaction that sends nothing for this long, as when its process froze. 0 for never."""
+
+
+FOR_COMMANDS = Patience(lock_seconds=600)
+REQUEST_LOCK_SECONDS = 4
+JOB_LOCK_SECONDS = 30
+
+
+class Stalled(sa.exc.TimeoutError):
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(f"the database is stalled ({cause})")
+        self.cause = cause
+
+
+_SQLITE_CAUSES: dict[int, Cause] = {
+    sqlite3.SQLITE_BUSY: "lock",
+    sqlite3.SQLITE_FULL: "disk",
+    sqlite3.SQLITE_IOERR: "disk",
+    sqlite3.SQLITE_READONLY: "disk",
+}
+_SQLITE_PRIMARY_CODE = 0xFF
+"""The bits above these refine it."""
+
+
+def cause_of(error: BaseException) -> Cause | None:
+    """Why the database failed. None for any other error, such as a faulty statement."""
+    if isinstance(error, Stalled):
+        return error.cause
+    from_driver = error.orig if isinstance(error, sa.exc.DBAPIError) else error
+    match from_driver:
+        case WentSilent() | psycopg.errors.ConnectionTimeout():
+            return "silence"
+        case psycopg.errors.LockNotAvailable():
+            return "lock"
+        case psycopg.errors.DiskFull() | psycopg.errors.IoError() | psycopg.errors.ReadOnlySqlTransaction():
+            return "disk"
+        case sqlite3.OperationalError():
+            return _SQLITE_CAUSES.get(from_driver.sqlite_errorcode & _SQLITE_PRIMARY_CODE, "other")
+        case psycopg.OperationalError() | psycopg.InterfaceError() | sa.exc.TimeoutError():
+            return "other"
+        case psycopg.errors.IdleInTransactionSessionTimeout():
+            return "other"
+    return None
