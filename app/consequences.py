@@ -204,4 +204,24 @@ def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) ->
                 entries.append(("field_withheld", {"user": name(fact.member)}))
             case facts.MapDrawn():
                 entries.append(("map_drawn", {"map": fact.map_json}))
+            case (
+                facts.UsersCreated()
+                | facts.DiscoverableSet()
+                | facts.FriendshipRequested()
+                | facts.FriendshipBegan()
+                | facts.FriendshipsImported()
+                | facts.FriendshipEnded()
+                | facts.DeliveryReceived()
+                | facts.VisitsAdded()
+                | facts.VisitsExpired()
+                | facts.UsualTilesChanged()
+                | facts.ReportsChanged()
+                | facts.PlacesReplaced()
+                | facts.EventChanged()
+                | facts.InvitationChanged()
+                | facts.InvitationStatsChanged()
+            ):
+                pass  # losing one of these in a restore gives nothing away
+            case _:
+                assert_never(fact)
     return entries
