@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from anonymizer import state
 from anonymizer.context import Anonymizer
-from hereabouts_infra.db.group_commit import concerns_everyone
+from hereabouts_infra.db.stalls import concerns_everyone
 from hereabouts_infra.runtime.logs import log
 
 

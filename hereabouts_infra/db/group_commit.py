@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-import sqlalchemy as sa
 from anyio.to_thread import run_sync
+
+from hereabouts_infra.db.stalls import concerns_everyone
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,11 +14,6 @@ Result = TypeVar("Result")
 
 class WritesRefused(Exception):
     """This process may write nothing at all."""
-
-
-def concerns_everyone(error: Exception) -> bool:
-    """Whether the database is not available, so that no other item would fare any better."""
-    return isinstance(error, WritesRefused | sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
 
 
 class GroupCommit(Generic[Item, Result]):

@@ -54,9 +54,15 @@ def cause_of(error: BaseException) -> Cause | None:
         case psycopg.errors.DiskFull() | psycopg.errors.IoError() | psycopg.errors.ReadOnlySqlTransaction():
             return "disk"
         case sqlite3.OperationalError():
-            return _SQLITE_CAUSES.get(from_driver.sqlite_errorcode & _SQLITE_PRIMARY_CODE, "other")
+            code = getattr(from_driver, "sqlite_errorcode", 0)  # an error of the driver's own has none
+            return _SQLITE_CAUSES.get(code & _SQLITE_PRIMARY_CODE, "other")
         case psycopg.OperationalError() | psycopg.InterfaceError() | sa.exc.TimeoutError():
             return "other"
         case psycopg.errors.IdleInTransactionSessionTimeout():
             return "other"
     return None
+
+
+def concerns_everyone(error: BaseException) -> bool:
+    """Whether the database is not available, so that no other item would fare any better."""
+    return cause_of(error) is not None

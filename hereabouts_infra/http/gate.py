@@ -177,7 +177,7 @@ def _as_refusal(error: Exception, answer: _Answer) -> errors.ApiError:
     if isinstance(error, errors.ApiError):
         return error
     log.error("request failed", exc_info=error, extra={"facts": {"request_id": answer.request_id}})
-    if stalls.cause_of(error):
+    if stalls.concerns_everyone(error):
         return errors.Unavailable("the database is not available; try again")
     if isinstance(error, OSError):
         return errors.Unavailable("the server cannot write to its disk; try again")
