@@ -18,6 +18,7 @@ from fastapi import FastAPI
 from hereabouts_core.limits import HOUR
 from hereabouts_infra.http.bodies import PATIENCE_SECONDS
 from hereabouts_infra.http.serving import http_server
+from hereabouts_infra.runtime import jobs
 from hereabouts_tools.deployment import remote, stack
 from tests.processes import HEREABOUTS, Cluster, Process, answers, free_port
 from tests.world import NOON, Caller, command, stay, wait_for
@@ -150,9 +151,10 @@ def test_the_proxy_offers_no_protocol_whose_port_is_not_published(services, cadd
 
 def test_nothing_is_killed_before_it_has_had_its_time_to_stop(services, caddy_http):
     api_seconds = UVICORN.timeout_graceful_shutdown
-    assert api_seconds < stack.STOP_SECONDS
+    assert max(api_seconds, jobs.STOP_SECONDS) < stack.STOP_SECONDS
     for party in ("app", "anonymizer"):
         assert api_seconds < stop_seconds(services[party])
+        assert stop_seconds(services[f"{party}-worker"]) > jobs.STOP_SECONDS
         assert api_seconds < caddy_http["grace_period"] / NANOSECONDS < stop_seconds(services[f"{party}-proxy"])
         assert stop_seconds(services[f"{party}-database"]) >= 90  # the image's notes warn of this long
         assert all(services[name]["init"] for name in (party, f"{party}-worker", f"{party}-migrate"))
