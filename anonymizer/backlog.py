@@ -27,7 +27,7 @@ _FIXES_A_WINDOW = 100_000
 
 
 class Changed(Reportable):
-    """Batches were deleted meanwhile, by their owner or by another releaser."""
+    """What was read outside a transaction has since been changed, by its owner or by another releaser."""
 
 
 class Window(NamedTuple):

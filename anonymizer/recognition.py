@@ -20,6 +20,7 @@ MEMORY_KINDS = tuple(RecordKind(name, SPOT) for name in Memory._fields)
 """Each field of `Memory` is stored under its name, so renaming one needs a migration."""
 
 _ITEMS_A_TRANSACTION = 100_000  # stays and fixes
+_MANY_STAYS = 2_000  # of one person; each at a spot of its own, they take about a second
 _PEOPLE_A_TRANSACTION = 500  # each takes one of PostgreSQL's few thousand locks
 
 
@@ -30,13 +31,13 @@ def examine_new_stays(server: Anonymizer) -> list[int]:
         fix_sizes = waiting_fixes.sizes(connection, owners.tolist())
 
     skipped = []
-    is_large = fix_sizes > backlog.LARGE
+    is_large = (fix_sizes > backlog.LARGE) | (stay_counts > _MANY_STAYS)
     usual_owners = owners[~is_large]
     item_counts = (stay_counts + fix_sizes)[~is_large]
     for part in batches(item_counts, _ITEMS_A_TRANSACTION, about_rows=_PEOPLE_A_TRANSACTION):
         skipped += isolation.run_or_skip("recognition", usual_owners[part].tolist(), partial(_examine_together, server))
     for person in owners[is_large].tolist():
-        skipped += isolation.run_or_skip("recognition", [person], partial(_examine_with_backlog, server))
+        skipped += isolation.run_or_skip("recognition", [person], partial(_examine_alone, server))
     isolation.count_skipped(server, "recognition_failures", skipped)
     return skipped
 
@@ -57,21 +58,50 @@ def _examine_together(server: Anonymizer, owners: list[int]) -> None:
     with server.database.write() as connection:
         people.lock_out_releases(connection)
         people.lock_all(connection, owners)
-        _examine(server, connection, owners, _stays_still_in_fixes(server, connection, owners))
+        records = _records(server, connection)
+        is_owned = among(connection, waiting_stays.c.person, owners)
+        loaded = waiting.load(connection, server.sealer, is_owned)
+        in_fixes = _stays_still_in_fixes(server, connection, owners)
+        evidence = ExactStays.joined([ExactStays.of_records(loaded.stays), *in_fixes])
+        recognised = own_places.recognise(evidence, load_memory(records, owners), records.now)
+        _store(records, owners, loaded, recognised, is_examined=is_owned)
 
 
-def _examine_with_backlog(server: Anonymizer, owners: list[int]) -> None:
-    """For one person, whose fixes are gone through before the transaction, so that it holds nobody up."""
+def _examine_alone(server: Anonymizer, owners: list[int]) -> None:
+    """For one person with a great deal waiting. The work is done before the transaction, so that it holds nobody up.
+
+    Stays that come meanwhile remain new. If anything else changes meanwhile, the work is thrown away.
+    """
     (person,) = owners
-    with server.database.read() as connection:
+    with server.database.snapshot() as connection:
         listing = waiting_fixes.listing(connection, owners)
+        loaded = waiting.load(connection, server.sealer, waiting_stays.c.person == person)
+        memory = load_memory(_records(server, connection), owners)
+    memory_before = [entries.tobytes() for entries in memory]
     waiting_backlog = backlog.Backlog(server, person, listing)
-    in_fixes = _latest_stays_in(waiting_backlog, person)
+    evidence = ExactStays.joined([ExactStays.of_records(loaded.stays), *_latest_stays_in(waiting_backlog, person)])
+    recognised = own_places.recognise(evidence, memory, server.clock())
+
     with server.database.write() as connection:
         people.lock_out_releases(connection)
         people.lock_all(connection, owners)
         waiting_backlog.require_unchanged(connection)
-        _examine(server, connection, owners, in_fixes)
+        records = _records(server, connection)
+        ids = np.concatenate([loaded.ids, loaded.unreadable_ids]).tolist()
+        is_examined = among(connection, waiting_stays.c.id, ids) & (waiting_stays.c.person == person)
+        loaded_again = waiting.load(connection, server.sealer, is_examined)
+        memory_now = [entries.tobytes() for entries in load_memory(records, owners)]
+        if _in_order_of_ids(loaded_again) != _in_order_of_ids(loaded) or memory_now != memory_before:
+            raise backlog.Changed("a person's stays changed while they were being examined")
+        _store(records, owners, loaded, recognised, is_examined)
+
+
+def _records(server: Anonymizer, connection: sa.Connection) -> RecordStore:
+    return RecordStore(connection, server.sealer, server.clock(), server.clock.at_least())
+
+
+def _in_order_of_ids(loaded: waiting.Loaded) -> bytes:
+    return loaded.stays[np.argsort(loaded.ids)].tobytes()
 
 
 def _latest_stays_in(waiting_backlog: backlog.Backlog, person: int) -> list[ExactStays]:
@@ -87,14 +117,16 @@ def _latest_stays_in(waiting_backlog: backlog.Backlog, person: int) -> list[Exac
     return stays
 
 
-def _examine(server: Anonymizer, connection: sa.Connection, owners: list[int], in_fixes: list[ExactStays]) -> None:
-    records = RecordStore(connection, server.sealer, server.clock(), server.clock.at_least())
-    is_owned = among(connection, waiting_stays.c.person, owners)
-    loaded = waiting.load(connection, server.sealer, is_owned)
+def _store(
+    records: RecordStore,
+    owners: list[int],
+    loaded: waiting.Loaded,
+    recognised: own_places.Recognition,
+    is_examined: sa.ColumnElement[bool],
+) -> None:
+    """Remember the own places, and coarsen the stays at them."""
+    connection = records.connection
     stays = loaded.stays
-    evidence = ExactStays.joined([ExactStays.of_records(stays), *in_fixes])
-
-    recognised = own_places.recognise(evidence, load_memory(records, owners), records.now)
     for kind in MEMORY_KINDS:
         records.replace(kind, owners, getattr(recognised.memory, kind.name))
 
@@ -105,8 +137,8 @@ def _examine(server: Anonymizer, connection: sa.Connection, owners: list[int], i
     protected["home_zoom"] = recognised.home_zoom[waiting_rows]
     has_changed = protected != stays
     waiting.delete(connection, loaded.ids[has_changed].tolist())
-    connection.execute(waiting_stays.update().where(is_owned, waiting_stays.c.is_new).values(is_new=False))
-    waiting.store(connection, server.sealer, protected[has_changed], is_new=False)
+    connection.execute(waiting_stays.update().where(is_examined, waiting_stays.c.is_new).values(is_new=False))
+    waiting.store(connection, records.sealer, protected[has_changed], is_new=False)
 
 
 def _stays_still_in_fixes(server: Anonymizer, connection: sa.Connection, owners: list[int]) -> list[ExactStays]:

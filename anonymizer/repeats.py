@@ -140,7 +140,7 @@ def _within_the_limit(ranges: Records) -> Records:
     gaps = ranges["begins"][1:] - ranges["ends"][:-1]
     widest_gaps = np.argsort(-gaps)[: MOST_DELETED_RANGES - 1]
     firsts = np.sort(np.append(widest_gaps + 1, 0))
-    joined = ranges[firsts]
+    joined: Records = ranges[firsts]
     for name in ("ends", "expires_at"):
         joined[name] = np.maximum.reduceat(ranges[name], firsts)
     return joined

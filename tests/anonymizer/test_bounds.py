@@ -16,6 +16,7 @@ from anonymizer import (
     fixes,
     outbox,
     own_places,
+    recognition,
     release,
     repeats,
     tables,
@@ -153,6 +154,27 @@ def test_fixes_that_are_deleted_while_their_backlog_is_read_stay_deleted(sqlite_
     monkeypatch.setattr(backlog.Backlog, "_gather", gather_then_delete)
     detection.find_all_stays(sqlite_world.anonymizer, everything=False)
     assert person.status()["fixes_waiting"] == 300
+
+
+def test_others_write_while_a_long_history_is_examined_and_what_is_deleted_stays_so(world, monkeypatch):
+    monkeypatch.setattr(recognition, "_MANY_STAYS", 1)
+    (person,) = world.people(1)
+    person.upload(stay(NOON - DAY, left=NOON - 5 * HOUR), stay(NOON - HOUR), stay(NOON - WEEK))
+    recognise = own_places.recognise
+    meanwhile = [
+        lambda: person.device("DELETE", "stays", **{"from": rfc3339(NOON - WEEK), "to": rfc3339(NOON - WEEK + 1)}),
+        lambda: person.upload(stay(NOON - 2 * HOUR)),
+    ]
+
+    def recognise_during_a_request(*arguments):
+        meanwhile.pop(0)()
+        return recognise(*arguments)
+
+    monkeypatch.setattr(own_places, "recognise", recognise_during_a_request)
+    assert recognition.examine_new_stays(world.anonymizer) == [1]
+    assert recognition.examine_new_stays(world.anonymizer) == []
+    assert world.waiting_stays()["finest_zoom"].tolist() == [14, 17, 14]
+    assert sum(row.is_new for row in world.rows("anonymizer")["waiting_stays"]) == 1
 
 
 def is_in_paris(lat):
