@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from hereabouts_infra.db import stalls
 from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.group_commit import WritesRefused
 from hereabouts_infra.db.inserts import upsert
 from hereabouts_infra.http.errors import Unavailable
 from hereabouts_infra.runtime.tables import rate_counts
@@ -21,11 +22,16 @@ class Readiness:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._next_trial_at = 0.0
+        self._refusal: str | None = None
+        """Why this process may not write, though the database could be written to."""
 
     def require(self) -> None:
         with self._database.read() as connection:
             connection.exec_driver_sql("SELECT * FROM alembic_version").all()
-        if not self.is_writable():
+        is_writable = self.is_writable()
+        if self._refusal is not None:
+            raise Unavailable(self._refusal)
+        if not is_writable:
             raise Unavailable("the database cannot be written to; its disk may be full")
 
     def is_writable(self) -> bool:
@@ -41,6 +47,9 @@ class Readiness:
                 # Two changes, since SQLite does not write a page that has stayed the same.
                 upsert(connection, rate_counts, minute=0, caller="readiness", count=0)
                 connection.execute(rate_counts.delete().where(rate_counts.c.minute == 0))
+            self._refusal = None
+        except WritesRefused as refusal:
+            self._refusal = str(refusal)
         except sa.exc.SQLAlchemyError as error:
             if stalls.cause_of(error) not in ("lock", "disk"):
                 raise

@@ -103,6 +103,7 @@ def test_a_process_that_still_has_the_old_secret_writes_and_deletes_nothing(worl
         refusal = person.device("POST", "stays", {"stays": [stay(NOON - HOUR)]}, status=503)
         assert "secret has been replaced" in refusal["detail"]
         person.device("POST", "fixes", {"fixes": [{"time": rfc3339(NOON), "lat": 1, "lon": 1}]}, status=503)
+        assert [world.http.get(f"{world.anonymizer_url}/readyz").status_code for _ in range(2)] == [503, 503]
         for job in (detection.find_all_stays, release.release):
             with pytest.raises(startup.SecretReplaced):
                 job(world.anonymizer, everything=True)
