@@ -7,19 +7,19 @@ from hereabouts_infra.runtime.journal import Entry
 
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:
-    facts = entry.facts
+    details = entry.details
     match entry.kind:
         case "people_erased":
-            people.delete(connection, facts["pseudonym_hashes"], entry.at)
+            people.delete(connection, details["pseudonym_hashes"], entry.at)
         case "device_revoked":
-            connection.execute(tables.devices.delete().where(tables.devices.c.token_hash == facts["token_hash"]))
+            connection.execute(tables.devices.delete().where(tables.devices.c.token_hash == details["token_hash"]))
         case "ticket_used":
-            connection.execute(tables.tickets.delete().where(tables.tickets.c.hash == facts["ticket_hash"]))
+            connection.execute(tables.tickets.delete().where(tables.tickets.c.hash == details["ticket_hash"]))
         case "person_changed":
-            is_the_person = tables.people.c.pseudonym_hash == facts["pseudonym_hash"]
-            connection.execute(tables.people.update().where(is_the_person).values(facts["values"]))
+            is_the_person = tables.people.c.pseudonym_hash == details["pseudonym_hash"]
+            connection.execute(tables.people.update().where(is_the_person).values(details["values"]))
         case "delivery_dropped":
-            set_aside.delete(connection, facts["entry_id"], facts["released_at"])
+            set_aside.delete(connection, details["entry_id"], details["released_at"])
         case _:
             raise entry.unknown()
 

@@ -1,4 +1,4 @@
-"""The one owner of derived state: all that follows from the facts that a write has stated.
+"""The one owner of derived state: all that follows from the facts that a write has declared.
 
 `_plan` says what each fact leads to, and `_carry_out` does it just before the commit. A transaction takes its locks
 in this order, so that no two can wait for each other on PostgreSQL:
@@ -39,19 +39,19 @@ def attach(database: Database, clock: Clock, journal: Journal | None) -> None:
 
 @contextmanager
 def acting_on_facts(connection: sa.Connection, clock: Clock, journal: Journal | None) -> Iterator[None]:
-    """Act on the facts that the block states, unless it raises. A restore, which replays the journal, passes none."""
-    with facts.collect(connection) as stated:
+    """Act on the facts that the block declares, unless it raises. A restore, which replays the journal, passes none."""
+    with facts.collect(connection) as declared:
         yield
-    if not stated:
+    if not declared:
         return
     now = clock()
     plan = _Plan()
-    for fact in stated:
+    for fact in declared:
         _plan(plan, fact)
     _carry_out(connection, plan, now)
     if journal is not None:
         # Last, because a line in its file cannot be rolled back.
-        for kind, details in _journal_entries(connection, stated):
+        for kind, details in _journal_entries(connection, declared):
             journal.record(connection, now, kind, **details)
 
 
@@ -169,7 +169,7 @@ def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
         connection.execute(invitation_stats.update().where(is_stale).values(revision=revision))
 
 
-def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) -> list[tuple[str, dict[str, object]]]:
+def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) -> list[tuple[str, dict[str, object]]]:
     """What a restore must not undo, each as its kind and its details. `app.restoring` reads them back."""
 
     def name(member: int) -> tuple[int, int]:
@@ -177,7 +177,7 @@ def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) ->
         return member, users.get(connection, member).created_at
 
     entries: list[tuple[str, dict[str, object]]] = []
-    for fact in stated:
+    for fact in declared:
         match fact:
             case facts.UserErased():
                 entries.append(("user_erased", {"user": (fact.member, fact.created_at)}))
@@ -186,7 +186,7 @@ def _journal_entries(connection: sa.Connection, stated: Sequence[facts.Fact]) ->
             case facts.TokenRevoked():
                 entries.append(("token_revoked", {"hash": fact.token_hash}))
             # Replaying a block ends the friendship too.
-            case facts.FriendshipEnded() if facts.Blocked(fact.member, fact.other) not in stated:
+            case facts.FriendshipEnded() if facts.Blocked(fact.member, fact.other) not in declared:
                 entries.append(("friendship_ended", {"user": name(fact.member), "other": name(fact.other)}))
             case facts.Blocked():
                 entries.append(("blocked", {"user": name(fact.member), "other": name(fact.other)}))

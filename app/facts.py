@@ -1,6 +1,6 @@
 """What a write can say has happened.
 
-A function that changes stored data calls `state` with the facts of its change, and does nothing else about them. Just
+A function that changes stored data calls `declare` with the facts of its change, and does nothing else about them. Just
 before the commit, `app.consequences` does all that follows: for ties, caches, the change feed and the restore journal.
 """
 
@@ -203,25 +203,25 @@ Fact = (
 _KEY = "app.facts"  # in `connection.info`
 
 
-def state(connection: sa.Connection, fact: Fact) -> None:
-    """Say what this transaction has done. The change feed lists facts in the order in which they are stated."""
-    stated: list[Fact] | None = connection.info.get(_KEY)
-    if stated is None:
+def declare(connection: sa.Connection, fact: Fact) -> None:
+    """Say what this transaction has done. The change feed lists facts in the order in which they are declared."""
+    declared: list[Fact] | None = connection.info.get(_KEY)
+    if declared is None:
         raise RuntimeError(
-            f"nothing would act on {type(fact).__name__}: state it inside `database.write()`, "
+            f"nothing would act on {type(fact).__name__}: declare it inside `database.write()`, "
             "on a database that was given to `app.consequences.attach`"
         )
-    stated.append(fact)
+    declared.append(fact)
 
 
 @contextmanager
 def collect(connection: sa.Connection) -> Iterator[list[Fact]]:
-    """Gather the facts that are stated on a connection. Where two such blocks are nested, the inner one gets them."""
+    """Gather the facts that are declared on a connection. Where two such blocks are nested, the inner one gets them."""
     info = connection.info  # it cannot be asked for once the connection is lost
     outer = info.get(_KEY)
-    stated: list[Fact] = []
-    info[_KEY] = stated
+    declared: list[Fact] = []
+    info[_KEY] = declared
     try:
-        yield stated
+        yield declared
     finally:
         info[_KEY] = outer

@@ -36,7 +36,7 @@ def reapply(connection: sa.Connection, entry: Entry) -> None:
 
 
 def _make_change(connection: sa.Connection, entry: Entry) -> None:
-    details = entry.facts
+    details = entry.details
     member = _member(connection, details.get("user"))
     other = _member(connection, details.get("other"))
     if ("user" in details and member == _NOBODY) or ("other" in details and other == _NOBODY):

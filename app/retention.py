@@ -14,6 +14,7 @@ from app.users import store as users
 from app.visits import store as visits
 from hereabouts_core.limits import DAY
 from hereabouts_infra.db.database import Database
+from hereabouts_infra.db.stalls import concerns_everyone
 
 _MEMBERS_PER_TRANSACTION = 5000  # so that other writers never wait long
 
@@ -30,9 +31,9 @@ class _Steps:
         try:
             with self._database.write() as connection:
                 return step(connection) or 0
-        except sa.exc.OperationalError:
-            raise  # the database is in trouble, and every further step would wait for it too
         except Exception as error:
+            if concerns_everyone(error):
+                raise
             self.first_error = self.first_error or error
             return 0
 

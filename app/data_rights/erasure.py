@@ -26,6 +26,6 @@ def remove_user(connection: sa.Connection, member: int, now: int) -> None:
     former_friends = friends.remove_from_friends_lists(connection, member)
     quotas.forget_person(connection, member)
     connection.execute(users.delete().where(users.c.member == member))
-    facts.state(connection, facts.UserErased(member, user.created_at, former_friends))
+    facts.declare(connection, facts.UserErased(member, user.created_at, former_friends))
     if user.pseudonym:
         links.retire(connection, user.pseudonym)

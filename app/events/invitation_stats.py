@@ -82,7 +82,7 @@ def count_if_under_cap(
         "accepted": 0,
     }
     insert_columns(connection, invitation_stats, columns, _count_in_the_week)
-    facts.state(connection, facts.InvitationStatsChanged(allowed))
+    facts.declare(connection, facts.InvitationStatsChanged(allowed))
     return allowed
 
 
@@ -94,7 +94,7 @@ def give_back(connection: sa.Connection, cancelled: EventRow, now: int) -> None:
     counted = invitation_stats.update().where(invitation_stats.c.member.in_(invited), invitation_stats.c.week == week)
     lowered = counted.values(invited_that_week=invitation_stats.c.invited_that_week - 1)
     members = connection.scalars(lowered.returning(invitation_stats.c.member)).all()
-    facts.state(connection, facts.InvitationStatsChanged(members))
+    facts.declare(connection, facts.InvitationStatsChanged(members))
 
 
 def learn_from(connection: sa.Connection, event: int) -> None:
@@ -114,4 +114,4 @@ def learn_from(connection: sa.Connection, event: int) -> None:
     }
     lock(connection, _LOCK)
     insert_columns(connection, invitation_stats, columns, _ADD_UP)
-    facts.state(connection, facts.InvitationStatsChanged([row.member for row in rows]))
+    facts.declare(connection, facts.InvitationStatsChanged([row.member for row in rows]))

@@ -149,7 +149,7 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     }
     insert_columns(connection, invitations, columns)
     for member, invitation_id in zip(members, ids, strict=True):
-        facts.state(connection, facts.InvitationChanged("invitation.created", member, event.id, invitation_id))
+        facts.declare(connection, facts.InvitationChanged("invitation.created", member, event.id, invitation_id))
     return len(members)
 
 

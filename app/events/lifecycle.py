@@ -134,7 +134,7 @@ def create(server: App, event: EventRow, named: Sequence[int], key: str | None, 
         if number is None:
             # A request with the same key has been quicker.
             return store.view(connection, _made_earlier(connection, event.organizer, key, request_hash), now)
-        facts.state(connection, facts.EventChanged("event.created", event.id, event.organizer))
+        facts.declare(connection, facts.EventChanged("event.created", event.id, event.organizer))
         inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
         quotas.spend(connection, event.organizer, event_quota, now)
         return store.view(connection, number, now)
@@ -201,4 +201,4 @@ def _tell_everyone(connection: sa.Connection, event: EventRow, kind: facts.Event
         invitations.c.event == event.number, invitations.c.status.in_(seats.LIVE), store.NOT_ACROSS_A_BLOCK
     )
     guests = [facts.Guest(row.member, row.id) for row in connection.execute(concerned)]
-    facts.state(connection, facts.EventChanged(kind, event.id, event.organizer, guests))
+    facts.declare(connection, facts.EventChanged(kind, event.id, event.organizer, guests))

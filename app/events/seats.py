@@ -116,7 +116,7 @@ def _state_changed(
     connection: sa.Connection, kind: facts.InvitationChange, event: EventRow, rows: Sequence[Row]
 ) -> None:
     for row in rows:
-        facts.state(connection, facts.InvitationChanged(kind, row.member, event.id, row.id))
+        facts.declare(connection, facts.InvitationChanged(kind, row.member, event.id, row.id))
 
 
 def _cancel_across_blocks(connection: sa.Connection, event: EventRow, now: int) -> None:

@@ -22,7 +22,7 @@ _Kind = Literal["block", "dismissal"]
 def import_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) -> None:
     """The caller has taken `lock_to_rely_on_blocks`, and left out the pairs with a block between them."""
     _insert_friendships(connection, firsts, seconds)
-    facts.state(connection, facts.FriendshipsImported(np.union1d(firsts, seconds).tolist()))
+    facts.declare(connection, facts.FriendshipsImported(np.union1d(firsts, seconds).tolist()))
 
 
 def request_friendship(
@@ -45,13 +45,13 @@ def request_friendship(
         _delete_requests(connection, member, other)
         if not _are_friends(connection, member, other):
             _insert_friendships(connection, np.array([member]), np.array([other]))
-            facts.state(connection, facts.FriendshipBegan(member, other))
+            facts.declare(connection, facts.FriendshipBegan(member, other))
         return True
     if _are_friends(connection, member, other):
         return True
     if not has_asked:
         _insert_request(connection, member, other)
-        facts.state(connection, facts.FriendshipRequested(recipient=other))
+        facts.declare(connection, facts.FriendshipRequested(recipient=other))
     return False
 
 
@@ -67,14 +67,14 @@ def unfriend_locked(connection: sa.Connection, member: int, other: int) -> None:
     for owner, friend in sorted([(member, other), (other, member)]):
         deleted += connection.execute(friendships.delete().filter_by(member=owner, friend=friend)).rowcount
     if deleted > 0:
-        facts.state(connection, facts.FriendshipEnded(member, other))
+        facts.declare(connection, facts.FriendshipEnded(member, other))
 
 
 def add_block(connection: sa.Connection, member: int, other: int) -> bool:
     """Only the record of it. `app.blocks.blocking` does the rest. Return whether it is new."""
     is_new = _insert_avoidance(connection, member, other, "block")
     if is_new:
-        facts.state(connection, facts.Blocked(member, other))
+        facts.declare(connection, facts.Blocked(member, other))
     return is_new
 
 
@@ -86,7 +86,7 @@ def add_dismissal(connection: sa.Connection, member: int, other: int) -> bool:
     """Return whether it is new."""
     is_new = _insert_avoidance(connection, member, other, "dismissal")
     if is_new:
-        facts.state(connection, facts.Dismissed(member, other))
+        facts.declare(connection, facts.Dismissed(member, other))
     return is_new
 
 

@@ -67,7 +67,7 @@ def _replace_all(connection: sa.Connection, ids: list[int], all_places: list[_Pl
         "shape": [shapely.to_wkb(place.shape) for place in all_places],
     }
     insert_columns(connection, places, columns)
-    facts.state(connection, facts.PlacesReplaced())
+    facts.declare(connection, facts.PlacesReplaced())
 
 
 @dataclass(frozen=True)

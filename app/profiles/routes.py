@@ -51,7 +51,7 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
             quotas.spend(connection, member, quotas.REPORTS, call.server.clock())
         store.save(connection, {member: row})
         if earlier_fields - set(body.fields):
-            facts.state(connection, facts.FieldWithheld(member))
+            facts.declare(connection, facts.FieldWithheld(member))
     return report
 
 

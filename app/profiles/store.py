@@ -75,7 +75,7 @@ def _chosen_schema(path: Path | None) -> ProfileSchema:
 
 def save(connection: sa.Connection, by_member: dict[int, ReportRow]) -> None:
     _insert(connection, by_member, _REPLACE)
-    facts.state(connection, facts.ReportsChanged(list(by_member)))
+    facts.declare(connection, facts.ReportsChanged(list(by_member)))
 
 
 def is_stored(connection: sa.Connection, member: int, row: ReportRow) -> bool:
@@ -84,7 +84,7 @@ def is_stored(connection: sa.Connection, member: int, row: ReportRow) -> bool:
 
 def delete(connection: sa.Connection, member: int) -> None:
     connection.execute(reports.delete().where(reports.c.member == member))
-    facts.state(connection, facts.ReportsChanged([member]))
+    facts.declare(connection, facts.ReportsChanged([member]))
 
 
 def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -> dict[int, ReportRow]:
@@ -93,7 +93,7 @@ def save_if_absent(connection: sa.Connection, by_member: dict[int, ReportRow]) -
     rows = connection.execute(_WITH_MEMBERS.where(among(connection, reports.c.member, by_member)))
     stored = {member: ReportRow(*columns) for member, *columns in rows}
     saved = [member for member, report in by_member.items() if stored[member] == report]
-    facts.state(connection, facts.ReportsChanged(saved))
+    facts.declare(connection, facts.ReportsChanged(saved))
     return stored
 
 

@@ -37,4 +37,4 @@ def _save(connection: sa.Connection, members: Ints, tiles: Ints) -> None:
     new = as_table(connection, member=members, tile=tiles)
     statement = users.update().where(users.c.member == new.c.member)
     connection.execute(statement.values(usual_tile=sa.func.nullif(new.c.tile, _NO_TILE)))
-    facts.state(connection, facts.UsualTilesChanged(members.tolist()))
+    facts.declare(connection, facts.UsualTilesChanged(members.tolist()))

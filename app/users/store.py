@@ -77,7 +77,7 @@ def create(connection: sa.Connection, new: NewUser, now: int) -> int:
     member = connection.scalar(statement, new.model_dump() | {"created_at": now})
     if member is None:
         raise Conflict("id: a user with this id exists")
-    facts.state(connection, facts.UsersCreated([member]))
+    facts.declare(connection, facts.UsersCreated([member]))
     return int(member)
 
 
@@ -89,7 +89,7 @@ def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) 
     columns = {name: [getattr(user, name) for user in missing] for name in NewUser.model_fields}
     insert_columns(connection, users, columns | {"created_at": now}, keep_existing)
     created = members_by_id(connection, columns["id"])
-    facts.state(connection, facts.UsersCreated(list(created.values())))
+    facts.declare(connection, facts.UsersCreated(list(created.values())))
 
 
 def highest_member(connection: sa.Connection) -> int:
@@ -118,7 +118,7 @@ def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
 
 def revoke_token_by_hash(connection: sa.Connection, token_hash: str) -> None:
     connection.execute(user_tokens.delete().where(user_tokens.c.hash == token_hash))
-    facts.state(connection, facts.TokenRevoked(token_hash))
+    facts.declare(connection, facts.TokenRevoked(token_hash))
 
 
 def change(connection: sa.Connection, member: int, wanted: UserChange) -> User:
@@ -129,5 +129,5 @@ def change(connection: sa.Connection, member: int, wanted: UserChange) -> User:
         connection.execute(users.update().where(users.c.member == member).values(values))
     if "discoverable" in values:
         has_opted_out = before.discoverable and not wanted.discoverable
-        facts.state(connection, facts.DiscoverableSet(member, has_opted_out))
+        facts.declare(connection, facts.DiscoverableSet(member, has_opted_out))
     return get(connection, member)

@@ -17,8 +17,8 @@ from app.users.auth import Caller
 from hereabouts_infra.db.database import THREADS
 from hereabouts_infra.http.errors import TooManyRequests, Unavailable
 
-LONGEST_WAIT_SECONDS = 8
-"""Under the ten seconds within which a request should be answered or refused."""
+LONGEST_WAIT_SECONDS = 5
+"""With a wait for a lock after it, under the ten seconds within which a request should be answered or refused."""
 _RETRY_AFTER_SECONDS = 2
 
 

@@ -75,13 +75,13 @@ def unlink(connection: sa.Connection, member: int) -> None:
 def retire(connection: sa.Connection, pseudonym_hash: str) -> None:
     """Give a pseudonym up for good, and have the anonymizer erase it."""
     _mark_erased(connection, [pseudonym_hash], is_pending=True)
-    facts.state(connection, facts.PseudonymRetired(pseudonym_hash))
+    facts.declare(connection, facts.PseudonymRetired(pseudonym_hash))
 
 
 def note_erased(connection: sa.Connection, hashes: Sequence[str]) -> None:
     """Take note of pseudonyms that the anonymizer has erased."""
     _mark_erased(connection, hashes, is_pending=False)
-    facts.state(connection, facts.PseudonymsErased(hashes))
+    facts.declare(connection, facts.PseudonymsErased(hashes))
 
 
 def _mark_erased(connection: sa.Connection, hashes: Sequence[str], *, is_pending: bool) -> None:
@@ -124,4 +124,4 @@ def _claim_visits(connection: sa.Connection, member: int, pseudonym: str) -> Non
     rows = sa.select(sa.literal(member), *unclaimed_visits.c[copied]).where(is_theirs, ~was_deleted)
     connection.execute(insert(connection, visits).from_select(["member", *copied], rows).on_conflict_do_nothing())
     connection.execute(unclaimed_visits.delete().where(is_theirs))
-    facts.state(connection, facts.VisitsAdded([member]))
+    facts.declare(connection, facts.VisitsAdded([member]))

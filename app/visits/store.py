@@ -70,7 +70,7 @@ def take_delivery(connection: sa.Connection, crowds: Sequence[Crowd], now: int) 
         "received_day": now // DAY,
     }
     insert_columns(connection, unclaimed_visits, columns, keep_existing)
-    facts.state(connection, facts.DeliveryReceived(len(crowds)))
+    facts.declare(connection, facts.DeliveryReceived(len(crowds)))
     return sorted(pseudonym for pseudonym, pseudonym_hash in hash_of.items() if owner_of[pseudonym_hash] == _ERASED)
 
 
@@ -97,7 +97,7 @@ def add(connection: sa.Connection, member: Ints, tile: Ints, start: Ints, end: I
         "received_day": now // DAY,
     }
     insert_columns(connection, visits, columns, keep_existing)
-    facts.state(connection, facts.VisitsAdded(np.unique(member[order]).tolist()))
+    facts.declare(connection, facts.VisitsAdded(np.unique(member[order]).tolist()))
 
 
 def _were_deleted(connection: sa.Connection, member: Ints, start: Ints, end: Ints) -> Bools:
@@ -159,7 +159,7 @@ def delete(connection: sa.Connection, member: int, asked: TimeRange, now: int) -
     past = asked.so_far(now)
     if past:
         _remember_range(connection, member, past.since, past.until)
-    facts.state(connection, facts.VisitsDeleted(member, asked.since, asked.until, deleted))
+    facts.declare(connection, facts.VisitsDeleted(member, asked.since, asked.until, deleted))
     return deleted
 
 
@@ -168,7 +168,7 @@ def expire(connection: sa.Connection, members: range, oldest_day_kept: int) -> i
     in_range = visits.c.member.between(members[0], members[-1])
     expired = connection.execute(visits.delete().where(in_range, visits.c.received_day < oldest_day_kept)).rowcount
     if expired:
-        facts.state(connection, facts.VisitsExpired())
+        facts.declare(connection, facts.VisitsExpired())
     return expired
 
 

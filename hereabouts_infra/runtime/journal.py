@@ -31,7 +31,7 @@ class Entry(BaseModel):
     id: str
     at: int
     kind: str
-    facts: dict[str, Any]
+    details: dict[str, Any]
 
     def unknown(self) -> SetupError:
         return SetupError(f"the journal has an entry of the kind {self.kind!r}, from a newer release")
@@ -80,9 +80,9 @@ class Journal:
             upsert(connection, journal_files, **row)
         return self._known_file
 
-    def record(self, connection: sa.Connection, now: int, kind: str, **facts: object) -> None:
+    def record(self, connection: sa.Connection, now: int, kind: str, **details: object) -> None:
         """Call it once the change is sure to be made. If the commit then fails, a restore makes the change anyway."""
-        entry = Entry(id=secrets.token_hex(_ID_BYTES), at=now, kind=kind, facts=facts)
+        entry = Entry(id=secrets.token_hex(_ID_BYTES), at=now, kind=kind, details=details)
         path = self.open(connection)
         mark_applied(connection, [entry])
         with path.open("ab", buffering=0) as file:

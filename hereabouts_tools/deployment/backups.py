@@ -114,7 +114,7 @@ def _reapply(party: str, connection: sa.Connection, entries: Sequence[Entry]) ->
         restoring.begin(connection)
     for entry in entries:
         if entry.kind == keys.REVOKED:
-            keys.revoke(connection, entry.facts["key_id"], entry.at)
+            keys.revoke(connection, entry.details["key_id"], entry.at)
         else:
             restoring.reapply(connection, entry)
     mark_applied(connection, entries)

@@ -15,13 +15,13 @@ def test_a_fact_that_nothing_would_act_on_is_refused(world):
         pass  # its connection goes back to the pool, and is used again below
     for opened in (world.app.database.read, world.app.database.snapshot):
         with opened() as connection, pytest.raises(RuntimeError, match="nothing would act on VisitsExpired"):
-            facts.state(connection, fact)
+            facts.declare(connection, fact)
     with (
         closing(Database(world.urls["app"])) as unattached,
         unattached.write() as connection,
         pytest.raises(RuntimeError, match=r"consequences\.attach"),
     ):
-        facts.state(connection, fact)
+        facts.declare(connection, fact)
 
 
 def journal_text(world):
@@ -35,7 +35,7 @@ def test_the_facts_of_a_failed_write_lead_to_nothing_then_or_later(world):
 
     def fail():
         with world.app.database.write() as connection:
-            facts.state(connection, facts.DiscoverableSet(user.member, has_opted_out=True))
+            facts.declare(connection, facts.DiscoverableSet(user.member, has_opted_out=True))
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
