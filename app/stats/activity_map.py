@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.context import App
-from app.facts import MapDrawn, state
+from app.facts import MapDrawn, declare
 from app.stats import central
 from app.stats.schemas import ActivityMap, MapTile, Polygon, TileCount
 from app.stats.tables import maps
@@ -116,7 +116,7 @@ def save(connection: sa.Connection, drawn: ActivityMap) -> None:
     connection.execute(maps.update().values(content=b""))
     content = drawn.model_dump_json().encode()
     upsert(connection, maps, drawn_at=to_seconds(drawn.drawn_at), epsilon=drawn.epsilon, delta=DELTA, content=content)
-    state(connection, MapDrawn(drawn.model_dump(mode="json")))
+    declare(connection, MapDrawn(drawn.model_dump(mode="json")))
 
 
 def _spent(connection: sa.Connection) -> float:
