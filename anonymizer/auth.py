@@ -33,15 +33,15 @@ async def identify(server: Anonymizer, scope: Scope, credential: str, role: str 
     return role is not None or device is not None or may_enrol
 
 
-def device_of(request: Request) -> devices.Device | None:
-    device: devices.Device | None = request.scope[_DEVICE]
+def device_of(scope: Scope) -> devices.Device | None:
+    device: devices.Device | None = scope[_DEVICE]
     return device
 
 
 class _DeviceToken(Bearer):
     async def __call__(self, request: Request) -> devices.Device:
         self.token(request)  # it has a message of its own for a missing one
-        device = device_of(request)
+        device = device_of(request.scope)
         if device is None:
             raise self.refusal()
         return device

@@ -20,7 +20,7 @@ from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
 
 _SECONDS_BETWEEN_EMPTY_DELIVERIES = 15
-_MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500}
+_MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500, 504}
 """Any other failure, such as a wrong key or a busy app, would meet every delivery alike."""
 _HURRIED_SECONDS = 4
 _HURRIED_BYTES_A_SECOND = 12_500
@@ -36,8 +36,8 @@ class AppIsSilent(Undeliverable):
 
 
 class _Refused(Undeliverable):
-    def __init__(self, status: int) -> None:
-        super().__init__(f"the app answered {status}")
+    def __init__(self, status: int, message: str | None = None) -> None:
+        super().__init__(message or f"the app answered {status}")
         self.status = status
 
 
@@ -153,7 +153,7 @@ class _Sender:
     def _set_aside(self, entry: outbox.Entry, crowds: list[Any], status: int) -> None:
         """`crowds` is empty for a notice of erasures."""
         now = self._server.clock()
-        is_final = bool(crowds) and status != HTTPStatus.INTERNAL_SERVER_ERROR
+        is_final = bool(crowds) and status < HTTPStatus.INTERNAL_SERVER_ERROR
         retry_at = None if is_final else now + set_aside.RETRY_AFTER
         with self._server.database.write() as connection:
             if crowds:
@@ -187,6 +187,8 @@ def _send(server: Anonymizer, body: bytes, *, in_a_hurry: bool) -> DeliveryRecei
             raise _Refused(status) from None
         raise Undeliverable(f"the app answered {status}") from None
     except httpx.TimeoutException as error:
+        if isinstance(error, httpx.ReadTimeout) and not in_a_hurry:
+            raise _Refused(HTTPStatus.GATEWAY_TIMEOUT.value, "the app gave no answer in time") from None
         raise AppIsSilent(f"the app gave no usable answer ({type(error).__name__})") from None
     except (httpx.HTTPError, ValidationError) as error:
         raise Undeliverable(f"the app gave no usable answer ({type(error).__name__})") from None

@@ -1,5 +1,7 @@
 """The anonymizer, put together: its API and its worker."""
 
+from functools import partial
+
 import sqlalchemy as sa
 from fastapi import FastAPI
 from starlette.types import Scope
@@ -37,22 +39,44 @@ Press **Authorize** and give the enrolment key, call `POST /v1/devices`, then gi
 """
 
 
-def build_api(server: Anonymizer) -> FastAPI:
-    async def limits(scope: Scope, authorization: str, address: str, role: str | None) -> RequestLimits:
-        credential = bearer_token(authorization) or basic_password(authorization)
-        is_known = await auth.identify(server, scope, credential, role)
-        return RequestLimits(
-            settings.max_body_bytes,
-            settings.requests_per_minute,
-            caller=credential if is_known else address,  # or each made-up token would get an allowance
-            retries_on_429=scope["path"] not in trackers.PATHS,  # OwnTracks on iOS throws a message away on any 4xx
-            reads_body=is_known or scope["path"] == trackers.PATH_WITH_THE_TOKEN_INSIDE,
-        )
+_UPKEEP_A_MINUTE = 120
+_UPKEEP = {
+    ("POST", "/v1/devices"),
+    ("PATCH", "/v1/devices/me"),
+    ("GET", "/v1/devices/me/export"),
+    ("POST", "/v1/devices/me/tokens"),
+    ("POST", "/v1/devices/me/recovery-codes"),
+    ("DELETE", "/v1/stays"),
+}
+"""Each holds off releases, reads all that a person has waiting, or leads to a line in the journal."""
 
+
+async def _request_limits(
+    server: Anonymizer, scope: Scope, authorization: str, address: str, role: str | None
+) -> RequestLimits:
+    settings = server.settings
+    credential = bearer_token(authorization) or basic_password(authorization)
+    is_known = await auth.identify(server, scope, credential, role)
+    device = auth.device_of(scope)
+    is_upkeep = (scope["method"], scope["path"]) in _UPKEEP
+    if is_upkeep and is_known and role is None:
+        caller = f"upkeep {device.person if device else credential}"  # a person can make new tokens
+        return RequestLimits(settings.max_body_bytes, min(_UPKEEP_A_MINUTE, settings.requests_per_minute), caller)
+    return RequestLimits(
+        settings.max_body_bytes,
+        settings.requests_per_minute,
+        caller=credential if is_known else address,  # or each made-up token would get an allowance
+        retries_on_429=scope["path"] not in trackers.PATHS,  # OwnTracks on iOS throws a message away on any 4xx
+        reads_body=is_known or scope["path"] == trackers.PATH_WITH_THE_TOKEN_INSIDE,
+    )
+
+
+def build_api(server: Anonymizer) -> FastAPI:
     startup.prepare(server)
     settings = server.settings
     keys_by_role = {"enrolment": settings.enrolment_key, "operator": settings.operator_key}
     server.keys.adopt({role: digest(key.get_secret_value()) for role, key in keys_by_role.items()}, server.clock())
+    limits = partial(_request_limits, server)
     return create_api(server, "Hereabouts anonymizer", _DESCRIPTION, [routes.router, trackers.router], limits, _gauges)
 
 

@@ -13,7 +13,7 @@ from hereabouts_infra.runtime.journal import Journal
 from hereabouts_infra.runtime.logs import log
 
 RETRY_AFTER = 5 * MINUTE
-"""For what is tried again unasked: notices of erasures, and crowds on which the app failed with a 500."""
+"""For what is tried again unasked: notices of erasures, and crowds on which the app failed or timed out."""
 _IS_SET_ASIDE = outbox.c.set_aside_at.is_not(None)
 _AT_ONCE = 0
 """A time for a retry that has passed on any clock."""

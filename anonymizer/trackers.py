@@ -64,7 +64,7 @@ class _Password(Bearer):
 
     async def __call__(self, request: Request) -> devices.Device:
         password = basic_password(request.headers.get("authorization", ""))
-        device = auth.device_of(request)
+        device = auth.device_of(request.scope)
         if not password or device is None:
             raise self.refusal()
         return device

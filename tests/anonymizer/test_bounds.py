@@ -273,3 +273,14 @@ def test_simultaneous_requests_do_not_pass_the_limit_on_devices(world):
     with ThreadPoolExecutor(12) as pool:
         statuses = set(pool.map(lambda request: request[0].raw("POST", request[1]).status_code, requests))
     assert (statuses, len(world.rows("anonymizer")[tables.devices.name])) == ({201, 409}, MOST_DEVICES)
+
+
+def test_one_person_cannot_keep_holding_off_releases(sqlite_world):
+    greedy, other = (person.device for person in sqlite_world.people(2))
+    second_device = sqlite_world.at_anonymizer(greedy("POST", "devices/me/tokens")["device_token"])
+    statuses = [greedy.raw("PATCH", "devices/me", {"k": 3}).status_code for _ in range(121)]
+    assert statuses == [200] * 119 + [429] * 2
+    second_device("PATCH", "devices/me", {"k": 3}, status=429)
+    other("PATCH", "devices/me", {"k": 4}, status=200)
+    greedy("POST", "stays", {"stays": []})
+    greedy("DELETE", "devices/me", status=204)

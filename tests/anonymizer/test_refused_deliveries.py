@@ -56,7 +56,7 @@ def gauge(world, name):
     return next(float(line.split()[1]) for line in lines if line.startswith(f"hereabouts_{name} "))
 
 
-@pytest.mark.parametrize("status", [400, 413, 422, 500])
+@pytest.mark.parametrize("status", [400, 413, 422, 500, 504])
 def test_only_the_refused_crowd_is_set_aside_and_no_crowd_is_split(sqlite_world, status, caplog):
     world = sqlite_world
     people = five_crowds(world)
@@ -71,7 +71,7 @@ def test_only_the_refused_crowd_is_set_aside_and_no_crowd_is_split(sqlite_world,
 
     proxy.refuses = None
     world.wait(hours=0.1)
-    assert len(people[0].visits()) == (5 if status == 500 else 4), "only a 500 is tried again unasked"
+    assert len(people[0].visits()) == (5 if status >= 500 else 4), "only a failure is tried again unasked"
 
 
 @pytest.mark.parametrize("status", [401, 403, 404, 429, 502, 503])
@@ -97,6 +97,18 @@ def test_nothing_is_set_aside_when_the_app_refuses_everything_or_fails_once(sqli
     proxy.refuses = lambda body: next(calls) == 0
     assert delivery.deliver(world.anonymizer) == 5
     assert len(people[0].visits()) == 5
+
+
+def test_a_crowd_that_always_times_out_is_set_aside_by_the_worker(sqlite_world):
+    def time_out_on_the_odd_crowd(body):
+        if has_the_odd_crowd(body):
+            raise httpx.ReadTimeout("no answer")
+
+    people = five_crowds(sqlite_world)
+    Proxy(sqlite_world, None, time_out_on_the_odd_crowd)
+    release.release(sqlite_world.anonymizer, everything=True)
+    assert delivery.deliver(sqlite_world.anonymizer) == 4
+    assert (len(people[0].visits()), gauge(sqlite_world, "deliveries_set_aside")) == (4, 1)
 
 
 def test_a_body_that_is_too_large_for_a_proxy_goes_in_parts(sqlite_world):

@@ -170,10 +170,11 @@ def test_a_backup_restores_into_either_database(world, request, target, tmp_path
 def test_migrations_go_down_and_up_again_with_data(world):
     a_full_life(world)
     for party in world.urls:
-        database, before = getattr(world, party).database, world.rows(party)
-        migrations.migrate(database, party)
-        assert world.rows(party) == before
-        with database.write() as connection:
-            alembic.downgrade(migrations.configuration(party, connection), "base")
-        migrations.migrate(database, party)
+        before = world.rows(party)
+        with closing(Database(world.urls[party])) as database:  # as the command opens it, and not as a server does
+            migrations.migrate(database, party)
+            assert world.rows(party) == before
+            with database.write() as connection:
+                alembic.downgrade(migrations.configuration(party, connection), "base")
+            migrations.migrate(database, party)
         assert world.rows(party).keys() == before.keys()
