@@ -29,7 +29,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --quiet
 
 faults: install
-	HEREABOUTS_FAULT_ROUNDS=200 $(BIN)/pytest tests/system/test_faults.py -s
+	HEREABOUTS_FAULT_ROUNDS=200 $(BIN)/pytest tests/system/faults --numprocesses 2 -rP
 
 bench: $(VENV)/.bench-installed
 	$(BIN)/python -m bench
