@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from anonymizer import state, unsealed_rows
 from anonymizer.context import Anonymizer
 from anonymizer.sealing import Sealer
-from hereabouts_infra.db.group_commit import WritesRefused
 from hereabouts_infra.db.locks import lock
+from hereabouts_infra.db.stalls import WritesRefused
 from hereabouts_infra.http.errors import Unavailable
 from hereabouts_infra.runtime.logs import Reportable, log_event
 from hereabouts_infra.setup_error import SetupError

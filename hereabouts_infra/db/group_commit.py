@@ -12,10 +12,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class WritesRefused(Exception):
-    """This process may write nothing at all."""
-
-
 class GroupCommit(Generic[Item, Result]):
     """Nobody waits for company: a group is whatever came while the one before it was being written."""
 

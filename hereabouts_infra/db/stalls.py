@@ -25,6 +25,10 @@ REQUEST_LOCK_SECONDS = 4
 JOB_LOCK_SECONDS = 30
 
 
+class WritesRefused(Exception):
+    """This process may write nothing at all."""
+
+
 class Stalled(sa.exc.TimeoutError):
     def __init__(self, cause: Cause) -> None:
         super().__init__(f"the database is stalled ({cause})")
@@ -65,4 +69,4 @@ def cause_of(error: BaseException) -> Cause | None:
 
 def concerns_everyone(error: BaseException) -> bool:
     """Whether the database is not available, so that no other item would fare any better."""
-    return cause_of(error) is not None
+    return isinstance(error, WritesRefused) or cause_of(error) is not None

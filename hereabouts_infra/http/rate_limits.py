@@ -12,6 +12,7 @@ from anyio.to_thread import run_sync
 
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert
+from hereabouts_infra.db.stalls import WritesRefused
 from hereabouts_infra.http.errors import TooManyRequests
 from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.tables import rate_counts
@@ -50,7 +51,7 @@ class RateLimiter:
         while allowance.left <= 0 and not allowance.is_spent:
             try:
                 granted = await run_sync(self._borrow, caller, minute, limit)
-            except sa.exc.SQLAlchemyError:
+            except (sa.exc.SQLAlchemyError, WritesRefused):
                 allowance.left = limit - allowance.admitted
                 allowance.is_spent = True
                 break

@@ -6,7 +6,6 @@ import sqlalchemy as sa
 
 from hereabouts_infra.db import stalls
 from hereabouts_infra.db.database import Database
-from hereabouts_infra.db.group_commit import WritesRefused
 from hereabouts_infra.db.inserts import upsert
 from hereabouts_infra.http.errors import Unavailable
 from hereabouts_infra.runtime.tables import rate_counts
@@ -48,7 +47,7 @@ class Readiness:
                 upsert(connection, rate_counts, minute=0, caller="readiness", count=0)
                 connection.execute(rate_counts.delete().where(rate_counts.c.minute == 0))
             self._refusal = None
-        except WritesRefused as refusal:
+        except stalls.WritesRefused as refusal:
             self._refusal = str(refusal)
         except sa.exc.SQLAlchemyError as error:
             if stalls.cause_of(error) not in ("lock", "disk"):
