@@ -87,10 +87,10 @@ class Database:
         seconds = lock_seconds or self.patience.lock_seconds
         self._refuse_just_after("lock")
         try:
-            with self._turn_to_write(seconds):
+            with self._turn_to_write(stalls.within_the_request(seconds)):
                 self._refuse_just_after("lock")
                 with self.read() as connection, connection.begin():
-                    self._begin_writing(connection, seconds, alone)
+                    self._begin_writing(connection, stalls.within_the_request(seconds), alone)
                     with self.around_writes(connection):
                         yield connection
         except sa.exc.SQLAlchemyError as error:

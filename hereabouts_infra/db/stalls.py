@@ -1,6 +1,8 @@
 """How long a process waits for its database, and what it calls a wait that ends badly."""
 
 import sqlite3
+import time
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +25,27 @@ class Patience:
 FOR_COMMANDS = Patience(lock_seconds=600)
 REQUEST_LOCK_SECONDS = 4
 JOB_LOCK_SECONDS = 30
+
+
+request_began: ContextVar[float | None] = ContextVar("request_began", default=None)
+"""By the monotonic clock. The threads that work for a request inherit it."""
+_ANSWER_SECONDS = 10
+_SECONDS_TO_REFUSE = 1.5
+_SHORTEST_WAIT = 0.5
+
+
+def within_the_request(lock_seconds: float) -> float:
+    """Shorten a wait, so that the waits of one request do not add up to ten seconds.
+
+    A request that has passed them is doing long work, such as the operator's release, and has nothing to gain by it.
+    """
+    began = request_began.get()
+    if began is None:
+        return lock_seconds
+    seconds_left = began + _ANSWER_SECONDS - time.monotonic()
+    if seconds_left < 0:
+        return lock_seconds
+    return min(lock_seconds, max(round(seconds_left - _SECONDS_TO_REFUSE, 1), _SHORTEST_WAIT))
 
 
 class WritesRefused(Exception):

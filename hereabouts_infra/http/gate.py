@@ -101,6 +101,7 @@ class Gate:
             await self._app(scope, receive, send)
             return
         began = time.perf_counter()
+        stalls.request_began.set(time.monotonic())
         answer = _Answer(send)
         try:
             await self._pass_on(scope, receive, answer)
@@ -115,12 +116,13 @@ class Gate:
 
     async def _pass_on(self, scope: Scope, receive: Receive, answer: _Answer) -> None:
         headers = dict(scope["headers"])
-        authorization = headers.get(b"authorization", b"").decode("latin-1")
+        is_liveness_check = scope["path"] == "/healthz"  # it must not depend on the database
+        authorization = "" if is_liveness_check else headers.get(b"authorization", b"").decode("latin-1")
         address = scope["client"][0] if scope.get("client") else "?"
         role = await self._keys.role_of_from_async(bearer_token(authorization))
         limits = await self._policy(scope, authorization, address, role)
         answer.limits = limits
-        if limits.per_minute and scope["path"] != "/healthz":
+        if limits.per_minute and not is_liveness_check:
             await self._limiter.admit(limits.caller, limits.per_minute)
         if limits.is_public and scope["method"] == "OPTIONS":
             await Response(status_code=HTTPStatus.NO_CONTENT, headers=_PREFLIGHT)(scope, receive, answer)

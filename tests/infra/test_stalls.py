@@ -1,5 +1,6 @@
 """No lock, long read or silent connection holds a request for long. The waits are shortened here."""
 
+import contextvars
 import os
 import signal
 import time
@@ -77,6 +78,13 @@ def test_requests_that_queue_behind_a_stuck_lock_do_not_each_wait_their_turn(wor
     assert max(seconds for _, seconds in answers) < 4.5  # six turns would take six seconds
 
 
+@pytest.mark.parametrize(("seconds_gone", "wait"), [(0, 4), (6, 2.5), (9, 0.5), (60, 4)])
+def test_a_request_that_has_waited_already_waits_less_for_its_next_lock(seconds_gone, wait):
+    context = contextvars.copy_context()
+    context.run(stalls.request_began.set, time.monotonic() - seconds_gone)
+    assert context.run(stalls.within_the_request, 4) == pytest.approx(wait, abs=0.25)
+
+
 def test_deleting_visits_beside_a_long_read_holds_nobody_up_and_is_scrubbed_later(sqlite_world):
     world = sqlite_world
     ada = world.user("ada")
@@ -103,7 +111,9 @@ def test_a_silent_connection_gives_a_503_and_is_replaced(cluster, sqlite_databas
             pids = connection.scalars(sa.text(others)).all()
         with frozen(pids), ThreadPoolExecutor() as pool:
             stuck = pool.submit(timed, lambda: world.backend.raw("GET", "users/ada"))
-            assert world.http.get(f"{world.app_url}/healthz").status_code == 200
+            assert (
+                world.http.get(f"{world.app_url}/healthz", headers={"Authorization": "Bearer any"}).status_code == 200
+            )
             refused, seconds = stuck.result()
             assert refused.status_code == 503
             assert seconds < SOON
