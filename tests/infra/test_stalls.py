@@ -111,9 +111,8 @@ def test_a_silent_connection_gives_a_503_and_is_replaced(cluster, sqlite_databas
             pids = connection.scalars(sa.text(others)).all()
         with frozen(pids), ThreadPoolExecutor() as pool:
             stuck = pool.submit(timed, lambda: world.backend.raw("GET", "users/ada"))
-            assert (
-                world.http.get(f"{world.app_url}/healthz", headers={"Authorization": "Bearer any"}).status_code == 200
-            )
+            alive = world.http.get(f"{world.app_url}/healthz", headers={"Authorization": "Bearer any"})
+            assert alive.status_code == 200
             refused, seconds = stuck.result()
             assert refused.status_code == 503
             assert seconds < SOON
