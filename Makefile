@@ -26,7 +26,7 @@ up: $(VENV)/.runtime-installed
 	$(BIN)/hereabouts up --data data
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --quiet
+	$(BIN)/pytest --numprocesses 3 --dist worksteal --quiet
 
 faults: install
 	HEREABOUTS_FAULT_ROUNDS=200 $(BIN)/pytest tests/system/faults --numprocesses 2 -rP

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 _SCRIPT = """
-local calls, at = {}, 0
+local calls, at, sent = {}, 0, 0
 function init(args)
   local body = io.open(args[1] .. "/body"):read("*a")
   for line in io.lines(args[1] .. "/calls") do
@@ -19,7 +19,10 @@ function init(args)
 end
 function request()
   at = at % #calls + 1
-  return calls[at]
+  sent = sent + 1
+  local call = calls[at]
+  local mark = call:find("@@@@@@", 1, true)
+  return mark and call:sub(1, mark - 1) .. string.format("%06d", sent) .. call:sub(mark + 6) or call
 end
 function done(summary, latency)
   local errors = summary.errors
@@ -27,6 +30,10 @@ function done(summary, latency)
   print(string.format("[%f, %f, %d]", summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e6, failed))
 end
 """
+
+
+COUNTER = b"@@@@@@"
+"""In a body, this becomes the number of the request, so that no two are the same."""
 
 
 class Load(NamedTuple):

@@ -12,7 +12,7 @@ import httpx
 from pydantic_core import to_json
 
 from bench.inputs import Inputs
-from bench.load import load
+from bench.load import COUNTER, load
 from bench.timing import Report, command, duration, seconds
 from hereabouts_core import tiles
 from hereabouts_tools.deployment.keys import Credentials
@@ -85,7 +85,8 @@ def uploads(report: Report, keys: Credentials, bare_url: str) -> None:
         now = int(time.time())
         moments = (datetime.fromtimestamp(second, UTC) for second in range(now - size, now))
         fixes = [{"time": moment, "lat": 30.2672, "lon": -97.7431, "accuracy": 12.5} for moment in moments]
-        body = to_json({"fixes": fixes})
+        # A repeated upload would be stored only once.
+        body = to_json({"fixes": fixes}).replace(b"30.2672", b"30.2" + COUNTER, 1)
         bare = load(bare_url, calls, body)
         ours = load(keys.anonymizer_url, calls, body)
         work = f"`POST /v1/fixes`, {size:,} a request"

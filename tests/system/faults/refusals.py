@@ -26,7 +26,7 @@ def refuse_delivery(run):
     with run.recovering_from("refused delivery"):
         command("deliveries", "retry", env=os.environ | run.deployment.environment("anonymizer"))
         eventually(lambda: _has_arrived(run, refused))
-    assert run.client.gauge("anonymizer", "deliveries_set_aside") == 0
+    eventually(lambda: run.client.gauge("anonymizer", "deliveries_set_aside") == 0)
 
 
 def _has_arrived(run, start):
