@@ -25,7 +25,7 @@ async def identify(server: Anonymizer, scope: Scope, credential: str, role: str 
     device = None
     may_enrol = role == "enrolment"
     if credential and role is None:
-        device = await run_sync(devices.find, server, credential)
+        device = await devices.find(server, credential)
         if device is None:
             may_enrol = await run_sync(enrolment.may_enrol, server, credential)
     scope[_DEVICE] = device

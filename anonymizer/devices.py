@@ -1,5 +1,6 @@
 """Devices and their tokens. One person is one pseudonym, however many devices they carry."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from anonymizer.settings import MOST_DEVICES
 from anonymizer.tables import devices
 from hereabouts_core.devices import DeviceToken, DeviceView
 from hereabouts_core.wire import to_time
+from hereabouts_infra.db.group_commit import GroupCommit
 from hereabouts_infra.http.errors import Conflict, NotFound
 from hereabouts_infra.runtime.tokens import digest, new_token
 
@@ -19,12 +21,24 @@ class Device(NamedTuple):
     person: int
 
 
-_BY_TOKEN = sa.select(*devices.c[Device._fields]).where(devices.c.token_hash == sa.bindparam("hash"))
+_BY_TOKENS = sa.select(*devices.c["id", "person", "token_hash"]).where(
+    devices.c.token_hash.in_(sa.bindparam("hashes", expanding=True))
+)
 
 
-def find(server: Anonymizer, token: str) -> Device | None:
-    rows = server.database.rows(_BY_TOKEN, hash=digest(token))
-    return Device(*rows[0]) if rows else None
+async def find(server: Anonymizer, token: str) -> Device | None:
+    return await server.instance_of(_token_lookups)(token)
+
+
+def _token_lookups(server: Anonymizer) -> GroupCommit[str, Device | None]:
+    """Tokens that arrive together are looked up together, since going to a thread costs more than the query."""
+
+    def find_all(tokens: Sequence[str]) -> list[Device | None]:
+        hashes = [digest(token) for token in tokens]
+        found = {row.token_hash: Device(row.id, row.person) for row in server.database.rows(_BY_TOKENS, hashes=hashes)}
+        return [found.get(token_hash) for token_hash in hashes]
+
+    return GroupCommit(find_all)
 
 
 def add(server: Anonymizer, connection: sa.Connection, person: int, name: str | None) -> DeviceToken:

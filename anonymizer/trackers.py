@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from anyio.to_thread import run_sync
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, field_validator
 from pydantic_core import from_json
@@ -144,7 +143,7 @@ async def take_osmand(server: auth.Server, request: Request) -> Response:
     if sent is not None:
         message.update(sent)
     token = str(message.get("id") or message.get("deviceid") or message.get("device_id"))
-    device = await run_sync(devices.find, server, token)
+    device = await devices.find(server, token)
     if device is None:
         raise Unauthorized("id: should be a device's token")
     readings = [_UNREADABLE] if sent is None else _osmand_readings(message, to_time(server.clock()))

@@ -1,10 +1,10 @@
 """Who is calling, and for whom they may act. The backend key acts for anyone, a user's token for that user only."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 from urllib.parse import unquote
 
-from anyio.to_thread import run_sync
 from fastapi import Depends, Path, Request
 from pydantic import BeforeValidator
 from starlette.types import Scope
@@ -13,6 +13,7 @@ from app.context import App
 from app.users import store
 from app.users.store import User
 from hereabouts_core.wire import UserId
+from hereabouts_infra.db.group_commit import GroupCommit
 from hereabouts_infra.http.credentials import Bearer, Key
 from hereabouts_infra.http.errors import Forbidden
 
@@ -54,13 +55,18 @@ async def _server(request: Request) -> App:
     return server
 
 
+def _token_lookups(server: App) -> GroupCommit[str, User | None]:
+    """Tokens that arrive together are looked up together, since going to a thread costs more than the query."""
+    return GroupCommit(partial(store.by_tokens, server.database))
+
+
 async def identify(server: App, scope: Scope, token: str, role: str | None) -> Call | None:
     """Find whose token it is, and note that for the route. This runs before the request's body is read."""
     call = None
     if role == "backend":
         call = Call(server, None)
     elif token and role is None:
-        user = await run_sync(store.by_token, server.database, token)
+        user = await server.instance_of(_token_lookups)(token)
         if user:
             call = Call(server, user)
     scope[_CALL] = call

@@ -39,7 +39,11 @@ class User(NamedTuple):
 
 _USERS = sa.select(*users.c[User._fields])
 _BY_ID = _USERS.where(users.c.id == sa.bindparam("id"))
-_BY_TOKEN = _USERS.join_from(user_tokens, users).where(user_tokens.c.hash == sa.bindparam("hash"))
+_BY_TOKENS = (
+    _USERS.add_columns(user_tokens.c.hash)
+    .join_from(users, user_tokens)
+    .where(user_tokens.c.hash.in_(sa.bindparam("hashes", expanding=True)))
+)
 
 
 def get(connection: sa.Connection, member: int, field: str = "user_id") -> User:
@@ -54,9 +58,11 @@ def no_such_user(field: str) -> NotFound:
     return NotFound(f"{field}: no such user")
 
 
-def by_token(database: Database, token: str) -> User | None:
-    rows = database.rows(_BY_TOKEN, hash=digest(token))
-    return User(*rows[0]) if rows else None
+def by_tokens(database: Database, tokens: Sequence[str]) -> list[User | None]:
+    """Each token's user, or None for one that is not valid."""
+    hashes = [digest(token) for token in tokens]
+    found = {token_hash: User(*columns) for *columns, token_hash in database.rows(_BY_TOKENS, hashes=hashes)}
+    return [found.get(token_hash) for token_hash in hashes]
 
 
 def by_id(database: Database, user_id: str, field: str = "user_id") -> User:

@@ -1,4 +1,7 @@
-"""Many requests' small writes in one transaction, so that they share its wait for the disk."""
+"""Many requests' small writes in one transaction, so that they share its wait for the disk.
+
+It serves as well for a small read that every request makes.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
