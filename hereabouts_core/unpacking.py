@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -43,6 +45,8 @@ class ExpansionMeter:
 
     packed: int = 0
     unpacked: int = 0
+    file_size: int = sys.maxsize
+    _counts: Counter[str] = field(default_factory=Counter)
 
     def add_packed(self, size: int) -> None:
         self.packed += size
@@ -50,6 +54,11 @@ class ExpansionMeter:
     def add_unpacked(self, size: int) -> None:
         self.unpacked += size
         _UNPACKED_BYTES.check(self.unpacked, self.packed)
+
+    def count(self, allowance: Allowance, more: int = 1) -> None:
+        """Add to what the file has held so far, over all its members. Bytes that are read twice earn nothing more."""
+        self._counts[allowance.what] += more
+        allowance.check(self._counts[allowance.what], min(self.packed, self.file_size))
 
 
 class _CountingStream(io.RawIOBase):
@@ -77,6 +86,7 @@ class _CountingStream(io.RawIOBase):
 @contextmanager
 def open_packed(path: Path, meter: ExpansionMeter) -> Iterator[IO[bytes]]:
     """A file's bytes as they are on disk."""
+    meter.file_size = path.stat().st_size
     with path.open("rb") as file, io.BufferedReader(_CountingStream(file, meter.add_packed)) as counted:
         yield counted
 

@@ -49,16 +49,17 @@ def read_files(
 
 
 def _within_limits(records: Iterator[Record], source: Source) -> Iterator[Record]:
-    counts = source.counts
+    uncounted_points = 0
     for record in records:
         if isinstance(record, Point):
-            counts.points += 1
-            if counts.points % _POINTS_BETWEEN_CHECKS == 0:
-                _POINTS.check(counts.points, source.meter.packed)
+            uncounted_points += 1
+            if uncounted_points == _POINTS_BETWEEN_CHECKS:
+                source.meter.count(_POINTS, uncounted_points)
+                uncounted_points = 0
         else:
-            counts.stays_and_workouts += 1
-            _STAYS_AND_WORKOUTS.check(counts.stays_and_workouts, source.meter.packed)
+            source.meter.count(_STAYS_AND_WORKOUTS)
         yield record
+    source.meter.count(_POINTS, uncounted_points)
 
 
 def _records(source: Source, hints: Hints) -> Iterator[Record]:
@@ -68,13 +69,13 @@ def _records(source: Source, hints: Hints) -> Iterator[Record]:
     with source.open() as stream:
         head = stream.peek(containers.HEAD_BYTES)
         if head.startswith(_FIT_SIGNATURE, _FIT_SIGNATURE_OFFSET):
-            yield from fit_files.read(stream)
+            yield from fit_files.read(stream, source.meter)
             return
         text = head.removeprefix(codecs.BOM_UTF8).lstrip()
         if text.startswith((b"<", b"{", b"[")):
             stream.read(len(head) - len(text))  # skip the byte order mark and blank space
             if text.startswith(b"<"):
-                yield from xml_files.read(stream, text)
+                yield from xml_files.read(stream, text, source.meter)
             else:
                 yield from json_files.read(stream, text, source.meter)
             return

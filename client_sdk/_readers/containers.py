@@ -2,22 +2,29 @@
 
 import gzip
 import io
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, cast
 
 from client_sdk._errors import ReadError
-from hereabouts_core.unpacking import BUFFER_BYTES, ExpansionMeter, TooLarge, open_packed, unpacked
+from hereabouts_core.unpacking import BUFFER_BYTES, Allowance, ExpansionMeter, TooLarge, open_packed, unpacked
 
 HEAD_BYTES = BUFFER_BYTES
 """How much of a file is looked at to tell its format."""
 MOST_MEMBERS = 200_000
+ENTRIES = Allowance("entries", base=1_500_000, per_byte=2)
+"""The items of a JSON export and the points, laps and tracks of an XML one. Each takes time, even if it is empty."""
 
+# A file takes 76 bytes of its zip at least, but next to nothing once that zip is packed again.
+_INNER_MEMBERS = Allowance("files in inner zips", base=5000, per_byte=0.02)
+_MOST_INNER_ZIP_BYTES_IN_MEMORY = 32 * 1024 * 1024
 _DEEPEST_ZIP = 2  # some exports are a zip of zips
 _MOST_DIRECTORY_BYTES = 64 * 1024 * 1024  # over 300 bytes for each of the most members
 _DIRECTORY_ENTRY_SIGNATURE = b"PK\x01\x02"
@@ -51,14 +58,6 @@ class _ZipStream:
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
-@dataclass
-class RecordCounts:
-    """What one file on disk has given so far, over all its members."""
-
-    points: int = 0
-    stays_and_workouts: int = 0
-
-
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -66,7 +65,6 @@ class Source:
     """Whether it is one file of a folder or zip, and not the file that was named."""
     opener: Opener
     meter: ExpansionMeter
-    counts: RecordCounts
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
@@ -83,9 +81,7 @@ def sources(path: Path) -> Iterator[Source]:
     for file in files:
         meter = ExpansionMeter()
         name = str(file.relative_to(path)) if is_folder else path.name
-        source = Source(
-            name, is_member=is_folder, opener=partial(open_packed, file, meter), meter=meter, counts=RecordCounts()
-        )
+        source = Source(name, is_member=is_folder, opener=partial(open_packed, file, meter), meter=meter)
         yield from _unzipped(source, depth=0)
 
 
@@ -98,16 +94,30 @@ def _unzipped(source: Source, depth: int) -> Iterator[Source]:
             return
         if depth == _DEEPEST_ZIP:
             raise ValueError(f"zips lie more than {_DEEPEST_ZIP} deep")
-        with zipfile.ZipFile(cast(IO[bytes], _ZipStream(stream))) as archive:
+        with (
+            _copied(stream) if depth else nullcontext(stream) as seekable,
+            zipfile.ZipFile(cast(IO[bytes], _ZipStream(seekable))) as archive,
+        ):
             members = archive.infolist()
             # The sizes that the zip states show most bombs at once. The source's meter catches one that lies.
-            stated = ExpansionMeter(packed=stream.seek(0, io.SEEK_END))
+            stated = ExpansionMeter(packed=seekable.seek(0, io.SEEK_END))
             stated.add_unpacked(sum(member.file_size for member in members))
+            if depth:
+                source.meter.count(_INNER_MEMBERS, len(members))
             files = [member for member in members if not member.is_dir()]
             for file in sorted(files, key=lambda member: member.filename):
                 name = f"{source.name}/{file.filename}"
                 inner = replace(source, name=name, is_member=True, opener=partial(_open_member, archive, file))
                 yield from _unzipped(inner, depth + 1)
+
+
+@contextmanager
+def _copied(inner_zip: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Reading a zip takes a step back for each file. Within another zip, each such step would unpack it all anew."""
+    with SpooledTemporaryFile(_MOST_INNER_ZIP_BYTES_IN_MEMORY) as copy:
+        inner_zip.seek(0)
+        shutil.copyfileobj(inner_zip, copy)
+        yield copy
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -7,7 +7,7 @@ from typing import IO, Any
 import ijson
 
 from client_sdk._readers import values
-from client_sdk._readers.containers import NotATrack
+from client_sdk._readers.containers import ENTRIES, NotATrack
 from client_sdk._readers.json_limits import LimitedJson
 from client_sdk._readers.workouts import activity_named
 from client_sdk._records import Point, Record, Workout
@@ -39,6 +39,7 @@ def read(stream: IO[bytes], head: bytes, meter: ExpansionMeter) -> Iterator[Reco
         for item in ijson.items(limited, prefix, use_float=True):
             limited.has_finished_entry = True
             number += 1
+            meter.count(ENTRIES)
             if "latitudeE7" in item:
                 yield from _read_location(item)
             elif "geometry" in item:

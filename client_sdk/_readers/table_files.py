@@ -31,7 +31,7 @@ _ACCURACY = Column("accuracy", "number", ("acc", "horizontal_accuracy"), require
 
 def read(source: Source, hints: Hints) -> Iterator[Point]:
     try:
-        table = open_table(source.open, (_TIME, _LAT, _LON, _ACCURACY), hints)
+        table = open_table(source.open, (_TIME, _LAT, _LON, _ACCURACY), hints, source.meter)
     except TableError as error:
         raise NotATrack(f"it is not GPX, TCX, FIT or JSON, and as a table: {error}") from None
     reader = _PointReader(table, hints)

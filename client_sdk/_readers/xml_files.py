@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from client_sdk._readers import values
-from client_sdk._readers.containers import NotATrack
+from client_sdk._readers.containers import ENTRIES, NotATrack
 from client_sdk._readers.workouts import WorkoutBuilder
 from client_sdk._readers.xml_stream import ENTITIES_REFUSED, finished_elements, local_name
 from client_sdk._records import Record
+from hereabouts_core.unpacking import ExpansionMeter
 
 # GPX's names are in lower case, and TCX's are capitalised.
 _POINT_NAMES = ("trkpt", "Trackpoint")
@@ -17,13 +18,14 @@ _NAMES = ("gpx", "TrainingCenterDatabase", *_POINT_NAMES, *_WORKOUT_NAMES, "type
 _LAP_FIELDS = ("DistanceMeters", "TotalTimeSeconds")
 
 
-def read(stream: IO[bytes], head: bytes) -> Iterator[Record]:
+def read(stream: IO[bytes], head: bytes, meter: ExpansionMeter) -> Iterator[Record]:
     if b"<!ENTITY" in head:
         raise ValueError(ENTITIES_REFUSED)
     if not re.search(rb"<(\w+:)?(gpx|TrainingCenterDatabase)\b", head):
         raise NotATrack("it is XML, but neither GPX nor TCX")
     workout = WorkoutBuilder()
     for element in finished_elements(stream, _NAMES, whole=_POINT_NAMES, fields=_LAP_FIELDS):
+        meter.count(ENTRIES)
         name = local_name(element)
         if name in _POINT_NAMES:
             yield from _read_point(element, workout)

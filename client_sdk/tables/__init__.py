@@ -6,6 +6,7 @@
 - `_hints`: what a file cannot say for itself
 - `_layout`: the separator, the header, and the rows that hold no data
 - `_table`: from bytes to rows of cells
+- `_row_counter`: how many of those a file may hold
 - `_values`, with `_numbers` and `_times`: from a cell to its value
 - `_plain_times`: the times that need none of those rules, and can be read faster
 """
@@ -15,6 +16,7 @@ from client_sdk.tables._errors import NotANumber, TableError
 from client_sdk.tables._hints import Hints, Wording
 from client_sdk.tables._layout import CELL_BOUNDARY, Layout
 from client_sdk.tables._plain_times import PlainTimes, plain_times_like, read_plain_time
+from client_sdk.tables._row_counter import ROWS
 from client_sdk.tables._table import LONGEST_ROW, Table, open_table
 from client_sdk.tables._times import ticks_per_second
 from client_sdk.tables._values import Spelling, find_spelling, read_number, read_value
@@ -25,6 +27,7 @@ __all__ = [
     "LAT",
     "LON",
     "LONGEST_ROW",
+    "ROWS",
     "TIME",
     "USER_ID",
     "Column",

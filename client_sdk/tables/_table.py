@@ -13,11 +13,15 @@ from client_sdk.tables._columns import Column
 from client_sdk.tables._errors import TableError, quoted
 from client_sdk.tables._hints import Hints
 from client_sdk.tables._layout import CELL_BOUNDARY, HEAD_LINES, Layout, find_layout
+from client_sdk.tables._row_counter import RowCounter
+from hereabouts_core.unpacking import Allowance, ExpansionMeter
 
 LONGEST_ROW = 1 << 20
 """In characters. It keeps a file with no line breaks, or with all of them in quotes, from being held whole."""
 
 _MOST_COLUMNS = 4096  # twice what SQLite or PostgreSQL allow a table
+# Looking for a header is slow, and is done for every text file of a zip.
+_HEAD_CHARACTERS = Allowance("characters in the first lines of tables", base=3 * LONGEST_ROW, per_byte=50)
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 """Opens a file's unpacked content from its start. It is called once for each pass over the table."""
@@ -31,6 +35,7 @@ class Table:
     layout: Layout
     columns: list[Column]
     """The wanted columns that the file holds."""
+    row_counter: RowCounter
 
     def rows(self) -> Generator[tuple[int, list[str]], None, None]:
         """Stream each row of data, as the number of its first line and a cell for each of `columns`."""
@@ -58,7 +63,8 @@ class Table:
             data_lines = within_row_limit(islice(lines, layout.skip_lines, None))
             reader = csv.reader(data_lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
             try:
-                for cells in reader:
+                for row, cells in enumerate(reader):
+                    self.row_counter.reach(row)
                     row_length = 0
                     if not cells:  # an empty line, which need not be padded to be passed over
                         line += 1
@@ -73,15 +79,19 @@ class Table:
                 ) from None
 
 
-def open_table(opener: Opener, columns: Sequence[Column], hints: Hints) -> Table:
-    """Read a table's first lines and find the wanted columns in them. Raises `TableError`."""
+def open_table(opener: Opener, columns: Sequence[Column], hints: Hints, meter: ExpansionMeter) -> Table:
+    """Read a table's first lines and find the wanted columns in them. Raises `TableError` or `TooLarge`.
+
+    `meter` is the one that `opener` reads through.
+    """
     with closing(_lines(opener)) as lines:
         head = _head(lines)
+    meter.count(_HEAD_CHARACTERS, sum(len(line) for line in head))
     layout = find_layout(head, columns, hints)
     if layout.width > _MOST_COLUMNS:
         raise TableError(f"it has more than {_MOST_COLUMNS:,} columns")
     present = [column for column in columns if column.name in layout.positions]
-    return Table(opener, head, layout, present)
+    return Table(opener, head, layout, present, RowCounter(meter, layout.width))
 
 
 def _head(lines: Iterator[str]) -> list[str]:

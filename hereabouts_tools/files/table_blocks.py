@@ -8,12 +8,8 @@ from typing import IO
 
 import numpy as np
 
-from client_sdk.tables import LONGEST_ROW, Layout
-from hereabouts_core.unpacking import Allowance, ExpansionMeter, open_unpacked
-
-# Every row is held. The base is above a spreadsheet's 1,048,576 rows, which may be empty. A row that differs from
-# those before it takes a byte or more in a gzip, however well the file is sorted.
-ROWS = Allowance("rows", base=1_500_000, per_byte=2)
+from client_sdk.tables import LONGEST_ROW, ROWS, Layout
+from hereabouts_core.unpacking import ExpansionMeter, open_unpacked
 
 _BLOCK_BYTES = 8 * 1024 * 1024  # enough for Polars to spread over the cores
 _MOST_CELLS_A_BLOCK = 2 * _BLOCK_BYTES  # a cell takes a byte at least, unless Polars adds it to a short row
@@ -37,7 +33,6 @@ def _blocks(path: Path, layout: Layout) -> Iterator[bytes]:
     # Polars takes the width from a block's first row, and would unpack a block that begins like a gzip.
     empty_row = layout.separator.encode() * (layout.width - 1) + b"\n"
     meter = ExpansionMeter()
-    rows = 0
     with open_unpacked(path, meter) as stream:
         if stream.peek(len(codecs.BOM_UTF8)).startswith(codecs.BOM_UTF8):
             stream.read(len(codecs.BOM_UTF8))
@@ -47,8 +42,7 @@ def _blocks(path: Path, layout: Layout) -> Iterator[bytes]:
             start = stream.read(_BLOCK_BYTES)
             block = b"".join([empty_row, start, _rest_of_row(stream, start)])
             rows_in_block = _count(block, b"\n")
-            rows += rows_in_block
-            ROWS.check(rows, meter.packed)
+            meter.count(ROWS, rows_in_block)
             if rows_in_block * layout.width > _MOST_CELLS_A_BLOCK or _may_hold_long_line(block):
                 raise IrregularRows
             yield block

@@ -30,9 +30,9 @@ from client_sdk.tables import (
     plain_times_like,
     read_value,
 )
-from hereabouts_core.unpacking import TooLarge, open_unpacked
+from hereabouts_core.unpacking import ExpansionMeter, TooLarge, open_unpacked
 from hereabouts_tools.files.flags import FLAGS
-from hereabouts_tools.files.table_blocks import ROWS, IrregularRows, read_blocks
+from hereabouts_tools.files.table_blocks import IrregularRows, read_blocks
 from hereabouts_tools.files.table_writing import unguarded
 
 _TYPES = {"text": pl.String, "integer": pl.Int64, "number": pl.Float64, "time": pl.Int64}
@@ -73,7 +73,8 @@ def _rereadable(path: Path) -> Iterator[Path]:
 
 
 def _read(path: Path, columns: Sequence[Column], hints: Hints) -> pl.DataFrame:
-    table = open_table(partial(open_unpacked, path), columns, hints)
+    meter = ExpansionMeter()
+    table = open_table(partial(open_unpacked, path, meter), columns, hints, meter)
     frame = _read_other_cells(_read_plain_cells(path, table, hints), table, hints)
     for column in columns:
         if column not in table.columns:
@@ -98,7 +99,7 @@ def _read_plain_cells(path: Path, table: Table, hints: Hints) -> pl.DataFrame:
             raise
         except (IrregularRows, pl.exceptions.PolarsError, OSError, ValueError):
             pass  # The table's own rows either cope with the file, or name the line that is at fault.
-    return pl.concat(convert(batch) for batch in _split_by_table(table, path.stat().st_size))
+    return pl.concat(convert(batch) for batch in _split_by_table(table))
 
 
 def _unread(name: str) -> str:
@@ -129,15 +130,12 @@ def _split_by_polars(block: bytes, table: Table) -> pl.LazyFrame:
     return rows.filter(~is_filler).select(wanted)
 
 
-def _split_by_table(table: Table, bytes_on_disk: int) -> Iterator[pl.LazyFrame]:
+def _split_by_table(table: Table) -> Iterator[pl.LazyFrame]:
     """In batches, of which there is at least one."""
     schema = {column.name: pl.String for column in table.columns}
     rows = table.rows()
-    count = 0
     while True:
         batch = [cells for _, cells in islice(rows, _BATCH_ROWS)]
-        count += len(batch)
-        ROWS.check(count, bytes_on_disk)
         yield pl.LazyFrame(batch, schema, orient="row")
         if len(batch) < _BATCH_ROWS:
             return

@@ -8,14 +8,21 @@ import struct
 import zipfile
 
 import pytest
+from fitdecode.utils import compute_crc
 
 from client_sdk import Client, ReadError, StateError, read_history, read_points
+from client_sdk._readers.containers import sources
 from hereabouts_core.unpacking import Allowance
 from tests.bombs import MIB, check_outcomes, repeating
 from tests.world import NOON, rfc3339
 
 POINT = f'<trkpt lat="1" lon="2"><time>{rfc3339(NOON)}</time></trkpt>'.encode()
 LOCATION = {"latitudeE7": 1, "longitudeE7": 1, "timestamp": NOON}
+FIT_RECORD = 20
+FIT_EVENT = 21
+FIT_UINT8 = 2
+FIT_SINT32 = 0x85
+FIT_UINT32 = 0x86
 VISIT = {"startTime": NOON, "endTime": NOON + 60, "visit": {"topCandidate": {"placeLocation": "geo:1,1"}}}
 
 
@@ -35,6 +42,23 @@ def zipped(content, method=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(file, "w", method) as archive:
         archive.writestr("member", content)
     return file.getvalue()
+
+
+def zip_of(contents):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, content in enumerate(contents):
+            archive.writestr(str(number), content)
+    return file.getvalue()
+
+
+def fit_header(body_bytes=2**31):
+    return struct.pack("<BBHI4s", 12, 16, 100, body_bytes, b".FIT")
+
+
+def fit_definition(message, fields):
+    """Each field is its number, its size and its type. The data that follow begin with a zero byte."""
+    return struct.pack("<BBBHB", 0x40, 0, 0, message, len(fields)) + b"".join(bytes(field) for field in fields)
 
 
 def test_json_bombs(tmp_path):
@@ -85,6 +109,64 @@ def test_table_and_zip_bombs(tmp_path):
         "members": (zipped(many_members), "more than 200,000 files"),
     }
     check(tmp_path, cases)
+
+
+def test_fit_bombs(tmp_path):
+    def endless(message, fields):
+        return repeating(fit_header() + fit_definition(message, fields), b"\0", 10)
+
+    cases = {
+        "empty records": (endless(FIT_RECORD, []), "more FIT messages than the limit of 100,000"),
+        "huge records": (endless(FIT_RECORD, [(200, 255, FIT_UINT8)]), "more bytes of FIT than the limit"),
+        "one field": (endless(FIT_EVENT, [(3, 1, FIT_UINT8)] * 255), "the same field more than 4 times"),
+        "field of no size": (endless(FIT_RECORD, [(3, 0, FIT_UINT8)]), "cut short or damaged"),
+    }
+    check(tmp_path, cases)
+
+
+def test_a_long_fit_recording_that_compresses_well_is_read(tmp_path):
+    """Eight hours at one spot, with a record each second."""
+    body = fit_definition(FIT_RECORD, [(253, 4, FIT_UINT32), (0, 4, FIT_SINT32), (1, 4, FIT_SINT32)])
+    body += b"".join(struct.pack("<BIii", 0, 10**9 + second, 10**8, 10**8) for second in range(28_800))
+    content = fit_header(len(body)) + body
+    (tmp_path / "a.fit.gz").write_bytes(gzip.compress(content + struct.pack("<H", compute_crc(content))))
+    assert len(list(read_points(tmp_path / "a.fit.gz"))) == 28_800
+
+
+def test_bombs_that_hold_no_point(tmp_path):
+    wide_header = b"time,lat,lon" + b",c" * 4000 + b"\n"
+    cases = {
+        "blank rows": (repeating(b"time,lat,lon\n", b"\n", 10), "more rows than the limit of 1,500,000"),
+        "separators": (repeating(wide_header, b",\n", 10), "more cells (rows times columns) than the limit"),
+        "many wide tables": (zip_of([wide_header + b",\n" * 50] * 1000), "more cells (rows times columns)"),
+        "empty entries": (repeating(b'{"locations": [', b"{},", 10), "more entries than the limit of 1,500,000"),
+        "tiny files": (zipped(zip_of([b"a"] * 10_000)), "more files in inner zips than the limit of 5,000"),
+        "long first lines": (zip_of([b"a" * 100_000] * 300), "more characters in the first lines of tables"),
+    }
+    check(tmp_path, cases)
+
+
+def test_xml_points_with_nothing_in_them_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr("client_sdk._readers.xml_files.ENTRIES", Allowance("entries", base=5000, per_byte=2))
+    (tmp_path / "a.gz").write_bytes(repeating(b"<gpx><trk>", b"<trkpt/>", 1, b"</trk></gpx>"))
+    with pytest.raises(ReadError, match="more entries than the limit"):
+        read_history(tmp_path / "a.gz")
+
+
+def test_a_row_counts_once_however_many_passes_its_table_takes(tmp_path, monkeypatch):
+    monkeypatch.setattr("client_sdk.tables._row_counter.ROWS", Allowance("rows", base=1100, per_byte=0))
+    # The first row cannot be read until the last has told the order of day and month.
+    (tmp_path / "a.csv").write_text("time,lat,lon\n" + "01/02/2024 10:00Z,1,1\n" * 999 + "13/02/2024 10:00Z,1,1\n")
+    assert len(list(read_points(tmp_path / "a.csv"))) == 1000
+
+
+def test_a_zip_within_a_zip_is_not_unpacked_anew_for_each_of_its_files(tmp_path):
+    rng = random.Random(1)
+    (tmp_path / "a.zip").write_bytes(zipped(zip_of([rng.randbytes(10_000) for _ in range(100)])))
+    for source in sources(tmp_path / "a.zip"):
+        with source.open() as stream:
+            assert len(stream.read()) == 10_000
+    assert source.meter.packed < 2 * (tmp_path / "a.zip").stat().st_size
 
 
 def test_what_a_zips_files_leave_behind_does_not_add_up(tmp_path):

@@ -4,6 +4,7 @@ from datetime import datetime
 import pytest
 
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints, TableError, find_spelling, open_table, read_value
+from hereabouts_core.unpacking import ExpansionMeter
 from hereabouts_tools.files.flags import FLAGS
 
 CHECKINS = (USER_ID, TIME, LAT, LON)
@@ -14,7 +15,7 @@ COUNT = Column("count", "integer")
 
 
 def table_of(text, hints=None, columns=CHECKINS):
-    return open_table(lambda: io.BytesIO(text.encode()), columns, hints or Hints(wording=FLAGS))
+    return open_table(lambda: io.BytesIO(text.encode()), columns, hints or Hints(wording=FLAGS), ExpansionMeter())
 
 
 def layout_of(text, hints=None, columns=CHECKINS):
