@@ -12,7 +12,7 @@ x-server: &server
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  security_opt: ["no-new-privileges=true"]
   restart: unless-stopped
   init: true  # as process 1, Python would ignore SIGTERM while it starts or migrates
   stop_grace_period: 30s  # an API gives its requests 20

@@ -160,6 +160,13 @@ def test_nothing_is_killed_before_it_has_had_its_time_to_stop(services, caddy_ht
         assert all(services[name]["init"] for name in (party, f"{party}-worker", f"{party}-migrate"))
 
 
+def test_no_server_can_gain_privileges(services):
+    for party in ("app", "anonymizer"):
+        for name in (party, f"{party}-worker", f"{party}-migrate"):
+            assert services[name]["cap_drop"] == ["ALL"]
+            assert services[name]["security_opt"] == ["no-new-privileges=true"]  # Docker has deprecated the colon
+
+
 def test_every_containers_log_is_bounded(services):
     for service in services.values():
         assert service["logging"] == {"driver": "local", "options": {"max-size": "10m", "max-file": "5"}}
