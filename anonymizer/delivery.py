@@ -3,6 +3,7 @@
 Notices of erasures go before any crowd. What the app refuses is narrowed down to the crowds at fault, and set aside.
 """
 
+import time
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
@@ -16,23 +17,26 @@ from anonymizer import outbox, people, set_aside, state
 from anonymizer.context import Anonymizer
 from anonymizer.sealing import log_unreadable
 from hereabouts_core.deliveries import DeliveryReceipt
+from hereabouts_infra.db import silence, stalls
 from hereabouts_infra.runtime.logs import Reportable, log
 from hereabouts_infra.runtime.tokens import digest
 
 _SECONDS_BETWEEN_EMPTY_DELIVERIES = 15
 _MAY_BE_ABOUT_THE_CONTENT = {400, 409, 413, 415, 422, 500, 504}
 """Any other failure, such as a wrong key or a busy app, would meet every delivery alike."""
-_HURRIED_SECONDS = 4
-_HURRIED_BYTES_A_SECOND = 12_500
-"""A request waits 4 seconds for the app, so that it is answered within 10, and a minute for a full delivery."""
+_REQUEST_SECONDS = 4
+"""What all of one request's calls to the app may take together."""
+_SECONDS_A_RELEASED_STAY = 0.003
+"""A minute for a full delivery, as the worker allows."""
+_LONGEST_CALL_SECONDS = 60
 
 
 class Undeliverable(Reportable):
     """The app did not take a delivery, which stays in the outbox."""
 
 
-class AppIsSilent(Undeliverable):
-    """The app did not answer in time, so another try would probably wait as long."""
+class OutOfTime(Undeliverable):
+    """The app was too slow, or the outbox too long, so another try would probably wait as long."""
 
 
 class _Refused(Undeliverable):
@@ -41,14 +45,22 @@ class _Refused(Undeliverable):
         self.status = status
 
 
-def deliver(server: Anonymizer, *, even_if_empty: bool = False, in_a_hurry: bool = False) -> int:
-    """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures.
+def request_deadline(stays_released: int = 0) -> float:
+    """Until when a request may deliver, by the monotonic clock. What is left then is the worker's to send.
 
-    A request is `in_a_hurry`, and leaves a slow or silent app to the worker.
+    It is within the deadline of the request's other waits, unless the request has itself released more than fits.
     """
+    seconds = stalls.within_the_request(_REQUEST_SECONDS - silence.waited_elsewhere.get())
+    return time.monotonic() + max(seconds, stays_released * _SECONDS_A_RELEASED_STAY)
+
+
+def deliver(
+    server: Anonymizer, *, even_if_empty: bool = False, only_erasures: bool = False, deadline: float | None = None
+) -> int:
+    """Empty the outbox, and return the number of crowds delivered. An empty delivery still learns of erasures."""
     with server.database.read() as connection:
         is_restored = state.get(connection, "restored") is not None
-        sender = _Sender(server, already_erased=outbox.hashes_in_notices(connection), in_a_hurry=in_a_hurry)
+        sender = _Sender(server, already_erased=outbox.hashes_in_notices(connection), deadline=deadline)
     if is_restored:
         sender.send(to_json({"resend_erasures": True}))
     elif even_if_empty:
@@ -58,6 +70,8 @@ def deliver(server: Anonymizer, *, even_if_empty: bool = False, in_a_hurry: bool
         with server.database.write() as connection:
             if not outbox.hashes_in_notices(connection):
                 state.clear(connection, "restored")
+    if only_erasures:
+        return 0
 
     delivered = 0
     while entry := _next_entry(server, outbox.next_crowds):
@@ -85,14 +99,14 @@ class DeliveryJob:
 class _Sender:
     """One run of deliveries."""
 
-    def __init__(self, server: Anonymizer, already_erased: set[str], *, in_a_hurry: bool) -> None:
+    def __init__(self, server: Anonymizer, already_erased: set[str], deadline: float | None) -> None:
         self._server = server
         self._already_erased = already_erased
-        self._in_a_hurry = in_a_hurry
+        self._deadline = deadline
 
     def send(self, body: bytes) -> None:
         """Send one delivery, and erase whomever its answer names."""
-        receipt = _send(self._server, body, in_a_hurry=self._in_a_hurry)
+        receipt = _send(self._server, body, self._deadline)
         named = set(receipt.to_erase) | {digest(pseudonym) for pseudonym in receipt.erased}
         to_erase = named - self._already_erased
         if to_erase:
@@ -173,12 +187,21 @@ def _next_entry(server: Anonymizer, find: Callable[[sa.Connection, int], outbox.
         return find(connection, now)
 
 
-def _send(server: Anonymizer, body: bytes, *, in_a_hurry: bool) -> DeliveryReceipt:
-    timeout = server.app.timeout
-    if in_a_hurry:
-        timeout = httpx.Timeout(_HURRIED_SECONDS + len(body) / _HURRIED_BYTES_A_SECOND, connect=timeout.connect)
+def _post(server: Anonymizer, body: bytes, deadline: float | None) -> httpx.Response:
+    if deadline is None:
+        return server.app.post("/v1/deliveries", content=body)
+    began = time.monotonic()
+    if began >= deadline:
+        raise OutOfTime("the app did not take everything in time")
     try:
-        response = server.app.post("/v1/deliveries", content=body, timeout=timeout)
+        return server.app.post("/v1/deliveries", content=body, timeout=min(deadline - began, _LONGEST_CALL_SECONDS))
+    finally:
+        silence.waited_elsewhere.set(silence.waited_elsewhere.get() + time.monotonic() - began)
+
+
+def _send(server: Anonymizer, body: bytes, deadline: float | None) -> DeliveryReceipt:
+    try:
+        response = _post(server, body, deadline)
         response.raise_for_status()
         return DeliveryReceipt.model_validate_json(response.content)
     except httpx.HTTPStatusError as error:
@@ -187,8 +210,8 @@ def _send(server: Anonymizer, body: bytes, *, in_a_hurry: bool) -> DeliveryRecei
             raise _Refused(status) from None
         raise Undeliverable(f"the app answered {status}") from None
     except httpx.TimeoutException as error:
-        if isinstance(error, httpx.ReadTimeout) and not in_a_hurry:
+        if isinstance(error, httpx.ReadTimeout) and deadline is None:
             raise _Refused(HTTPStatus.GATEWAY_TIMEOUT.value, "the app gave no answer in time") from None
-        raise AppIsSilent(f"the app gave no usable answer ({type(error).__name__})") from None
+        raise OutOfTime(f"the app gave no answer in time ({type(error).__name__})") from None
     except (httpx.HTTPError, ValidationError) as error:
         raise Undeliverable(f"the app gave no usable answer ({type(error).__name__})") from None

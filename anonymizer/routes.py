@@ -87,6 +87,7 @@ class Release(Answer):
     set_aside: int = Field(examples=[0])
     """Deliveries that the app has refused. `hereabouts deliveries list` shows them."""
     delivery_error: str | None = Field(examples=[None])
+    """Why delivering stopped: the app failed, or did not take everything in time."""
 
 
 @router.post("/tickets", status_code=201, dependencies=[auth.enrolment_key], tags=["operator"])
@@ -199,12 +200,15 @@ def delete_stays(server: auth.Server, device: auth.Device, asked: AskedRange) ->
 
 @router.post("/releases", dependencies=[auth.operator_key], tags=["operator"])
 def release_now(server: auth.Server) -> Release:
-    """Treat everything as due, release what has a crowd, and deliver it. The crowd rule holds as always."""
+    """Treat everything as due, release what has a crowd, and deliver it. The crowd rule holds as always.
+
+    What the app does not take in time is counted as `undelivered`, and the worker sends it.
+    """
     # First hear of erasures, so that nobody who has just been erased counts towards a crowd.
-    failure = _try_to_deliver(server)
+    failure = _try_to_deliver(server, delivery.request_deadline(), only_erasures=True)
     counts = release.release(server, everything=True)
-    if not isinstance(failure, delivery.AppIsSilent):
-        failure = _try_to_deliver(server)
+    if not isinstance(failure, delivery.OutOfTime):
+        failure = _try_to_deliver(server, delivery.request_deadline(counts["released"]), only_erasures=False)
     with server.database.read() as connection:
         return Release(
             stays_found=counts["stays_found"],
@@ -219,9 +223,9 @@ def release_now(server: auth.Server) -> Release:
         )
 
 
-def _try_to_deliver(server: Anonymizer) -> delivery.Undeliverable | None:
+def _try_to_deliver(server: Anonymizer, deadline: float, *, only_erasures: bool) -> delivery.Undeliverable | None:
     try:
-        delivery.deliver(server, even_if_empty=True, in_a_hurry=True)
+        delivery.deliver(server, even_if_empty=True, only_erasures=only_erasures, deadline=deadline)
     except delivery.Undeliverable as error:
         return error
     return None

@@ -190,7 +190,14 @@ class World:
             person.upload(stay(NOON - 2 * WEEK, places[0]), stay(NOON - WEEK, places[1]))
 
     def release(self):
-        return self.operator("POST", "releases", status=200)
+        """The operator's release. If a busy machine makes it run out of time, further calls deliver the rest."""
+        answer = self.operator("POST", "releases", status=200)
+        deadline = time.monotonic() + 60
+        while "in time" in (answer["delivery_error"] or ""):
+            assert time.monotonic() < deadline, answer
+            again = self.operator("POST", "releases", status=200)
+            answer |= {name: again[name] for name in ("undelivered", "set_aside", "delivery_error")}
+        return answer
 
     def wait(self, hours=0, days=0):
         """Let time pass, then let both workers do what is due."""

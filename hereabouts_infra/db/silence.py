@@ -7,6 +7,7 @@ second connection asks the server whether it is at work on the statement. If it 
 import secrets
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import psycopg
@@ -19,6 +20,11 @@ CONNECT_SECONDS = 2
 """The least that the driver takes."""
 _SECONDS_TO_ANSWER_A_CHECK = 1
 _NAME_BYTES = 8
+
+waited_elsewhere: ContextVar[float] = ContextVar("waited_elsewhere", default=0)
+"""The seconds that this request has waited for another server. It bears that much less silence from its database."""
+_MOST_SHARE_TAKEN_OFF = 2 / 3
+"""Still sooner checks would more often cross with the answer, and take a live connection for dead."""
 
 # By the application's name, which PgBouncer passes on, and not by the process id, which it makes up.
 _IS_AT_WORK = """
@@ -45,13 +51,14 @@ class WatchedConnection(psycopg.Connection[Any]):
     def _watching(self, exchange: PQGen[Result]) -> PQGen[Result]:
         began = time.monotonic()
         heard_at = began
+        seconds_taken_off = min(waited_elsewhere.get(), self._silence_seconds * _MOST_SHARE_TAKEN_OFF)
         try:
             awaited = next(exchange)
             while True:
                 is_ready = yield awaited  # the driver also wakes this ten times a second when nothing is ready
                 if is_ready:
                     heard_at = time.monotonic()
-                elif time.monotonic() - heard_at > self._silence_seconds:
+                elif time.monotonic() - heard_at > self._silence_seconds - seconds_taken_off:
                     if not self._is_alive(time.monotonic() - began):
                         self.pgconn.finish()
                         raise WentSilent("the database did not answer")

@@ -57,7 +57,7 @@ def _send(cast: Cast, phones: Phones) -> Counter[str]:
         step("The anonymizer releases crowds"),
         Remote(credentials.anonymizer_url, credentials.operator_key) as operator,
     ):
-        operator.call("POST", "releases")
+        operator.release_crowds()
     with step("The app scores ties and publishes its figures"):
         backend.rebuild_ties()
         backend.call("POST", "stats/snapshots")

@@ -21,6 +21,7 @@ _MOST_WAIT_SECONDS = (
 _BUSY_STATUSES = (429, 502, 503, 504)
 _TIMEOUT_SECONDS = 600  # a release or a large import answers only when it is done
 _POLL_SECONDS = 0.1
+_SECONDS_BETWEEN_RELEASES = 1
 _PAGE_SIZE = 1000  # the most that a list route gives
 
 
@@ -88,6 +89,17 @@ class Remote:
             if not page["next"]:
                 return
             params["after"] = page["next"]
+
+    def release_crowds(self) -> None:
+        """Release all that has a crowd, and wait until the app has it. On a busy machine one call is not enough."""
+        answer = self.call("POST", "releases")
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while answer["undelivered"] or answer["areas_skipped"]:
+            if time.monotonic() > deadline:
+                reason = answer["delivery_error"] or "another release is still running"
+                raise Failure(f"not every crowd reached the app within {_TIMEOUT_SECONDS} s: {reason}")
+            time.sleep(_SECONDS_BETWEEN_RELEASES)
+            answer = self.call("POST", "releases")
 
     def rebuild_ties(self) -> None:
         """Start a rebuild, and wait until it is done."""

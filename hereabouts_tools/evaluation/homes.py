@@ -89,7 +89,7 @@ def _upload_and_release(stack: Stack, route: str, uploads: pl.DataFrame) -> None
                 for batch in rows.iter_slices(BATCH_ITEMS):
                     device.call("POST", route, {route: batch.to_dicts()})
     with Remote(keys.anonymizer_url, keys.operator_key) as operator:
-        operator.call("POST", "releases")
+        operator.release_crowds()
 
 
 def _as_time(name: str) -> pl.Expr:

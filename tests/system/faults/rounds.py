@@ -56,23 +56,13 @@ def _round(fault, claims, **arguments):
     return Round(partial(fault, **arguments), frozenset(claims))
 
 
-def _with_the_apps_api(claims):
-    """The operator's release waits for its database and for the app in turn. If both stall, the waits add up."""
-    return [*claims, APP_API] if ANONYMIZER_API in claims else claims
-
-
 def _variants_by_kind(database):
     sorts = POSTGRES_LOCKS if database == "postgres" else SQLITE_LOCKS
     # Each sort of lock comes at both parties, and the parties take turns.
     locks = [*zip(cycle(PARTIES), sorts, strict=False), *zip(cycle(reversed(PARTIES)), sorts, strict=False)]
     variants = {
         "stuck lock": [
-            _round(
-                hold_lock,
-                _with_the_apps_api([Target(party, "serve"), Target(party, "worker"), party]),
-                party=party,
-                sort=sort,
-            )
+            _round(hold_lock, [Target(party, "serve"), Target(party, "worker"), party], party=party, sort=sort)
             for party, sort in locks
         ],
         "hung delivery": [
@@ -94,12 +84,7 @@ def _variants_by_kind(database):
     }
     if database == "postgres":
         variants["hung database"] = [
-            _round(
-                hang_database,
-                _with_the_apps_api([target]),
-                target=target,
-                new_connections_too=new_connections_too,
-            )
+            _round(hang_database, [target], target=target, new_connections_too=new_connections_too)
             for new_connections_too in (False, True)
             for target in (APP_API, ANONYMIZER_WORKER, ANONYMIZER_API, APP_WORKER)
         ]
