@@ -120,6 +120,19 @@ def test_a_silent_connection_gives_a_503_and_is_replaced(cluster, sqlite_databas
         assert failures(world, "silence") >= 1
 
 
+def test_a_request_that_has_waited_for_another_server_bears_less_silence(cluster, monkeypatch):
+    monkeypatch.setattr(silence, "SILENCE_SECONDS", 3)
+    context = contextvars.copy_context()
+    context.run(silence.waited_elsewhere.set, 2)
+    with closing(Database(cluster.database("waited"))) as database, database.read() as connection:
+        pid = connection.scalar(sa.select(sa.func.pg_backend_pid()))
+        with frozen([pid]):
+            began = time.monotonic()
+            with pytest.raises(sa.exc.OperationalError, match="did not answer"):
+                context.run(connection.execute, sa.select(1))
+            assert time.monotonic() - began < 3
+
+
 def test_a_slow_statement_is_not_taken_for_a_silent_one(cluster):
     with closing(Database(cluster.database("slow"))) as database:
         assert database.rows(sa.select(sa.literal(1), sa.func.pg_sleep(3 * WAIT)))[0][0] == 1
