@@ -19,8 +19,8 @@ from anonymizer.sealing import Sealer
 from anonymizer.settings import MOST_DELETED_RANGES, RETENTION
 from hereabouts_core import grid
 from hereabouts_core.arrays import Bools, Ints, Records, bytes_of_each
-from hereabouts_core.limits import DAY, LONGEST_STAY
-from hereabouts_infra.http.time_ranges import TimeRange
+from hereabouts_core.limits import CLOCK_SKEW, DAY, LONGEST_STAY
+from hereabouts_infra.http.time_ranges import MOST_DELETED_AHEAD, TimeRange
 
 REMEMBERED_FOR = 2 * RETENTION
 """A stay waits for at most one retention period, and its fingerprint outlasts it by another."""
@@ -149,10 +149,28 @@ def _within_the_limit(ranges: Records) -> Records:
 def reach_into_deleted_ranges(store: RecordStore, stays: Records) -> Bools:
     """Another device may yet send such a stay, and the fixes on both sides of a range may make one that spans it."""
     reaches = np.zeros(len(stays), dtype=bool)
-    for deleted in store.load(DELETED_RANGES, np.unique(stays["person"]).tolist()):
+    ranges = store.load(DELETED_RANGES, np.unique(stays["person"]).tolist())
+    for deleted in _end_those_in_the_future(store, ranges):
         is_owner = stays["person"] == deleted["person"]
         reaches |= is_owner & (stays["left"] >= deleted["begins"]) & (stays["arrived"] <= deleted["ends"])
     return reaches
+
+
+def _end_those_in_the_future(store: RecordStore, ranges: Records) -> Records:
+    """A deleted range that a fast clock stored would keep out its owner's stays until its end had come."""
+    present = store.now + CLOCK_SKEW
+    for person in np.unique(ranges["person"][ranges["ends"] > present + MOST_DELETED_AHEAD]).tolist():
+        is_own = ranges["person"] == person
+        first_period, last_period = _period_of(np.array([present, ranges["ends"][is_own].max()])).tolist()
+        fingerprints = store.load(FINGERPRINTS, [person], range(first_period, last_period + 1))
+        # A stay's time comes from a device. If one is in the future too, it is this clock that is wrong.
+        if (fingerprints["left"] > present).any():
+            continue
+        ended = ranges[is_own & (ranges["begins"] < present)]
+        ended["ends"] = np.minimum(ended["ends"], present - 1)
+        store.replace(DELETED_RANGES, [person], ended)
+        ranges = np.concatenate([ranges[~is_own], ended])
+    return ranges
 
 
 def _period_of(time: Ints) -> Ints:

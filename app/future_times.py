@@ -3,15 +3,20 @@
 import numpy as np
 import sqlalchemy as sa
 
+from app.console import session
+from app.console.tables import console_sessions
 from app.context import App
 from app.events.tables import events
 from app.events.waves import MOST_WAVES
 from app.stats.tables import maps, snapshots
 from app.ties.tables import generations
+from app.visits.links import LINKS_LOCK
+from app.visits.tables import deleted_ranges, visits
 from hereabouts_core import grid
-from hereabouts_core.limits import DAY
+from hereabouts_core.limits import CLOCK_SKEW, DAY
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.locks import lock
+from hereabouts_infra.http.time_ranges import MOST_DELETED_AHEAD
 from hereabouts_infra.runtime.clock import FAR_AHEAD
 from hereabouts_infra.runtime.clock_job import pull_back
 
@@ -25,7 +30,29 @@ def correct(server: App, now: int) -> int:
     next_monday = grid.next_monday(np.array(now)).item()
     awaits_a_wave = (events.c.due_at < events.c.respond_by) & (events.c.due_at != next_monday)
     corrected += pull_back(database, events.c.due_at, now + DAY, awaits_a_wave)
+    corrected += pull_back(database, console_sessions.c.expires_at, now + session.LIFE)
+    corrected += _end_deleted_ranges(database, now)
     return corrected + _resume_waves(database, now) + _correct_maps(database, now)
+
+
+def _end_deleted_ranges(database: Database, now: int) -> int:
+    """A range that reaches into the future would keep out its owner's visits until then."""
+    present = now + CLOCK_SKEW
+    is_ahead = deleted_ranges.c.until > present + MOST_DELETED_AHEAD
+    with database.read() as connection:
+        if not connection.scalar(sa.select(sa.exists().where(is_ahead))):
+            return 0
+        # A visit's time comes from devices. If one is in the future too, it is this clock that is wrong.
+        if connection.scalar(sa.select(sa.exists().where(visits.c.start > present))):
+            return 0
+    with database.write() as connection:
+        lock(connection, LINKS_LOCK)
+        owners = sa.select(deleted_ranges.c.member).where(is_ahead)
+        reaches_ahead = deleted_ranges.c.member.in_(owners) & (deleted_ranges.c.until > present)
+        has_begun = deleted_ranges.c.since < present
+        shortened = connection.execute(deleted_ranges.update().where(reaches_ahead, has_begun).values(until=present))
+        removed = connection.execute(deleted_ranges.delete().where(reaches_ahead))
+        return shortened.rowcount + removed.rowcount
 
 
 def _resume_waves(database: Database, now: int) -> int:

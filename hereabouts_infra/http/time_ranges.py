@@ -10,6 +10,9 @@ from hereabouts_core.wire import to_seconds
 from hereabouts_infra.http.errors import Invalid, Unavailable
 from hereabouts_infra.runtime.clock import SteadyClock
 
+MOST_DELETED_AHEAD = DAY
+"""A deleted range keeps out what comes later. A fast clock may carry one this far into the future, and no further."""
+
 
 class TimeRange(NamedTuple):
     since: int
@@ -23,7 +26,7 @@ class TimeRange(NamedTuple):
     def time_of_deleting(self, clock: SteadyClock) -> int:
         """The time for `so_far`. A deleted range stays empty for good, so no clock that may be days fast ends it."""
         now = clock()
-        if self.until > now + CLOCK_SKEW and now > clock.at_least() + DAY:
+        if self.until > now + CLOCK_SKEW and now > clock.at_least() + MOST_DELETED_AHEAD:
             raise Unavailable("to: the server is not yet sure of the time; give the present, or retry in five minutes")
         return now
 

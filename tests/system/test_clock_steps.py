@@ -7,6 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from app import service as app_service
+from app.console import session
+from app.console.tables import console_sessions
 from app.events.tables import events
 from app.stats.tables import maps, snapshots
 from hereabouts_core.limits import DAY, HOUR
@@ -159,6 +161,49 @@ def test_what_a_believed_fast_clock_stored_heals(world):
     assert len(world.waiting_stays()) == 2
     world.wait(hours=26)
     assert [len(person.visits()) for person in people] == [3, 3, 3]
+
+
+def delete_everything(person):
+    person.device("DELETE", f"stays?{EVERYTHING}", status=200)
+    person.app("DELETE", f"users/{person.id}/visits?{EVERYTHING}", status=200)
+
+
+def test_a_deletion_under_a_believed_fast_clock_does_not_keep_out_the_month_to_come(sqlite_world):
+    world = sqlite_world
+    people = world.people(3)
+    world.now += MONTH
+    for person in people[:2]:
+        delete_everything(person)
+    next_week = f"from={rfc3339(NOON + 7 * DAY)}&to={rfc3339(NOON + 8 * DAY)}"
+    people[2].device("DELETE", f"stays?{next_week}", status=200)
+    people[2].app("DELETE", f"users/p2/visits?{next_week}", status=200)
+    session.cookie_for(world.app, world.backend.token)
+
+    world.now = NOON
+    world.wait()
+    assert column(world, console_sessions.c.expires_at) == [NOON + session.LIFE]
+    assert [person.upload(stay(NOON - DAY))["accepted"] for person in people] == [0, 0, 1]
+    world.now += 8 * DAY
+    for person in people:
+        assert person.upload(stay(world.now - HOUR))["accepted"] == 1
+    world.release()
+    assert [len(person.visits()) for person in people] == [1, 1, 1]
+
+
+def test_a_believed_slow_clock_shortens_no_deleted_range(sqlite_world):
+    world = sqlite_world
+    people = world.people(3)
+    world.meet_twice(people)
+    world.release()
+    delete_everything(people[0])
+    ranges = world.rows("app")["deleted_ranges"]
+
+    world.now -= MONTH
+    world.wait()
+    people[0].upload(stay(world.now - HOUR))
+    world.now = NOON
+    assert world.rows("app")["deleted_ranges"] == ranges
+    assert people[0].upload(stay(NOON - DAY))["accepted"] == 0
 
 
 def test_a_hanging_job_and_a_failed_one_show(sqlite_world):
