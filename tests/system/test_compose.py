@@ -232,7 +232,7 @@ def test_its_commands_and_settings_run_the_whole_path_behind_tls(services, tmp_p
             backend("PUT", f"users/{name}/link", {"link_code": enrolment["link_code"]})
             Caller(http, urls["anonymizer"], enrolment["device_token"])("POST", "stays", {"stays": [stay(NOON - HOUR)]})
         operator("POST", "releases")
-        assert len(backend.items("users/a/visits")) == 1
+        assert len(wait_for(lambda: backend.items("users/a/visits"), pause=0.1)) == 1
         job = backend("POST", "ties/rebuilds")
         wait_for(lambda: backend("GET", f"ties/rebuilds/{job['id']}")["status"] == "done", pause=0.1)
         assert not answers(f"{urls['app']}/metrics", headers={"Authorization": f"Bearer {backend.token}"})
