@@ -160,8 +160,9 @@ def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
     feed = [change for change in plan.feed if change.member not in plan.erased]
     if not (feed or plan.stale_in_caches or plan.stale_invitation_stats or plan.erased):
         return
-    revision = counters.advance(connection, counters.REVISION, max(len(feed), 1))
-    changes.append(connection, feed, last_id=revision, now=now)
+    revision = counters.advance(connection, counters.REVISION)
+    if feed:
+        revision = changes.append(connection, feed, revision, now)
     revisions.stamp(connection, plan.stale_in_caches - plan.erased, revision)
     revisions.remove(connection, plan.erased)
     if plan.stale_invitation_stats:

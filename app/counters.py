@@ -13,7 +13,7 @@ counters = sa.Table(
     sa.Column("value", sa.BigInteger, nullable=False),
 )
 
-# Only `app.consequences` writes these, but for the leap in `REVISION` at a restore. The strings are stored.
+# Only `app.consequences` writes these, itself or through the feed. The strings are stored.
 REVISION = "revision"
 """Numbers the change feed, and tells a process whether its caches are current."""
 ERASURES = "erasures"

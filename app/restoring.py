@@ -1,13 +1,11 @@
 """Doing again, in a restored database, what people took back after its backup was made."""
 
-import time
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from app import consequences
 from app.blocks import blocking
-from app.changes import store as changes
 from app.data_rights import erasure
 from app.friends import store as friends
 from app.profiles import store as profiles
@@ -22,11 +20,6 @@ from hereabouts_infra.http.time_ranges import TimeRange
 from hereabouts_infra.runtime.journal import Entry
 
 _NOBODY = 0  # member numbers start at 1
-
-
-def begin(connection: sa.Connection) -> None:
-    """Before the first entry, which may add to the feed."""
-    changes.skip_lost_ids(connection, time.time())
 
 
 def reapply(connection: sa.Connection, entry: Entry) -> None:

@@ -1,5 +1,11 @@
-"""Changes are numbered in the order of their commits, so a reader who resumes after an id misses nothing."""
+"""Changes are numbered in the order of their commits, so a reader who resumes after an id misses nothing.
 
+Each write first skips a random number of ids, and stores that gap. A database that has gone back to an earlier state
+draws other gaps than it did before, so the id of a change that it has lost falls into one. Nothing needs to know of
+the restore.
+"""
+
+import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,8 +23,9 @@ from hereabouts_infra.http.errors import Gone
 
 RETENTION_DAYS = 30
 _LAST_EXPIRED_ID = "changes_forgotten"  # a counter
-_IDS_A_SECOND = 1_000_000
-"""More than any deployment uses. Times the seconds since 1970, it still fits a JavaScript number."""
+_LAST_ID = "last_change_id"  # a counter
+_MOST_IDS_SKIPPED = 1_000_000
+"""For each change. So one lost id in 500,000 is used again, and a cursor's 18 digits last for 10^12 changes."""
 
 
 class NewChange(NamedTuple):
@@ -28,11 +35,21 @@ class NewChange(NamedTuple):
     invitation_id: str | None = None
 
 
-def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, now: int) -> None:
-    """Add to the feed, under consecutive ids. Only `app.consequences` calls it, which draws the ids."""
+def append(connection: sa.Connection, new: Sequence[NewChange], revision: int, now: int) -> int:
+    """Add to the feed, after a gap, and return the last id.
+
+    Only `app.consequences` calls it. It has just drawn `revision`, and so holds the lock that orders the commits.
+    """
+    last_id = counters.advance(
+        connection, counters.REVISION, len(new) + secrets.randbelow(len(new) * _MOST_IDS_SKIPPED)
+    )
+    first_id = last_id - len(new) + 1
+    newest_cursor = counters.value(connection, _LAST_ID) or revision - 1
+    connection.execute(feed_gaps.insert().values(first_id=newest_cursor + 1, last_id=first_id - 1))
+    counters.set_value(connection, _LAST_ID, last_id)
     _remove_superseded(connection, new, now)
     columns = {
-        "id": list(range(last_id - len(new) + 1, last_id + 1)),
+        "id": list(range(first_id, last_id + 1)),
         "at": now,
         "kind": [change.kind for change in new],
         "member": [change.member for change in new],
@@ -40,6 +57,7 @@ def append(connection: sa.Connection, new: Sequence[NewChange], last_id: int, no
         "invitation_id": [change.invitation_id for change in new],
     }
     insert_columns(connection, changes, columns)
+    return last_id
 
 
 def _remove_superseded(connection: sa.Connection, new: Sequence[NewChange], now: int) -> None:
@@ -51,22 +69,17 @@ def _remove_superseded(connection: sa.Connection, new: Sequence[NewChange], now:
         connection.execute(earlier.where(told, changes.c.at > now - DAY))
 
 
-def skip_lost_ids(connection: sa.Connection, now: float) -> None:
-    """In a restored database, go on from an id above all that were handed out after the backup.
-
-    Nothing tells how many those were, so the id comes from the time. That also sets two restores of one backup apart.
-    """
-    first_id = counters.value(connection, counters.REVISION) + 1
-    resumed_at = max(int(now * _IDS_A_SECOND), first_id + _IDS_A_SECOND)
-    connection.execute(feed_gaps.insert().values(first_id=first_id, last_id=resumed_at - 1))
-    counters.set_value(connection, counters.REVISION, resumed_at)
+def _newest_cursor(connection: sa.Connection) -> int:
+    """Until the first gap is drawn, any revision may have been handed out."""
+    return counters.value(connection, _LAST_ID) or counters.value(connection, counters.REVISION)
 
 
 def _is_lost(connection: sa.Connection, cursor: int) -> bool:
-    if cursor > counters.value(connection, counters.REVISION):
+    if cursor > _newest_cursor(connection):
         return True
-    gap = sa.select(feed_gaps).where(feed_gaps.c.first_id <= cursor, feed_gaps.c.last_id >= cursor)
-    return connection.execute(gap).first() is not None
+    gaps_before = sa.select(feed_gaps.c.last_id).where(feed_gaps.c.first_id <= cursor)
+    end_of_nearest_gap = connection.scalar(gaps_before.order_by(feed_gaps.c.first_id.desc()).limit(1))
+    return end_of_nearest_gap is not None and cursor <= end_of_nearest_gap
 
 
 def page_after(connection: sa.Connection, after: int, limit: int) -> Page[Change]:
@@ -93,7 +106,7 @@ def page_after(connection: sa.Connection, after: int, limit: int) -> Page[Change
 
 
 def page_from_now(connection: sa.Connection) -> Page[Change]:
-    return Page(items=[], next=str(counters.value(connection, counters.REVISION)))
+    return Page(items=[], next=str(_newest_cursor(connection)))
 
 
 def expire(connection: sa.Connection, now: int) -> None:
@@ -101,4 +114,5 @@ def expire(connection: sa.Connection, now: int) -> None:
     last_id = connection.scalar(sa.select(sa.func.max(changes.c.id)).where(is_old))
     if last_id is not None:
         connection.execute(changes.delete().where(changes.c.id <= last_id))
+        connection.execute(feed_gaps.delete().where(feed_gaps.c.first_id < last_id))
         counters.set_value(connection, _LAST_EXPIRED_ID, last_id)

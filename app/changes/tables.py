@@ -14,7 +14,7 @@ changes = sa.Table(
     sa.Column("invitation_id", sa.Text),
 )
 
-# The ids that each restore has skipped. Any of them that was handed out named a change that is lost.
+# The ids that each write to the feed has skipped. Any of them that was handed out named a change that is lost.
 feed_gaps = sa.Table(
     "feed_gaps",
     metadata,

@@ -110,8 +110,6 @@ def _require_empty(party: str, tables: Sequence[sa.Table], connection: sa.Connec
 
 def _reapply(party: str, connection: sa.Connection, entries: Sequence[Entry]) -> None:
     restoring = import_module(f"{party}.restoring")
-    if party == "app":
-        restoring.begin(connection)
     for entry in entries:
         if entry.kind == keys.REVOKED:
             keys.revoke(connection, entry.details["key_id"], entry.at)
