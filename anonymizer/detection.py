@@ -7,11 +7,10 @@ from contextlib import suppress
 import numpy as np
 import sqlalchemy as sa
 
-from anonymizer import backlog, intake, isolation, outcomes, people, waiting, waiting_fixes
+from anonymizer import backlog, intake, isolation, outcomes, people, repeats, waiting, waiting_fixes
 from anonymizer.admission import Verdict
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
-from anonymizer.repeats import ReadRanges
 from anonymizer.sealed_records import RecordStore
 from anonymizer.sealing import log_unreadable
 from anonymizer.tables import fix_batches
@@ -58,7 +57,11 @@ def _people_to_read(connection: sa.Connection, now: int, everything: bool) -> In
         query = query.where(fix_batches.c.ready_at <= now)
     # Made distinct here, since for that SQLite would walk through all that waits.
     owners = np.unique(fetch_columns(connection, query)[0])
-    return owners[~np.isin(owners, list(waiting.people_with_no_room(connection, owners.tolist())))]
+    return owners[~np.isin(owners, list(_people_with_no_room(connection, owners.tolist())))]
+
+
+def _people_with_no_room(connection: sa.Connection, owners: Sequence[int]) -> set[int]:
+    return waiting.people_with_no_room(connection, owners) | repeats.people_with_no_room(connection, owners)
 
 
 def _read_together(server: Anonymizer, numbers: list[int], now: int, everything: bool) -> int:
@@ -85,7 +88,7 @@ def _read_backlog(server: Anonymizer, person: int, now: int, everything: bool) -
     for window in waiting_backlog.windows():
         with server.database.write() as connection:
             owners = people.lock_all(connection, [person])
-            if not owners or waiting.people_with_no_room(connection, [person]):
+            if not owners or _people_with_no_room(connection, [person]):
                 return
             waiting_backlog.require_unchanged(connection)
             fixes, unreadable = waiting_fixes.take_out_tail(connection, server.sealer, person)
@@ -113,7 +116,7 @@ def _find_stays(
 ) -> int:
     """Replace these people's fixes by their stays, and by the tail of any stay that is still open."""
     records = RecordStore(connection, server.sealer, now, server.clock.at_least())
-    read_ranges = ReadRanges(records, list(taken))
+    read_ranges = repeats.ReadRanges(records, list(taken))
 
     stays_by_person = []
     tails = []

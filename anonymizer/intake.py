@@ -10,11 +10,11 @@ from anonymizer.cloaking import next_window_end
 from anonymizer.context import Anonymizer
 from anonymizer.own_places import ExactStays
 from anonymizer.sealed_records import RecordStore
-from anonymizer.settings import MOST_WAITING_STAYS, RETENTION, RETRY_WHEN_FULL
+from anonymizer.settings import MOST_FINGERPRINTS, MOST_WAITING_STAYS, RETENTION, RETRY_WHEN_FULL
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Ints, Records
 from hereabouts_core.devices import Stay
-from hereabouts_core.limits import CLOCK_SKEW, HOUR
+from hereabouts_core.limits import CLOCK_SKEW, DAY, HOUR
 from hereabouts_core.wire import to_seconds
 from hereabouts_infra.http.errors import TooManyRequests
 
@@ -38,6 +38,9 @@ def take_stays(server: Anonymizer, person: int, upload: ExactStays, malformed: i
         if waiting.people_with_no_room(connection, [person]):
             detail = f"this person has {MOST_WAITING_STAYS:,} stays waiting; send more once some have left"
             raise TooManyRequests(detail, RETRY_WHEN_FULL)
+        if repeats.people_with_no_room(connection, [person]):
+            detail = f"this person has sent {MOST_FINGERPRINTS:,} stays lately; each counts for up to five weeks"
+            raise TooManyRequests(detail, retry_after=DAY)
         records = RecordStore(connection, server.sealer, now, server.clock.at_least())
         verdicts = admit(records, owners, upload, _ready_at(server, upload, now))
         outcomes.add(connection, "refused", {person: {"malformed": malformed}})

@@ -12,13 +12,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 
 from anonymizer.packing import pack_pair
-from anonymizer.sealed_records import RecordKind, RecordStore
+from anonymizer.sealed_records import RecordKind, RecordStore, people_who_store
 from anonymizer.sealing import Sealer
-from anonymizer.settings import MOST_DELETED_RANGES, RETENTION
+from anonymizer.settings import MOST_DELETED_RANGES, MOST_FINGERPRINTS, RETENTION
 from hereabouts_core import grid
-from hereabouts_core.arrays import Bools, Ints, Records, bytes_of_each
+from hereabouts_core.arrays import Bools, Ints, Records, bytes_of_each, spans
 from hereabouts_core.limits import CLOCK_SKEW, DAY, LONGEST_STAY
 from hereabouts_infra.http.time_ranges import MOST_DELETED_AHEAD, TimeRange
 
@@ -107,10 +108,16 @@ def as_fingerprints(person: Ints, arrived: Ints, left: Ints, hashes: Ints, expir
 
 
 def fingerprints_around(store: RecordStore, new: Records) -> Records:
-    """Whole periods, which hold every stay that could overlap a new one or share a day with it."""
-    first_period = int(_period_of(new["arrived"] - LONGEST_STAY).min())
-    last_period = int(_period_of(new["left"] + DAY).max())
-    return store.load(FINGERPRINTS, np.unique(new["person"]).tolist(), range(first_period, last_period + 1))
+    """Whole periods, with every stay that could overlap a new one or share a day with it: up to four for each."""
+    first_period = _period_of(new["arrived"] - LONGEST_STAY)
+    last_period = _period_of(new["left"] + DAY)
+    periods = np.unique(spans(first_period, last_period - first_period + 1))
+    return store.load(FINGERPRINTS, np.unique(new["person"]).tolist(), periods.tolist())
+
+
+def people_with_no_room(connection: sa.Connection, owners: Sequence[int]) -> set[int]:
+    """Those of them who have as many fingerprints as one person may. None is dropped early to make room."""
+    return people_who_store(connection, FINGERPRINTS, owners, MOST_FINGERPRINTS)
 
 
 def add_fingerprints(store: RecordStore, around: Records, new: Records) -> None:

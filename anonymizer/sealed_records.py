@@ -24,6 +24,14 @@ class RecordKind:
     """It has the fields `person` and `expires_at`. With a field `period`, each period is stored apart."""
 
 
+def people_who_store(connection: sa.Connection, kind: RecordKind, people: Sequence[int], entries: int) -> set[int]:
+    """Those whose rows take the room of this many entries, expired or not. No row is opened."""
+    is_theirs = among(connection, sealed_records.c.person, people) & (sealed_records.c.kind == kind.name)
+    stored_bytes = sa.func.sum(sa.func.length(sealed_records.c.sealed))
+    query = sa.select(sealed_records.c.person).where(is_theirs).group_by(sealed_records.c.person)
+    return set(connection.scalars(query.having(stored_bytes >= entries * kind.layout.itemsize)))
+
+
 @dataclass(frozen=True)
 class RecordStore:
     """Works inside one transaction. Whoever saves must have taken the people's locks."""
@@ -34,11 +42,11 @@ class RecordStore:
     at_least: int | None = None
     """If the clock may be fast, the time that has surely come. Entries expire by that."""
 
-    def load(self, kind: RecordKind, people: Sequence[int], periods: range | None = None) -> Records:
+    def load(self, kind: RecordKind, people: Sequence[int], periods: Sequence[int] | None = None) -> Records:
         """These people's entries that have not expired, by person and then in the order in which they were saved."""
         query = sa.select(sealed_records.c.person, sealed_records.c.sealed).where(self._is_of(kind, people))
         if periods is not None:
-            query = query.where(sealed_records.c.period >= periods.start, sealed_records.c.period < periods.stop)
+            query = query.where(among(self.connection, sealed_records.c.period, periods))
         rows = self.connection.execute(query.order_by(sealed_records.c.person, sealed_records.c.period))
         contents = [self.sealer.open("records", person, sealed) for person, sealed in rows]
         log_unreadable("records", contents.count(None))
@@ -51,7 +59,7 @@ class RecordStore:
         query = sa.select(sealed_records.c.period).where(self._is_of(kind, [person])).order_by(sealed_records.c.period)
         periods = self.connection.scalars(query).all()
         parts = (periods[first : first + _PERIODS_AT_ONCE] for first in range(0, len(periods), _PERIODS_AT_ONCE))
-        return sum(len(self.load(kind, [person], range(part[0], part[-1] + 1))) for part in parts)
+        return sum(len(self.load(kind, [person], part)) for part in parts)
 
     def owners(self, kind: RecordKind, people: Sequence[int]) -> list[int]:
         """Those of these people for whom something of this kind is stored."""

@@ -19,6 +19,8 @@ MOST_WAITING_FIXES = 5_000_000
 """Of one person, by `waiting_fixes.size`: ten years at one a minute, or 58 days at one a second. About 145 MB."""
 MOST_WAITING_STAYS = 100_000
 """Of one person: eighteen years at fifteen a day."""
+MOST_FINGERPRINTS = 200_000
+"""Of one person, in the 28 days for which they are remembered: twice the longest history that can wait. About 10 MB."""
 MOST_DELETED_RANGES = 1_000
 """Of one person, in the 28 days for which they are remembered."""
 MOST_TICKETS = 1_000_000

@@ -247,6 +247,35 @@ def test_a_person_with_too_many_stays_is_told_to_retry_and_their_fixes_wait(worl
     assert world.release()["stays_found"] == 2
 
 
+def test_a_person_with_too_many_fingerprints_waits_until_they_expire(world, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_FINGERPRINTS", 10)
+    greedy, other = world.people(2)
+    for hours in (range(1, 6), range(6, 11)):
+        assert greedy.upload(*(stay(NOON - hour * HOUR) for hour in hours))["accepted"] == 5
+    refusal = greedy.device.raw("POST", "stays", {"stays": [stay(NOON - DAY)]})
+    assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, str(DAY))
+    assert other.upload(stay(NOON - DAY))["accepted"] == 1
+    greedy.send(outing(NOON - WEEK))
+    assert world.release()["stays_found"] == 0
+    world.wait(days=20)
+    world.wait(days=16)
+    assert greedy.upload(stay(NOON - DAY))["accepted"] == 1
+    world.release()
+    assert greedy.status()["fixes_waiting"] == 0
+
+
+def test_an_upload_opens_only_the_fingerprints_near_its_own_stays(sqlite_world, monkeypatch):
+    (person,) = sqlite_world.people(1)
+    times = [NOON - number * 26 * WEEK for number in range(1, 61)]
+    person.upload(*(stay(time, left=time + 31 * DAY) for time in times))
+    loaded = []
+    load = repeats.fingerprints_around
+    monkeypatch.setattr(repeats, "fingerprints_around", lambda *given: loaded.append(load(*given)) or loaded[-1])
+    receipt = person.upload(stay(times[0] + 30 * DAY, PARK), stay(times[-1] - DAY, PARK, left=times[-1] + HOUR))
+    assert ["overlaps" in str(each) for each in receipt["rejected"]] == [True, True]
+    assert loaded[0]["arrived"].tolist() == [times[-1], times[0]]
+
+
 def test_past_the_limit_the_nearest_deleted_ranges_are_joined(sqlite_world, monkeypatch):
     monkeypatch.setattr(repeats, "MOST_DELETED_RANGES", 2)
     (person,) = sqlite_world.people(1)
