@@ -195,6 +195,30 @@ def test_each_loop_ends_at_its_quota_until_the_next_day(sqlite_world, monkeypatc
     assert all(answer.is_success for answer in loop(user, 2))
 
 
+def test_link_codes_end_at_their_quota_but_a_retry_and_a_refused_code_still_work(sqlite_world, monkeypatch):
+    world = sqlite_world
+    person, other = world.people(2)
+    monkeypatch.setattr(quotas, "LINKS", replace(quotas.LINKS, most=2))
+    world.now += 2 * DAY - HOUR - NOON % DAY  # an hour before the quota starts over
+
+    def fresh_code(owner):
+        return {"link_code": owner.device("POST", "devices/me/link-codes")["link_code"]}
+
+    path = f"users/{person.id}/link"
+    first, second, third = (fresh_code(person) for _ in range(3))
+    for code in (first, first, second):
+        world.backend("PUT", path, code)
+    used = world.rows("app")["used_link_codes"]
+    refused = world.backend.raw("PUT", path, third)
+    assert (refused.status_code, refused.headers["Retry-After"]) == (429, str(HOUR))
+    assert "2 link codes a day" in refused.json()["detail"]
+    assert world.rows("app")["used_link_codes"] == used
+    world.backend("PUT", path, second)
+    world.backend("PUT", f"users/{other.id}/link", fresh_code(other))
+    world.now += HOUR
+    world.backend("PUT", path, third)
+
+
 def test_deleted_ranges_are_capped_but_can_be_joined_and_a_visit_can_always_go(world, monkeypatch):
     monkeypatch.setattr(visits, "MOST_DELETED_RANGES", 2)
     person, *others = world.people(3)
