@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from starlette.types import Scope
 
-from app import consequences, future_times, retention
+from app import consequences, counters, future_times, retention
 from app.blocks import routes as blocks
 from app.changes import routes as changes
 from app.console import routes as console
@@ -25,7 +25,7 @@ from app.stats import routes as stats
 from app.stats import snapshots
 from app.ties import routes as ties
 from app.ties import store as tie_store
-from app.ties.rebuild import rebuild
+from app.ties.rebuild import REFRESH_FAILED, rebuild
 from app.users import auth, quotas
 from app.users import routes as users
 from app.visits import routes as visits
@@ -83,6 +83,11 @@ def _gauges(connection: sa.Connection, now: int) -> dict[str, tuple[str, float]]
         "ties_age_seconds": ("How long ago the ties were computed.", ties_age),
         "wave_late_seconds": ("How long the most overdue wave has been due.", wave_lateness),
         "events_set_aside": ("Events whose last wave or closing failed.", following_up.count_set_aside(connection)),
+        "tie_refresh_failed": ("1 if the last refresh of the ties failed.", counters.value(connection, REFRESH_FAILED)),
+        "reports_set_aside": (
+            "Stored reports that the last snapshot could not read.",
+            counters.value(connection, snapshots.REPORTS_SET_ASIDE),
+        ),
         "users_at_a_quota": ("Users who have used up a quota.", quotas.users_with_one_spent(connection, now)),
     }
 

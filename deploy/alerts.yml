@@ -130,6 +130,18 @@ groups:
         annotations:
           summary: "The waves of some events keep failing."
 
+      - alert: HereaboutsTieRefreshFailed
+        expr: max by (job) (hereabouts_tie_refresh_failed) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "A refresh of the ties failed, and a full rebuild took its place."
+
+      - alert: HereaboutsReportsSetAside
+        expr: max by (job) (hereabouts_reports_set_aside) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Some stored profiles cannot be read, and are left out."
+
       - alert: HereaboutsUsersAtAQuota
         expr: max by (job) (hereabouts_users_at_a_quota) > 0
         for: 5m

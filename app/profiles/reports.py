@@ -37,6 +37,10 @@ def encode(schema: ProfileSchema, report: Report) -> bytes:
     return np.array(codes, dtype=_CODE).tobytes()
 
 
+def encoded_size(schema: ProfileSchema) -> int:
+    return len(schema.fields) * np.dtype(_CODE).itemsize
+
+
 def _code_of(indices: Iterable[int]) -> int:
     """The code of a field that names the values with these indices."""
     code = PRESENT

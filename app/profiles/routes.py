@@ -45,12 +45,13 @@ def put_profile(call: Caller, user_id: UserInPath, body: Annotated[Report, examp
         if store.is_stored(connection, member, row):
             return report
         earlier = store.find(connection, schemas, member)
+        is_earlier_unreadable = earlier is None and member in store.members_with_reports(connection, [member])
         earlier_fields = set(earlier.fields) if earlier else set()
         is_taking_fields_back = set(body.fields) < earlier_fields
         if not is_taking_fields_back:
             quotas.spend(connection, member, quotas.REPORTS, call.server.clock())
         store.save(connection, {member: row})
-        if earlier_fields - set(body.fields):
+        if is_earlier_unreadable or earlier_fields - set(body.fields):
             facts.declare(connection, facts.FieldWithheld(member))
     return report
 

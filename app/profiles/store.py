@@ -1,8 +1,9 @@
 """Stored reports, and the schemas that they were drawn under."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 
 from app import facts
 from app.context import App
-from app.profiles.reports import Reports, Source, decode, encode
+from app.profiles.reports import Reports, Source, decode, encode, encoded_size
 from app.profiles.tables import reports, schemas
 from hereabouts_core.areas import region_tile
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
@@ -20,6 +21,7 @@ from hereabouts_core.profiles import ProfileSchema, Report, SchemaError
 from hereabouts_core.wire import explain
 from hereabouts_infra.db.inserts import OnConflict, insert, insert_columns, keep_existing, updating
 from hereabouts_infra.db.queries import among
+from hereabouts_infra.runtime.logs import log
 from hereabouts_infra.setup_error import SetupError
 
 
@@ -113,8 +115,11 @@ def schema_ids(connection: sa.Connection) -> list[str]:
 
 
 def find(connection: sa.Connection, known: Schemas, member: int) -> Report | None:
+    """None also for a report that cannot be read, so that its owner can replace it."""
     row = connection.execute(sa.select(reports).where(reports.c.member == member)).first()
-    return decode(known.get(row.schema_id), row.preset, row.region, row.codes) if row else None
+    if row is None or len(row.codes) != _size_under(known.get, row.schema_id, row.preset):
+        return None
+    return decode(known.get(row.schema_id), row.preset, row.region, row.codes)
 
 
 @dataclass
@@ -127,13 +132,21 @@ class _Columns:
 
 
 def load(connection: sa.Connection, into: Reports, members: Sequence[int] | None = None) -> list[int]:
-    """Read these members' reports, or everyone's, into the rows with their numbers. Return who has one."""
+    """Read these members' reports, or everyone's, into the rows with their numbers. Return who has one.
+
+    A report that cannot be read counts as none, and stays stored.
+    """
     query = _WITH_MEMBERS
     if members is not None:
         query = query.where(among(connection, reports.c.member, members))
     found = []
+    unreadable = []
+    size_under = cache(partial(_size_under, into.schemas))
     by_source: dict[tuple[str, str], _Columns] = defaultdict(_Columns)
     for member, schema_id, preset, region, codes in connection.execute(query).all():
+        if len(codes) != size_under(schema_id, preset):
+            unreadable.append(member)
+            continue
         found.append(member)
         columns = by_source[schema_id, preset]
         columns.members.append(member)
@@ -144,4 +157,21 @@ def load(connection: sa.Connection, into: Reports, members: Sequence[int] | None
         into.grow(owners.max() + 1)
         into.assign(owners, Source(schema_id, preset), b"".join(columns.codes))
         into.region[owners] = columns.regions
+    if unreadable:
+        log.error(
+            "reports were set aside", extra={"facts": {"count": len(unreadable), "first_member": min(unreadable)}}
+        )
     return found
+
+
+def _size_under(schemas: Callable[[str], ProfileSchema], schema_id: str, preset: str) -> int | None:
+    """The bytes of a report's codes. None if its schema or preset is unknown, as when a restore has lost the schema."""
+    try:
+        schema = schemas(schema_id)
+    except SchemaError:
+        return None
+    return encoded_size(schema) if preset in schema.presets else None
+
+
+def count(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(reports)).scalar_one()

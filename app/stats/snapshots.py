@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import sqlalchemy as sa
 
+from app import counters
 from app.context import App
 from app.profiles import store
 from app.profiles.reports import Reports
@@ -23,6 +24,9 @@ from hereabouts_infra.db.locks import lock
 
 _LATEST = sa.select(snapshots.c.id, snapshots.c.taken_at).order_by(snapshots.c.id.desc()).limit(1)
 _COMMUNITIES = sa.select(users.c.member, users.c.community).where(users.c.community.is_not(None))
+
+REPORTS_SET_ASIDE = "reports_set_aside"
+"""A counter: how many stored reports the last snapshot could not read."""
 
 _ATTEMPTS = 2
 """Whoever overtakes a second attempt began after the first one did, so their snapshot has all that ours was to have."""
@@ -64,6 +68,7 @@ def _try_to_take(server: App, *, only_if_due: bool) -> bool:
             return True
         previous, state = _load_previous(connection, known)
         members = np.array(store.load(connection, reports), dtype=np.int64)
+        set_aside = store.count(connection) - len(members)
         present = groups.find(reports, members, connection.execute(_COMMUNITIES).all())
 
     publication, state = publish(previous, state, reports, present, central.noised_head_counts, np.random.default_rng())
@@ -78,6 +83,7 @@ def _try_to_take(server: App, *, only_if_due: bool) -> bool:
         inserting = snapshots.insert().values(taken_at=now, content=public_content).returning(snapshots.c.id)
         snapshot_id = connection.execute(inserting).scalar_one()
         connection.execute(snapshot_states.insert().values(snapshot_id=snapshot_id, content=secret_content))
+        counters.set_value(connection, REPORTS_SET_ASIDE, set_aside)
     return True
 
 

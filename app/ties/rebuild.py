@@ -1,6 +1,7 @@
 """The job that keeps ties current: a refresh of those who changed where that will do, or else a full rebuild."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from app.ties.scoring.scorer import Method, Scorer
 from app.ties.sweep import sweep
 from app.users import store as users
 from hereabouts_core.limits import DAY, WEEK
+from hereabouts_infra.db.stalls import concerns_everyone
+from hereabouts_infra.runtime.logs import log
 from hereabouts_infra.runtime.parallel import runner
 
 FEWEST_FOR_A_REFRESH = 5000
@@ -28,6 +31,12 @@ _MOST_REFRESHED = 0.25
 # Two counters: how many erasures there had been when the last run began, and when the last full rebuild began.
 _ERASURES_SWEPT = "erasures_swept"
 _ERASURES_REBUILT = "erasures_rebuilt"
+REFRESH_FAILED = "tie_refresh_failed"
+"""A counter: 1 if the last run was a full rebuild in place of a refresh that failed."""
+
+
+class _RefreshFailed(Exception):
+    pass
 
 
 class _Outcome(NamedTuple):
@@ -47,24 +56,46 @@ class _RefreshInput(NamedTuple):
 
 
 def rebuild(server: App, method: Method, full: bool = False) -> dict[str, int]:
+    """A full rebuild reads no stored list and no backlog entry, so it gets past any that makes a refresh fail."""
+    try:
+        return _run(server, method, full=full)._asdict()
+    except _RefreshFailed as failure:
+        log.error("a refresh of the ties failed", exc_info=failure.__cause__)
+    # Outside the handler, since the error holds on to the memory of the work that failed.
+    return _run(server, method, full=True, has_refresh_failed=True)._asdict()
+
+
+def _run(server: App, method: Method, *, full: bool, has_refresh_failed: bool = False) -> _Outcome:
     now = server.clock()
     run = Run(server.database)
-    with server.database.snapshot() as connection:
+    with server.database.snapshot() as connection, _refreshing():
         changed = backlog.read(connection)
         erasures = counters.value(connection, counters.ERASURES)
         refresh_input = None if full else _read_for_a_refresh(connection, method, changed, now)
     outcome = _Outcome()
     with suppress(Superseded):
         if refresh_input:
-            outcome = _refresh(run, refresh_input, changed, now)
+            with _refreshing():
+                outcome = _refresh(run, refresh_input, changed, now)
         else:
             outcome = _rebuild_all(server, run, method, now)
         backlog.clear(run, changed)
         with run.write() as connection:
             counters.set_value(connection, _ERASURES_SWEPT, erasures)
+            counters.set_value(connection, REFRESH_FAILED, int(has_refresh_failed))
             if outcome.full:
                 counters.set_value(connection, _ERASURES_REBUILT, erasures)
-    return outcome._asdict()
+    return outcome
+
+
+@contextmanager
+def _refreshing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Superseded) or concerns_everyone(error):
+            raise
+        raise _RefreshFailed from error
 
 
 def _input_version(connection: sa.Connection) -> int:

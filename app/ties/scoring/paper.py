@@ -25,6 +25,8 @@ from hereabouts_core.limits import DAY, HOUR
 
 GRADES = 5
 _MOST_K_MEANS_ROUNDS = 100
+_CELLS_AT_ONCE = 5_000_000
+"""Of the dense tables for one person, whose history may span thousands of weeks."""
 
 
 @dataclass(frozen=True)
@@ -142,19 +144,23 @@ class PaperScorer:
 
     def scores(self, person: int, others: Ints) -> Floats:
         """Eq. 7 for each pair of trajectories, averaged over those that have pair regions."""
-        of_person = slice(self._first_trajectory[person], self._first_trajectory[person + 1])
         trajectory_counts = np.diff(self._first_trajectory)[others]
         of_others = spans(self._first_trajectory[others], trajectory_counts)
-
-        # These are the others' trajectories by the person's.
-        totals = self._trajectories_by_columns[of_others] @ self._earnings_against(of_person)
-        partners_by_slot = self._slots_pair_up @ self._trajectories_by_slots[of_person].toarray().T
-        pair_regions = self._trajectories_by_slots[of_others] @ partners_by_slot
-        similarity = np.divide(totals, pair_regions, out=np.zeros_like(pair_regions), where=pair_regions > 0)
-
         owner = np.repeat(np.arange(len(others)), trajectory_counts)
-        compared = np.bincount(owner, weights=np.count_nonzero(pair_regions > 0, axis=1), minlength=len(others))
-        summed = np.bincount(owner, weights=similarity.sum(axis=1), minlength=len(others))
+        compared = np.zeros(len(others))
+        summed = np.zeros(len(others))
+
+        first, end = self._first_trajectory[person : person + 2].tolist()
+        at_once = max(_CELLS_AT_ONCE // (len(self._node) + len(of_others) + 1), 1)
+        for part in range(first, end, at_once):
+            of_person = slice(part, min(part + at_once, end))
+            # These are the others' trajectories by the person's.
+            totals = self._trajectories_by_columns[of_others] @ self._earnings_against(of_person)
+            partners_by_slot = self._slots_pair_up @ self._trajectories_by_slots[of_person].toarray().T
+            pair_regions = self._trajectories_by_slots[of_others] @ partners_by_slot
+            similarity = np.divide(totals, pair_regions, out=np.zeros_like(pair_regions), where=pair_regions > 0)
+            compared += np.bincount(owner, weights=np.count_nonzero(pair_regions > 0, axis=1), minlength=len(others))
+            summed += np.bincount(owner, weights=similarity.sum(axis=1), minlength=len(others))
         return np.asarray(summed / np.maximum(compared, 1))
 
     def _earnings_against(self, trajectories: slice) -> Floats:
