@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import uuid
@@ -13,11 +14,19 @@ from tests.world import World
 
 POSTGRES_URL = os.environ.get("HEREABOUTS_TEST_POSTGRES_URL")
 PARTIES = ("app", "anonymizer")
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def pytest_collection_finish():
+    """As in a server, the garbage collector need not walk the loaded modules again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

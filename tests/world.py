@@ -119,6 +119,7 @@ class World:
     def __init__(self, urls, app=None, anonymizer=None, keys=None, now=NOON, clock=None):
         self.clock = clock or (lambda: self.now)
         self.now, self.urls, self.keys, self._running = now, urls, keys or keys_with_the_usual_secret(), ExitStack()
+        self._servers = []
         self.http = self._running.enter_context(httpx.Client(trust_env=False, timeout=60, verify=False))
         self.app, self.app_url = self.app_replica(**app or {})
         settings = {**self.keys["anonymizer"], "database_url": urls["anonymizer"], "app_url": self.app_url}
@@ -153,7 +154,7 @@ class World:
         thread.start()
         wait_for(lambda: server.started)
         self._running.callback(thread.join)
-        self._running.callback(setattr, server, "should_exit", True)
+        self._servers.append(server)
         return url
 
     def at_app(self, token):
@@ -234,4 +235,6 @@ class World:
             return np.sort(waiting.load(connection, self.anonymizer.sealer).stays, order=["person", "arrived"])
 
     def close(self):
+        for server in self._servers:  # all at once, since uvicorn idles for up to 0.2 s as it stops
+            server.should_exit = True
         self._running.close()
