@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/python -m pip install
 
 .PHONY: install demo up test faults bench lint pins
 
@@ -10,13 +11,13 @@ install: $(VENV)/.installed
 $(VENV)/.runtime-installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hereabouts needs Python 3.11 or later; try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt
-	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(PIP_INSTALL) --quiet --requirement requirements.txt
+	$(PIP_INSTALL) --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 
 # On top of that: the extras, the test tools and the linters.
 $(VENV)/.installed: $(VENV)/.runtime-installed requirements-dev.txt
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(PIP_INSTALL) --quiet --requirement requirements-dev.txt
 	touch $@
 
 demo: $(VENV)/.runtime-installed
@@ -35,7 +36,7 @@ bench: $(VENV)/.bench-installed
 	$(BIN)/python -m bench
 
 $(VENV)/.bench-installed: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable '.[bench]'
+	$(PIP_INSTALL) --quiet --constraint requirements-dev.txt --editable '.[bench]'
 	touch $@
 
 lint: install

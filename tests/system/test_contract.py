@@ -23,7 +23,7 @@ OPERATIONS = {
 
 
 @pytest.mark.parametrize("role", OPERATIONS)
-def test_no_500_and_no_answer_outside_the_document(world, role, tmp_path):
+def test_no_500_and_no_answer_outside_the_document(world, role, tmp_path, tmp_path_factory):
     ada, _, _ = people = [world.person(name) for name in ("ada", "ben", "cy")]
     populate(world, 60)
     world.meet_twice(people)
@@ -57,5 +57,8 @@ def test_no_500_and_no_answer_outside_the_document(world, role, tmp_path):
     ]
     # Erasing or revoking the caller would leave every later request with a 401.
     line += ["--include-operation-id-regex", OPERATIONS[role], "--exclude-operation-id-regex", "^(erase|revoke)_"]
-    done = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
+    # The runs share Hypothesis's Unicode tables, which take seconds to work out, but no examples.
+    line += ["--generation-database", "none"]
+    env = os.environ | {"HYPOTHESIS_STORAGE_DIRECTORY": str(tmp_path_factory.getbasetemp() / "hypothesis")}
+    done = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
