@@ -1,5 +1,6 @@
 """The release's databases open whole, and the work that was under way in them gets done."""
 
+import numpy as np
 import pytest
 
 from tests.released.stores import differences
@@ -189,4 +190,6 @@ def test_a_new_snapshot_counts_the_old_reports_and_a_new_map_counts_the_old_cost
     assert histogram["total"] == pytest.approx(151, abs=50)  # the head count is noised
     new_map = upgraded.anyone("GET", "stats/map")
     assert new_map["budget_left"] == old_map["budget_left"] - new_map["epsilon"]
-    assert old_map["features"][0]["geometry"] in [each["geometry"] for each in new_map["features"]]
+    # The last digit of a latitude depends on the processor.
+    old_tile = old_map["features"][0]["geometry"]["coordinates"]
+    assert any(np.allclose(each["geometry"]["coordinates"], old_tile, rtol=0) for each in new_map["features"])
