@@ -1,7 +1,9 @@
 """Every table of the app's database, gathered for the migrations."""
 
 from app import counters, revisions
+from app.attendance import tables as attendance
 from app.changes import tables as changes
+from app.communities import tables as communities
 from app.console import tables as console
 from app.events import tables as events
 from app.friends import tables as friends
@@ -17,7 +19,9 @@ from hereabouts_infra.runtime.tables import add_shared_tables
 add_shared_tables(metadata)
 
 __all__ = [
+    "attendance",
     "changes",
+    "communities",
     "console",
     "counters",
     "events",

@@ -7,7 +7,10 @@ from pydantic import Field
 
 from hereabouts_core.wire import Answer, Page
 
-InvitationStatus = Literal["pending", "accepted", "waitlisted", "declined", "withdrawn", "expired", "cancelled"]
+InvitationStatus = Literal[
+    "pending", "accepted", "waitlisted", "conditional", "declined", "withdrawn", "expired", "cancelled"
+]
+Audience = Literal["named", "invited", "open"]
 
 
 class Visit(Answer):
@@ -46,8 +49,16 @@ class Shortfall(Answer):
 class Event(Answer):
     id: str = Field(examples=["5f0c8a1e9b3d4c7fa2e6d1b08c94e357"])
     organizer_id: str = Field(examples=["ada"])
+    """Empty once the organizer has been erased."""
     title: str = Field(examples=["Saturday hike"])
-    status: Literal["open", "closed", "cancelled"]
+    description: str | None = Field(default=None, examples=["Eight easy kilometres, then coffee."])
+    details: str | None = Field(default=None, examples=[None])
+    """Such as the exact meeting point. Null unless the reader hosts the event or has a seat."""
+    community: str | None = Field(default=None, examples=["austin"])
+    audience: Audience = "invited"
+    series_id: str | None = Field(default=None, examples=[None])
+    status: Literal["open", "closed", "cancelled", "scheduled"]
+    """`scheduled` until it opens: nobody is invited yet, and it is on no board."""
     starts_at: datetime = Field(examples=["2036-06-07T14:00:00Z"])
     ends_at: datetime = Field(examples=["2036-06-07T16:00:00Z"])
     respond_by: datetime = Field(examples=["2036-06-07T14:00:00Z"])
@@ -61,6 +72,10 @@ class Event(Answer):
     """For each field, the values that an attendee must have one of."""
     within_reach: bool = False
     """Whether only those who would travel as far as the venue should see it."""
+    within_km: float | None = Field(default=None, examples=[None])
+    """Only those whose home area is this near the venue should see it."""
+    friends_going: int | None = Field(default=None, examples=[2])
+    """On a board and in an invitation: how many of that member's own friends have a seat or organize it."""
     newcomer_share: float = Field(examples=[0.1])
     strategy: str = Field(examples=["waves"])
     shortfall: Shortfall | None = Field(default=None, examples=[None])
@@ -71,4 +86,6 @@ class Invitation(Answer):
     id: str = Field(examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"])
     user_id: str = Field(examples=["ben"])
     status: InvitationStatus
+    if_friends: bool = False
+    """Whether the reply holds only if the person will have the event's `min_friends` there."""
     event: Event

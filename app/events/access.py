@@ -6,9 +6,11 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Path
 
+from app.communities import membership_rule
 from app.events import store
 from app.events.store import EventRow
-from app.events.tables import invitations
+from app.events.tables import cohosts, events, invitations
+from app.friends import block_rule
 from app.friends.tables import friendships
 from app.users import store as users
 from app.users.auth import Call
@@ -37,20 +39,33 @@ def attended(call: Call, connection: sa.Connection, event_id: str) -> EventRow:
 
 
 def organized(call: Call, event_id: str) -> EventRow:
-    """An event for the backend or its organizer."""
+    """An event for the backend or its hosts."""
     with call.server.database.read() as connection:
         event = store.get(connection, event_id)
         if _guest_status(call, connection, event) is not None:
-            raise Forbidden("event_id: this is for its organizer")
+            raise Forbidden("event_id: this is for its hosts")
     return event
 
 
+def hosts(connection: sa.Connection, member: int, event: EventRow) -> bool:
+    """Whether the member organizes the event, is one of its co-hosts, or is a host of its community."""
+    query = sa.select(sa.exists().where(events.c.number == event.number, is_hosted_by(member)))
+    return member == event.organizer or bool(connection.scalar(query))
+
+
+def is_hosted_by(member: int) -> sa.ColumnElement[bool]:
+    """`hosts` as a condition on events."""
+    is_cohost = sa.exists().where(cohosts.c.event == events.c.number, cohosts.c.member == member)
+    helps = is_cohost.correlate_except(cohosts) | membership_rule.is_host(member, events.c.community)
+    return (events.c.organizer == member) | (helps & block_rule.no_block_between(member, events.c.organizer))
+
+
 def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str | None:
-    """The status of the caller's invitation, or None for the backend and the organizer.
+    """The status of the caller's invitation, or None for the backend and the event's hosts.
 
     Anyone else is told that there is no such event.
     """
-    if call.user is None or call.user.member == event.organizer:
+    if call.user is None or hosts(connection, call.user.member, event):
         return None
     query = store.INVITATIONS.where(
         invitations.c.event == event.number, invitations.c.member == call.user.member, store.NOT_ACROSS_A_BLOCK

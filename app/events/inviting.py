@@ -9,6 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import facts
+from app.communities import membership_rule
 from app.context import App
 from app.events import choosing, fit, invitation_stats, seats, store
 from app.events.member_cache import MemberCache
@@ -154,13 +155,15 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
 
 
 def _eligible(connection: sa.Connection, event: EventRow, candidates: Sequence[int]) -> list[int]:
-    """Those who still exist, have no invitation yet, and have no block with anyone who may come.
+    """Those who still exist, are in its community, have no invitation yet, and no block with anyone who may come.
 
     Of two candidates with a block between them, the earlier is taken.
     """
     earlier = _invitations(connection, event)
-    existing = set(connection.scalars(sa.select(users.c.member).where(among(connection, users.c.member, candidates))))
-    uninvited = existing - {event.organizer} - {row.member for row in earlier}
+    in_scope = sa.select(users.c.member).where(among(connection, users.c.member, candidates))
+    if event.community:
+        in_scope = in_scope.where(membership_rule.is_member(users.c.member, event.community))
+    uninvited = set(connection.scalars(in_scope)) - {event.organizer} - {row.member for row in earlier}
     may_come = {event.organizer} | {row.member for row in earlier if row.status in seats.LIVE}
     blocked_with = block_rule.blocks_by_member(connection, candidates)
     eligible = []

@@ -56,6 +56,11 @@ def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
         within_reach=new.within_reach,
         newcomer_share=new.newcomer_share,
         strategy=new.strategy,
+        community=new.community,
+        audience=new.audience or ("open" if new.community else "invited"),
+        within_km=new.within_km,
+        description=new.description,
+        details=new.details,
     )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 
 from app.context import App
-from app.events import access, inviting, lifecycle, store
+from app.events import access, idempotency, inviting, lifecycle, store
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
 from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
@@ -85,7 +85,7 @@ def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], ke
     organizer = call.acting_for(body.organizer_id, "organizer_id")
     event = lifecycle.draft(call.server, organizer.member, body)
     named = access.nameable(call, event.organizer, body.invite, "invite")
-    return _shown(call, lifecycle.create(call.server, event, named, key, body.model_dump_json()))
+    return _shown(call, lifecycle.create(call.server, event, named, key, idempotency.spelling(body)))
 
 
 @router.get("")
@@ -131,7 +131,7 @@ def copy_event(
 ) -> Event:
     """Hold it again at another time, with invitations of its own."""
     event = lifecycle.draft_copy(call.server, access.organized(call, event_id), body)
-    return _shown(call, lifecycle.create(call.server, event, [], key, event_id + body.model_dump_json()))
+    return _shown(call, lifecycle.create(call.server, event, [], key, event_id + idempotency.spelling(body)))
 
 
 @router.post("/{event_id}/waves", responses=problems(409), dependencies=[COSTLY])

@@ -1,14 +1,17 @@
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StrictBool
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints
 
+from hereabouts_core import areas
 from hereabouts_core.profiles import Name
-from hereabouts_core.social import Invitation, Shortfall
+from hereabouts_core.social import Audience, Invitation, Shortfall
 from hereabouts_core.wire import Answer, Body, Label, Latitude, Longitude, Time, UserId, refusal
 
 Strategy = Literal["waves", "greedy", "k-core"]
 Reason = Literal["named", "acquainted", "newcomer"]
+
+_NO_CONTROL_CHARACTERS_BUT_SPACING = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$"
 
 
 def _known_zone(name: str) -> str:
@@ -21,6 +24,8 @@ def _known_zone(name: str) -> str:
 Capacity = Annotated[int, Field(ge=1, le=1000, strict=True)]
 Zone = Annotated[Label, AfterValidator(_known_zone)]
 Requirements = Annotated[dict[Name, Label | Annotated[list[Label], Field(max_length=48)]], Field(max_length=16)]
+Paragraphs = Annotated[str, StringConstraints(max_length=4000, pattern=_NO_CONTROL_CHARACTERS_BUT_SPACING)]
+Kilometres = Annotated[float, Field(gt=0, le=areas.TRAVEL_KM[-1], strict=True)]
 Named = Annotated[list[UserId], Field(max_length=1000)]
 
 
@@ -46,12 +51,23 @@ class NewEvent(Body):
     """The venue's, if left out."""
     only_if_free: StrictBool = False
     """Require the `free_time` in which the event starts."""
-    within_reach: StrictBool = False
+    within_reach: StrictBool = True
     """Require that the venue is within a person's travel range."""
     newcomer_share: float = Field(default=0.1, ge=0, le=1, strict=True)
     """The share of seats for members with fewer than `min_friends` friends."""
     invite: Named = []
     """People to invite by name. With a user's token they must be the organizer's friends."""
+    community: Label | None = None
+    """Only its members are invited, or may join."""
+    audience: Audience | None = None
+    """`named`: only those in `invite`. `invited`: waves, the default without a community. `open`: waves and the board,
+    the default with one."""
+    within_km: Kilometres | None = None
+    """Show it only to those whose home area is this near the venue."""
+    description: Paragraphs | None = None
+    """For everyone who sees the event."""
+    details: Paragraphs | None = None
+    """For hosts and those with seats only, such as the exact meeting point."""
 
 
 class EventChange(Body):

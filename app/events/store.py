@@ -23,6 +23,8 @@ from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.pages import Listing, PageRequest
 
+NOBODY = 0  # member numbers start at 1
+
 INVITATIONS = (
     sa.select(invitations, users.c.id.label("user_id"))
     .join_from(invitations, users)
@@ -43,6 +45,7 @@ class EventRow:
 
     id: str
     organizer: int
+    """`NOBODY` once they have been erased."""
     title: str
     starts_at: int
     ends_at: int
@@ -57,6 +60,13 @@ class EventRow:
     within_reach: bool
     newcomer_share: float
     strategy: str
+    community: str | None
+    audience: str
+    within_km: float | None
+    description: str | None
+    details: str | None
+    series_id: str | None = None
+    opens_at: int = 0
     number: int = 0
     is_cancelled: bool = False
     version: int = 0
@@ -76,6 +86,8 @@ class EventRow:
     def status(self, now: int) -> str:
         if self.is_cancelled:
             return "cancelled"
+        if now < self.opens_at:
+            return "scheduled"
         return "open" if now < self.respond_by else "closed"
 
     def view(self, organizer_id: str, now: int, *, with_shortfall: bool = False) -> Event:
@@ -86,6 +98,7 @@ class EventRow:
             "respond_by": to_time(self.respond_by),
             "requirements": self.all_requirements,
             "status": self.status(now),
+            "details": None,
             "shortfall": self.shortfall_view() if with_shortfall else None,
         }
         return Event.model_validate(vars(self) | derived)
@@ -98,9 +111,16 @@ class EventRow:
         return Shortfall(seats=seats, reason=reason)
 
 
-EVENTS = sa.select(*(events.c[field.name] for field in fields(EventRow)))
+def _stored(name: str) -> sa.ColumnElement[Any]:
+    if name == "organizer":
+        return sa.func.coalesce(events.c.organizer, NOBODY).label(name)
+    return events.c[name]
+
+
+EVENTS = sa.select(*(_stored(field.name) for field in fields(EventRow)))
 """Its columns are made from the fields of `EventRow`, so a row is that class's arguments."""
-WITH_ORGANIZERS = EVENTS.add_columns(users.c.id).join_from(events, users)
+_ORGANIZER_ID = sa.func.coalesce(users.c.id, "").label("organizer_id")
+WITH_ORGANIZERS = EVENTS.add_columns(_ORGANIZER_ID).outerjoin_from(events, users)
 
 
 def get(connection: sa.Connection, event_id: str) -> EventRow:
@@ -166,8 +186,8 @@ def _shown_status(stored: str, event: Event) -> Any:
 
 
 _RECEIVED = Listing(
-    sa.select(*invitations.c["number", "id", "status"], users.c.id, *EVENTS.selected_columns)
-    .select_from(invitations.join(events).join(users, users.c.member == events.c.organizer))
+    sa.select(*invitations.c["number", "id", "status"], _ORGANIZER_ID, *EVENTS.selected_columns)
+    .select_from(invitations.join(events).outerjoin(users, users.c.member == events.c.organizer))
     .where(invitations.c.member == sa.bindparam("member"), NOT_ACROSS_A_BLOCK),
     1,
 )

@@ -9,7 +9,7 @@ events = sa.Table(
     metadata,
     sa.Column("number", Id, primary_key=True),
     sa.Column("id", sa.Text, nullable=False, unique=True),
-    member_column("organizer"),
+    sa.Column("organizer", sa.BigInteger, sa.ForeignKey("users.member", ondelete="SET NULL")),  # null once erased
     sa.Column("idempotency_key", sa.Text),
     sa.Column("request_hash", sa.Text),
     sa.Column("title", sa.Text, nullable=False),
@@ -33,7 +33,15 @@ events = sa.Table(
     sa.Column("waves", sa.Integer, nullable=False),
     sa.Column("due_at", sa.BigInteger, index=True),  # its next wave or, after the last, its closing; null once closed
     sa.Column("wave_failures", sa.Integer, nullable=False, server_default="0"),  # in a row, in the `waves` job
+    sa.Column("community", sa.Text),
+    sa.Column("audience", sa.Text, nullable=False, server_default="invited"),
+    sa.Column("within_km", sa.Double),
+    sa.Column("description", sa.Text),
+    sa.Column("details", sa.Text),  # for hosts and those with seats only
+    sa.Column("series_id", sa.Text, index=True),
+    sa.Column("opens_at", sa.BigInteger, nullable=False, server_default="0"),  # nobody is invited or joins before it
     sa.UniqueConstraint("organizer", "idempotency_key"),
+    sa.Index(None, "community", "respond_by"),
     sqlite_autoincrement=True,
 )
 
@@ -50,9 +58,18 @@ invitations = sa.Table(
     sa.Column("fit", sa.Double, nullable=False),  # the server's probability, at the time, that the invitee fits
     sa.Column("turn", sa.Integer),  # the order of accepting
     sa.Column("week", sa.Integer, nullable=False, server_default="0"),  # in which it was sent; 0 if that is not known
+    sa.Column("if_friends", sa.Boolean, nullable=False, server_default=sa.false()),  # the reply has that condition
     sa.UniqueConstraint("event", "member"),
     sa.Index(None, "member", "number"),
     sqlite_autoincrement=True,
+)
+
+cohosts = sa.Table(
+    "cohosts",
+    metadata,
+    sa.Column("event", sa.BigInteger, sa.ForeignKey("events.number", ondelete="CASCADE"), primary_key=True),
+    member_column(primary_key=True, index=True),
+    sqlite_with_rowid=False,
 )
 
 # What each member's past invitations have shown.

@@ -13,6 +13,7 @@ MEMBER_COLUMN_NAME = re.compile(r"(.+_)?(member|friend|other|organizer|person|us
 
 ERASED_WITHOUT_A_FOREIGN_KEY = {
     "users.member": "it is the account",
+    "events.organizer": "it is set to null, and the event stays as a stub",
     "friendships.friend": "by app.data_rights.erasure",
     "member_revisions.member": "by app.consequences",
 }
@@ -25,8 +26,10 @@ NOT_EXPORTED = {
 
 # Those that a backup leaves out are named, with the reason, in hereabouts_tools/deployment/backups.py.
 BACKED_UP = {
+    "attendance",
     "blocks_and_dismissals",
     "changes",
+    "cohosts",
     "counters",
     "deleted_ranges",
     "erased_pseudonyms",
@@ -41,6 +44,7 @@ BACKED_UP = {
     "keys",
     "maps",
     "member_revisions",
+    "memberships",
     "places",
     "profile_schemas",
     "reports",

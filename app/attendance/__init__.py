@@ -1,0 +1,1 @@
+"""Who came to which event, from our own events and from imports."""

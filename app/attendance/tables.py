@@ -1,0 +1,15 @@
+import sqlalchemy as sa
+
+from app.metadata import metadata
+from app.users.tables import member_column
+
+attendance = sa.Table(
+    "attendance",
+    metadata,
+    sa.Column("is_imported", sa.Boolean, primary_key=True),
+    sa.Column("event_id", sa.Text, primary_key=True),  # ours, or the backend's own if it is imported
+    member_column(primary_key=True, index=True),
+    sa.Column("at", sa.BigInteger, nullable=False),  # the event's start
+    sa.Column("came", sa.Boolean, nullable=False),  # false for someone who had a seat and was marked as absent
+    sqlite_with_rowid=False,
+)
