@@ -111,7 +111,8 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
         case facts.PlacesReplaced():
             plan.have_places_changed = True
         case facts.EventChanged():
-            plan.feed.append(NewChange(fact.kind, fact.organizer, fact.event_id))
+            for host in (fact.organizer, *fact.cohosts):
+                plan.feed.append(NewChange(fact.kind, host, fact.event_id))
             for guest in fact.guests:
                 plan.feed.append(NewChange(fact.kind, guest.member, fact.event_id, guest.invitation_id))
         case facts.InvitationChanged():

@@ -158,6 +158,8 @@ class EventChanged:
     organizer: int
     guests: Sequence[Guest] = ()
     """Those whom it concerns, besides the organizer."""
+    cohosts: Sequence[int] = ()
+    """Those who are not among the guests."""
 
 
 @dataclass(frozen=True)

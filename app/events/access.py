@@ -70,7 +70,7 @@ def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str
     query = store.INVITATIONS.where(
         invitations.c.event == event.number, invitations.c.member == call.user.member, store.NOT_ACROSS_A_BLOCK
     )
-    invitation = connection.execute(query).first()
+    invitation = connection.execute(query.where(store.WAS_SENT)).first()
     if invitation is None:
         raise NotFound("event_id: no such event")
     return str(invitation.status)

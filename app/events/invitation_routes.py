@@ -56,8 +56,10 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
     """Once it has started, attendees can see one another here, and ask to be friends."""
     with call.server.database.read() as connection:
         event = access.attended(call, connection, event_id)
-        has_started = not event.is_cancelled and call.server.clock() >= event.starts_at
-        if not has_started and not call.may_act_for(event.organizer):
+        if event.is_cancelled:
+            return Page(items=[], next=None)
+        is_for_a_guest = call.user is not None and not access.hosts(connection, call.user.member, event)
+        if is_for_a_guest and call.server.clock() < event.starts_at:
             raise Forbidden("event_id: attendees see one another once the event has started")
         query = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.status == "accepted")
         if call.user:

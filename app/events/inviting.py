@@ -132,12 +132,16 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     """
     by_member = {invitee.member: invitee for invitee in invitees}
     # In the order of their numbers, so that the order tells nothing of how promising each was.
-    eligible = sorted(_eligible(connection, event, list(by_member)))
+    cancelled_ids = _cancelled_ids(connection, event, [each.member for each in invitees if each.reason == "named"])
+    eligible = sorted(_eligible(connection, event, list(by_member), invited_again=set(cancelled_ids)))
     cap = server.settings.weekly_invitations
     now = server.clock()
     members = invitation_stats.count_if_under_cap(connection, event.organizer, eligible, now, cap)
     quotas.spend(connection, event.organizer, invitation_quota(server), now, count=len(members))
-    ids = [uuid.uuid4().hex for _ in members]
+    ids = [cancelled_ids.get(member) or uuid.uuid4().hex for member in members]
+    if cancelled_ids:
+        # A cancelled invitation lives again under its old id, as the newest in its guest's list.
+        connection.execute(invitations.delete().where(among(connection, invitations.c.id, ids)))
     columns = {
         "id": ids,
         "member": members,
@@ -154,12 +158,20 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     return len(members)
 
 
-def _eligible(connection: sa.Connection, event: EventRow, candidates: Sequence[int]) -> list[int]:
+def _cancelled_ids(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, str]:
+    """The ids of these members' cancelled invitations, such as a block leaves behind."""
+    query = sa.select(invitations.c.member, invitations.c.id).filter_by(event=event.number, status="cancelled")
+    return dict(connection.execute(query.where(among(connection, invitations.c.member, members))).all())
+
+
+def _eligible(
+    connection: sa.Connection, event: EventRow, candidates: Sequence[int], invited_again: set[int]
+) -> list[int]:
     """Those who still exist, are in its community, have no invitation yet, and no block with anyone who may come.
 
     Of two candidates with a block between them, the earlier is taken.
     """
-    earlier = _invitations(connection, event)
+    earlier = [row for row in _invitations(connection, event) if row.member not in invited_again]
     in_scope = sa.select(users.c.member).where(among(connection, users.c.member, candidates))
     if event.community:
         in_scope = in_scope.where(membership_rule.is_member(users.c.member, event.community))

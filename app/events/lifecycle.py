@@ -12,7 +12,7 @@ from app.context import App
 from app.events import invitation_stats, inviting, seats, store
 from app.events.schemas import EventChange, EventCopy, NewEvent
 from app.events.store import EventRow
-from app.events.tables import events, invitations
+from app.events.tables import cohosts, events, invitations
 from app.friends import block_rule
 from app.profiles.store import Schemas
 from app.users import quotas
@@ -29,6 +29,9 @@ from hereabouts_infra.runtime.tokens import digest
 _TIMES = ("starts_at", "ends_at", "respond_by")
 _USUAL_LENGTH = 2 * HOUR
 """Of an event that is given no end."""
+_CLEARED_BY_NULL = {"description", "details"}
+_LEAST_TIME_TO_RESPOND = HOUR
+"""A deadline that moves with the start is not brought nearer than this."""
 
 
 def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
@@ -68,7 +71,14 @@ def draft_copy(server: App, original: EventRow, copy: EventCopy) -> EventRow:
     """The row of a new event like this one. Whatever the server has set in the original is back at its default."""
     written = original.requirements if copy.requirements is None else copy.requirements
     defaults: dict[str, Any] = {field.name: field.default for field in fields(EventRow) if field.default is not MISSING}
-    return replace(_changed(original, copy), id=uuid.uuid4().hex, requirements=_in_bands(server, written), **defaults)
+    event = _changed(original, copy)
+    if copy.respond_by is None and _leaves_no_time(event, server.clock()):
+        event = replace(event, respond_by=event.starts_at)
+    return replace(event, id=uuid.uuid4().hex, requirements=_in_bands(server, written), **defaults)
+
+
+def _leaves_no_time(event: EventRow, now: int) -> bool:
+    return event.respond_by < now + _LEAST_TIME_TO_RESPOND
 
 
 def _in_bands(server: App, written: Mapping[str, str | Sequence[str]]) -> dict[str, list[str]]:
@@ -87,25 +97,26 @@ def _zone_at(lat: float, lon: float) -> str:
 
 
 def _changed(event: EventRow, change: EventChange) -> EventRow:
-    """The other times move with the start, and the time zone with the venue, unless they are given too."""
+    """The other times move with the start, and the venue's own time zone with the venue, unless they are given too."""
     values: dict[str, Any] = change.model_dump(include=set(EventChange.model_fields), exclude_none=True)
+    values |= change.model_dump(include=_CLEARED_BY_NULL, exclude_unset=True)
     moved_by = to_seconds(change.starts_at) - event.starts_at if change.starts_at else 0
     for name in _TIMES:
         values[name] = to_seconds(values[name]) if name in values else getattr(event, name) + moved_by
-    event = replace(event, **values)
+    changed = replace(event, **values)
     has_new_venue = change.lat is not None or change.lon is not None
-    if has_new_venue and not change.timezone:
-        return replace(event, timezone=_zone_at(event.lat, event.lon))
-    return event
+    if has_new_venue and not change.timezone and event.timezone == _zone_at(event.lat, event.lon):
+        return replace(changed, timezone=_zone_at(changed.lat, changed.lon))
+    return changed
 
 
-def check(event: EventRow, now: int, *, is_new: bool = True) -> None:
-    """Refuse times that are out of order. An event that exists may be past its time to respond."""
+def check(event: EventRow, now: int, *, has_closed: bool = False) -> None:
+    """Refuse times that are out of order. Only an event that has closed already may be past its time to respond."""
     if event.starts_at <= now:
         raise Invalid(("starts_at", "should be in the future"))
     if event.ends_at <= event.starts_at:
         raise Invalid(("ends_at", "should be after starts_at"))
-    earliest = now if is_new else 0
+    earliest = 0 if has_closed else now
     if not earliest < event.respond_by <= event.starts_at:
         raise Invalid(("respond_by", "should be from now until starts_at"))
 
@@ -160,16 +171,20 @@ def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: 
     if before.is_cancelled or before.starts_at <= now:
         raise Conflict("event_id: it has been cancelled or has started")
     event = _changed(before, change)
-    check(event, now, is_new=False)
+    was_open = before.respond_by > now
+    if was_open and change.respond_by is None and event.respond_by < before.respond_by and _leaves_no_time(event, now):
+        event = replace(event, respond_by=min(before.respond_by, event.starts_at))
+    check(event, now, has_closed=not was_open)
     if event.capacity < before.seats_taken:
         raise Conflict(f"capacity: {before.seats_taken} seats are taken")
     if event == before:
         return
     quotas.spend(connection, event.organizer, quotas.EDITS_OF_AN_EVENT, now, subject=event.id)
+    has_only_new_details = replace(event, details=before.details) == before
     if event.respond_by > now or before.due_at is not None:
         event = replace(event, due_at=_due_after_an_edit(before, event, now))
     store.update(connection, event, **asdict(replace(event, version=event.version + 1)))
-    _tell_everyone(connection, event, "event.changed")
+    tell(connection, event, "event.changed", ["accepted"] if has_only_new_details else seats.LIVE)
     seats.settle(connection, event, now)
 
 
@@ -188,9 +203,11 @@ def _due_after_an_edit(before: EventRow, after: EventRow, now: int) -> int:
 def cancel(connection: sa.Connection, event: EventRow, now: int) -> None:
     if event.is_cancelled:
         return
+    if event.ends_at <= now:
+        raise Conflict("event_id: it has ended")
     invitation_stats.give_back(connection, event, now)
     store.update(connection, event, is_cancelled=True, version=event.version + 1, due_at=None)
-    _tell_everyone(connection, event, "event.cancelled")
+    tell(connection, event, "event.cancelled", seats.LIVE)
 
 
 def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
@@ -201,9 +218,12 @@ def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
         cancel(connection, store.lock(connection, number), now)
 
 
-def _tell_everyone(connection: sa.Connection, event: EventRow, kind: facts.EventChange) -> None:
+def tell(connection: sa.Connection, event: EventRow, kind: facts.EventChange, statuses: Sequence[str]) -> None:
+    """Tell the organizer, the co-hosts, and the guests whose invitations have one of these statuses."""
     concerned = store.INVITATIONS.where(
-        invitations.c.event == event.number, invitations.c.status.in_(seats.LIVE), store.NOT_ACROSS_A_BLOCK
+        invitations.c.event == event.number, invitations.c.status.in_(statuses), store.NOT_ACROSS_A_BLOCK
     )
     guests = [facts.Guest(row.member, row.id) for row in connection.execute(concerned)]
-    facts.declare(connection, facts.EventChanged(kind, event.id, event.organizer, guests))
+    helping = set(connection.scalars(sa.select(cohosts.c.member).filter_by(event=event.number)))
+    not_guests = sorted(helping - {guest.member for guest in guests})
+    facts.declare(connection, facts.EventChanged(kind, event.id, event.organizer, guests, cohosts=not_guests))

@@ -1,7 +1,9 @@
+import unicodedata
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, StrictBool, StringConstraints
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
 
 from hereabouts_core import areas
 from hereabouts_core.profiles import Name
@@ -9,9 +11,11 @@ from hereabouts_core.social import Audience, Invitation, Shortfall
 from hereabouts_core.wire import Answer, Body, Label, Latitude, Longitude, Time, UserId, refusal
 
 Strategy = Literal["waves", "greedy", "k-core"]
-Reason = Literal["named", "acquainted", "newcomer"]
+Reason = Literal["named", "acquainted", "newcomer", "removed"]
 
 _NO_CONTROL_CHARACTERS_BUT_SPACING = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$"
+_INVISIBLE = "Cf"
+"""The Unicode category of format characters, such as the zero-width space."""
 
 
 def _known_zone(name: str) -> str:
@@ -21,6 +25,13 @@ def _known_zone(name: str) -> str:
         raise refusal("Input should be a time zone such as Europe/Berlin") from None
 
 
+def _not_blank(text: str) -> str:
+    if all(character.isspace() or unicodedata.category(character) == _INVISIBLE for character in text):
+        raise refusal("Input should not be blank")
+    return text
+
+
+Title = Annotated[Label, AfterValidator(_not_blank)]
 Capacity = Annotated[int, Field(ge=1, le=1000, strict=True)]
 Zone = Annotated[Label, AfterValidator(_known_zone)]
 Requirements = Annotated[dict[Name, Label | Annotated[list[Label], Field(max_length=48)]], Field(max_length=16)]
@@ -31,7 +42,7 @@ Named = Annotated[list[UserId], Field(max_length=1000)]
 
 class NewEvent(Body):
     organizer_id: UserId
-    title: Label
+    title: Title
     starts_at: Time
     lat: Latitude
     lon: Longitude
@@ -73,7 +84,7 @@ class NewEvent(Body):
 class EventChange(Body):
     """Only the fields that are sent change. Seats are kept. For other requirements, make a copy."""
 
-    title: Label | None = None
+    title: Title | None = None
     starts_at: Time | None = None
     """Moves `ends_at` and `respond_by` with it, unless they are sent too."""
     ends_at: Time | None = None
@@ -82,6 +93,23 @@ class EventChange(Body):
     lat: Latitude | None = None
     lon: Longitude | None = None
     capacity: Capacity | None = None
+    description: Paragraphs | None = None
+    """Null clears it."""
+    details: Paragraphs | None = None
+    """Null clears it. If nothing else changes, only hosts and those with seats are told."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_fixed_terms(cls, sent: object) -> object:
+        """They would be refused anyway, but as unknown fields."""
+        if not isinstance(sent, dict):
+            return sent
+        fixed = [name for name in sent if name in NewEvent.model_fields and name not in cls.model_fields]
+        if fixed:
+            reason = refusal("cannot be changed once an event exists; create another event")
+            faults = [InitErrorDetails(type=reason, loc=(name,), input=None) for name in fixed]
+            raise ValidationError.from_exception_data(cls.__name__, faults)
+        return sent
 
 
 class EventCopy(EventChange):

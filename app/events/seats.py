@@ -23,7 +23,7 @@ LIVE = ("pending", *COMING)
 def answer(connection: sa.Connection, event: EventRow, number: int, reply: Answer, now: int) -> None:
     """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist."""
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
-    if event.is_cancelled or invitation.status == "cancelled":
+    if event.is_cancelled or invitation.status in ("cancelled", store.REMOVED):
         raise Conflict("invitation_id: it has been cancelled")
     if reply == "accept":
         _accept(connection, event, invitation, now)

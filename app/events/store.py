@@ -25,6 +25,14 @@ from hereabouts_infra.http.pages import Listing, PageRequest
 
 NOBODY = 0  # member numbers start at 1
 
+REMOVED = "removed"
+"""The stored status of a guest whom a host has removed for good. It is shown as `cancelled`.
+
+Someone who had no invitation gets a row with this as its reason too.
+"""
+WAS_SENT = invitations.c.reason != REMOVED
+"""A condition for every read on behalf of a guest. A row that only keeps someone out shows them no event."""
+
 INVITATIONS = (
     sa.select(invitations, users.c.id.label("user_id"))
     .join_from(invitations, users)
@@ -98,6 +106,7 @@ class EventRow:
             "respond_by": to_time(self.respond_by),
             "requirements": self.all_requirements,
             "status": self.status(now),
+            "seats_taken": 0 if self.is_cancelled else self.seats_taken,
             "details": None,
             "shortfall": self.shortfall_view() if with_shortfall else None,
         }
@@ -105,10 +114,12 @@ class EventRow:
 
     def shortfall_view(self) -> Shortfall | None:
         seats = min(self.shortfall, self.capacity - self.seats_taken)
-        if not seats:
+        if not seats or self.is_cancelled:
             return None
-        reason = f"too few members who are likely to fit would have {self.min_friends} friends there"
-        return Shortfall(seats=seats, reason=reason)
+        if self.min_friends == 0:
+            return Shortfall(seats=seats, reason="too few members are likely to fit and accept")
+        company = "a friend" if self.min_friends == 1 else f"{self.min_friends} friends"
+        return Shortfall(seats=seats, reason=f"too few members who are likely to fit would have {company} there")
 
 
 def _stored(name: str) -> sa.ColumnElement[Any]:
@@ -180,7 +191,7 @@ def invitation_views(connection: sa.Connection, rows: Sequence[Row], now: int) -
 
 def _shown_status(stored: str, event: Event) -> Any:
     """Cancelling or closing an event rewrites none of its invitations, so that is applied here."""
-    if event.status == "cancelled":
+    if event.status == "cancelled" or stored == REMOVED:
         return "cancelled"
     return "expired" if stored == "pending" and event.status == "closed" else stored
 
@@ -188,7 +199,7 @@ def _shown_status(stored: str, event: Event) -> Any:
 _RECEIVED = Listing(
     sa.select(*invitations.c["number", "id", "status"], _ORGANIZER_ID, *EVENTS.selected_columns)
     .select_from(invitations.join(events).outerjoin(users, users.c.member == events.c.organizer))
-    .where(invitations.c.member == sa.bindparam("member"), NOT_ACROSS_A_BLOCK),
+    .where(invitations.c.member == sa.bindparam("member"), NOT_ACROSS_A_BLOCK, WAS_SENT),
     1,
 )
 
