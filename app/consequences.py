@@ -4,7 +4,8 @@
 in this order, so that no two can wait for each other on PostgreSQL:
 
 1. `blocks` (see `app.friends.block_rule`), before the first write;
-2. `event` by rising number, `account`, `friendship`, `links`, `places`, `maps` or `tie_runs`; then `invitation_stats`;
+2. `event` by rising number, `account`, `friendship`, `memberships`, `links`, `places`, `maps` or `tie_runs`;
+   then `invitation_stats`;
 3. the rows that the writer itself changes, its quotas' among them;
 4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
@@ -122,6 +123,9 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
         case (
             facts.Blocked()
             | facts.Dismissed()
+            | facts.LeftCommunity()
+            | facts.RemovedFromCommunity()
+            | facts.HostRoleEnded()
             | facts.TokenRevoked()
             | facts.PseudonymRetired()
             | facts.PseudonymsErased()
@@ -194,6 +198,12 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 entries.append(("blocked", {"user": name(fact.member), "other": name(fact.other)}))
             case facts.Dismissed():
                 entries.append(("dismissed", {"user": name(fact.member), "other": name(fact.other)}))
+            case facts.LeftCommunity():
+                entries.append(("left_community", {"user": name(fact.member), "community": fact.community}))
+            case facts.RemovedFromCommunity():
+                entries.append(("removed_from_community", {"user": name(fact.member), "community": fact.community}))
+            case facts.HostRoleEnded():
+                entries.append(("host_role_ended", {"user": name(fact.member), "community": fact.community}))
             case facts.VisitsDeleted():
                 entries.append(
                     ("visits_deleted", {"user": name(fact.member), "since": fact.since, "until": fact.until})

@@ -82,6 +82,26 @@ class Dismissed:
 
 
 @dataclass(frozen=True)
+class LeftCommunity:
+    member: int
+    community: str
+
+
+@dataclass(frozen=True)
+class RemovedFromCommunity:
+    """Only the backend can put them back."""
+
+    member: int
+    community: str
+
+
+@dataclass(frozen=True)
+class HostRoleEnded:
+    member: int
+    community: str
+
+
+@dataclass(frozen=True)
 class DeliveryReceived:
     crowd_count: int
 
@@ -186,6 +206,9 @@ Fact = (
     | FriendshipEnded
     | Blocked
     | Dismissed
+    | LeftCommunity
+    | RemovedFromCommunity
+    | HostRoleEnded
     | DeliveryReceived
     | VisitsAdded
     | VisitsDeleted

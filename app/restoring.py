@@ -6,8 +6,10 @@ import sqlalchemy as sa
 
 from app import consequences
 from app.blocks import blocking
+from app.communities import store as communities
 from app.data_rights import erasure
 from app.friends import store as friends
+from app.memberships import leaving
 from app.profiles import store as profiles
 from app.stats import activity_map
 from app.stats.schemas import ActivityMap
@@ -55,6 +57,12 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
             friends.add_dismissal(connection, member, other)
         case "blocked":
             blocking.block(connection, member, other, entry.at)
+        case "left_community":
+            leaving.leave(connection, member, details["community"], entry.at)
+        case "removed_from_community":
+            leaving.remove(connection, member, details["community"], entry.at)
+        case "host_role_ended":
+            communities.end_host_role(connection, member, details["community"])
         case "map_drawn":
             activity_map.save(connection, ActivityMap.model_validate(details["map"]))
         case _:

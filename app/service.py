@@ -18,6 +18,8 @@ from app.events import routes as events
 from app.events.tables import events as events_table
 from app.friends import routes as friends
 from app.imports import routes as imports
+from app.memberships import routes as memberships
+from app.memberships import user_routes
 from app.places import routes as places
 from app.profiles import routes as profiles
 from app.profiles.store import Schemas
@@ -98,7 +100,9 @@ def build_api(server: App) -> FastAPI:
     routers = [
         feature.router
         for feature in (
+            user_routes,
             users,
+            memberships,
             data_rights,
             friends,
             blocks,

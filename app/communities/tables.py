@@ -14,3 +14,12 @@ memberships = sa.Table(
     sa.Column("is_listed", sa.Boolean, nullable=False),
     sqlite_with_rowid=False,
 )
+
+# Whom the backend has removed from a community and not put back. Their own token cannot put them back.
+community_removals = sa.Table(
+    "community_removals",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("community", sa.Text, primary_key=True),
+    sqlite_with_rowid=False,
+)

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from app.changes.tables import changes
+from app.communities import store as communities
+from app.communities.schemas import MembershipView
 from app.context import App
 from app.events import store as events
 from app.events.tables import events as events_table
@@ -59,6 +61,8 @@ class Export(Answer):
     friend_requests_received: list[str] = Field(examples=[[]])
     blocks: list[str] = Field(examples=[[]])
     dismissals: list[str] = Field(examples=[[]])
+    communities: list[MembershipView]
+    removed_from_communities: list[str] = Field(examples=[[]])
     events_organized: list[Event]
     invitations: list[Invitation]
     invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
@@ -83,6 +87,8 @@ def export(server: App, member: int) -> Export:
             visits=visits.page(server, member, _EVERYTHING)["items"],
             deleted_ranges=[DeletedRange(since=to_time(row.since), until=to_time(row.until)) for row in ranges],
             ties=[Tie(**tie) for tie in suggestions.for_the_user(suggested) if user.discoverable],
+            communities=communities.memberships_of(connection, member),
+            removed_from_communities=communities.removed_from(connection, member),
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(received.items),
             invitation_record=_invitation_stats(connection, member),

@@ -162,9 +162,9 @@ def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool]
         settle(connection, store.by_number(connection, number), now)
 
 
-def give_up_all(connection: sa.Connection, member: int, now: int) -> None:
-    """Cancel a member's invitations to all coming events, and give their seats to others."""
-    query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now))
+def give_up_all(connection: sa.Connection, member: int, now: int, *which: sa.ColumnElement[bool]) -> None:
+    """Cancel a member's invitations to all coming events that meet the conditions, and give their seats to others."""
+    query = store.INVITATIONS.where(invitations.c.member == member, _is_live(now), *which)
     for row in connection.execute(query.order_by(invitations.c.event)).all():
         event = store.lock(connection, row.event)
         _update(connection, [row], status="cancelled")

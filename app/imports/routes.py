@@ -7,10 +7,13 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import APIRouter
 
+from app.communities import store as communities
 from app.friends import block_rule
 from app.friends import store as friends
 from app.imports.schemas import (
     Friendships,
+    Membership,
+    Memberships,
     Pair,
     ReportCheck,
     ReportCheckResult,
@@ -35,6 +38,7 @@ router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(40
 
 _UNKNOWN = 0  # member numbers start at 1
 _A_VISIT = {"user_id": "ada", **visits.EXAMPLE_CLOAK}
+_A_MEMBERSHIP = {"community": "austin", "user_id": "ada", "host": True}
 _A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
 _HAS_ANOTHER_REPORT = "report: this user already has a different one, which an import never replaces"
 
@@ -46,7 +50,8 @@ def import_users(
     """A user who exists is left as they are. New ones get a token from `POST /v1/users/{id}/tokens`."""
     batch = validate_items_or_refuse(NewUser, body.users, "users")
     with server.database.write() as connection:
-        users.create_missing(connection, batch.items, server.clock())
+        created = users.create_missing(connection, batch.items, server.clock())
+        communities.add_unlisted(connection, created)
     return batch.receipt()
 
 
@@ -67,6 +72,26 @@ def import_friendships(
         is_accepted = np.ones(len(batch.items), dtype=bool)
         is_accepted[list(refused)] = False
         friends.import_friendships(connection, firsts[is_accepted], seconds[is_accepted])
+    return batch.receipt(refused.items())
+
+
+@router.post("/memberships")
+def import_memberships(
+    server: Backend, body: Annotated[Memberships, example({"memberships": [_A_MEMBERSHIP]})]
+) -> Receipt:
+    """Each item is a `PUT /v1/communities/{community}/members/{user_id}`. Nobody is removed."""
+    batch = validate_items_or_refuse(Membership, body.memberships, "memberships")
+    with server.database.write() as connection:
+        block_rule.lock_to_rely_on_blocks(connection)
+        members = _members(connection, [item.user_id for item in batch.items])
+        refused = _unknown_users(members, "user_id")
+        positions = np.flatnonzero(members != _UNKNOWN).tolist()
+        wanted = []
+        for position in positions:
+            item = batch.items[position]
+            wanted.append(communities.NewMembership(item.community, int(members[position]), item.host))
+        for index in communities.add_listed(connection, wanted):
+            refused[positions[index]] = f"user_id: {communities.IN_TOO_MANY}"
     return batch.receipt(refused.items())
 
 

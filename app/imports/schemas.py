@@ -2,10 +2,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from app.communities.schemas import Role
 from app.users.schemas import NewUser
 from hereabouts_core.deliveries import Cloak
 from hereabouts_core.profiles import Report
-from hereabouts_core.wire import Answer, Body, UserId, refusal
+from hereabouts_core.wire import Answer, Body, Label, UserId, refusal
 from hereabouts_infra.http.batches import Unchecked
 
 
@@ -29,12 +30,21 @@ class UserReport(Body):
     report: Report
 
 
+class Membership(Role):
+    community: Label
+    user_id: UserId
+
+
 class Users(Body):
     users: Unchecked[NewUser]
 
 
 class Friendships(Body):
     friendships: Unchecked[Pair]
+
+
+class Memberships(Body):
+    memberships: Unchecked[Membership]
 
 
 class Visits(Body):

@@ -6,6 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import counters
+from app.communities.tables import memberships
 from app.context import App
 from app.profiles import store
 from app.profiles.reports import Reports
@@ -17,13 +18,12 @@ from app.stats.groups import EVERYONE, Scope
 from app.stats.publishing import Publication, publish
 from app.stats.schemas import Count
 from app.stats.tables import snapshot_states, snapshots
-from app.users.tables import users
 from hereabouts_core.limits import HOUR
 from hereabouts_core.profiles import ProfileSchema
 from hereabouts_infra.db.locks import lock
 
 _LATEST = sa.select(snapshots.c.id, snapshots.c.taken_at).order_by(snapshots.c.id.desc()).limit(1)
-_COMMUNITIES = sa.select(users.c.member, users.c.community).where(users.c.community.is_not(None))
+_COMMUNITIES = sa.select(memberships.c.member, memberships.c.community)
 
 REPORTS_SET_ASIDE = "reports_set_aside"
 """A counter: how many stored reports the last snapshot could not read."""

@@ -3,42 +3,19 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from app.users import quotas, store
-from app.users.auth import Backend, Caller, UserInPath
-from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
+from app.users.auth import Caller, UserInPath
+from app.users.schemas import TokenView, UserToken, UserView
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import Conflict
-from hereabouts_infra.http.openapi import example, examples, problems
+from hereabouts_infra.http.openapi import problems
 
 router = APIRouter(prefix="/v1/users", tags=["users"], responses=problems(401, 403, 404))
-
-_NEW_USERS = examples({name: {"id": name, "discoverable": True, "community": "austin"} for name in ("ada", "ben")})
-
-
-@router.post("", status_code=201, responses=problems(409))
-def create_user(server: Backend, body: Annotated[NewUser, _NEW_USERS]) -> UserToken:
-    with server.database.write() as connection:
-        member = store.create(connection, body, server.clock())
-        return store.issue_token(connection, member, body.id, server.clock())
 
 
 @router.get("/{user_id}")
 def get_user(call: Caller, user_id: UserInPath) -> UserView:
     return call.acting_for(user_id).view()
-
-
-@router.patch("/{user_id}")
-def change_user(
-    call: Caller, user_id: UserInPath, body: Annotated[UserChange, example({"discoverable": True})]
-) -> UserView:
-    """Only the fields that are sent change."""
-    user = call.acting_for(user_id)
-    with call.server.database.write() as connection:
-        lock(connection, "account", user.member)
-        if body.discoverable and not store.get(connection, user.member).discoverable:
-            quotas.spend(connection, user.member, quotas.OPT_INS, call.server.clock())
-        changed = store.change(connection, user.member, body)
-    return changed.view()
 
 
 @router.post("/{user_id}/tokens", status_code=201, responses=problems(409))

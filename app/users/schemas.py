@@ -11,7 +11,7 @@ class NewUser(Body):
     discoverable: StrictBool = False
     """Whether the user is suggested to others, and gets suggestions."""
     community: Label | None = None
-    """A city or club, by which statistics can be limited."""
+    """A city or club, of which this makes them a member."""
 
 
 class UserChange(Body):

@@ -87,15 +87,16 @@ def create(connection: sa.Connection, new: NewUser, now: int) -> int:
     return int(member)
 
 
-def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> None:
-    """Create those of the users who do not exist, with no token."""
+def create_missing(connection: sa.Connection, new: Sequence[NewUser], now: int) -> list[int]:
+    """Create those of the users who do not exist, with no token. Return their member numbers."""
     existing = members_by_id(connection, (user.id for user in new))
     # In the order of the ids, so that two imports cannot deadlock.
     missing = sorted((user for user in new if user.id not in existing), key=lambda user: user.id)
     columns = {name: [getattr(user, name) for user in missing] for name in NewUser.model_fields}
     insert_columns(connection, users, columns | {"created_at": now}, keep_existing)
-    created = members_by_id(connection, columns["id"])
-    facts.declare(connection, facts.UsersCreated(list(created.values())))
+    created = list(members_by_id(connection, columns["id"]).values())
+    facts.declare(connection, facts.UsersCreated(created))
+    return created
 
 
 def highest_member(connection: sa.Connection) -> int:

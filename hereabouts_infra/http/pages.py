@@ -19,6 +19,8 @@ MOST_ITEMS = 1000
 _ABOVE_EVERY_KEY = 2**62
 _CURSOR = r"^[0-9]{1,18}(\.[0-9]{1,18}){0,3}$"
 """One to four integers, with dots between them."""
+_NAME_CURSOR = r"^(0[1-9a-f]|[1-9a-f][0-9a-f]){1,800}$"
+"""A name's UTF-8 in hexadecimal, so that it needs no escaping. No byte is zero, which PostgreSQL would refuse."""
 
 
 class Listing:
@@ -80,8 +82,11 @@ class PageRequest:
         return rows[: self.limit], ".".join(map(str, key(rows[self.limit - 1])))
 
 
+_Limit = Annotated[int, Query(ge=1, le=MOST_ITEMS, description="Items in a page.")]
+
+
 async def _page_request(
-    limit: Annotated[int, Query(ge=1, le=MOST_ITEMS, description="Items in a page.")] = DEFAULT_LIMIT,
+    limit: _Limit = DEFAULT_LIMIT,
     after: Annotated[str | None, Query(pattern=_CURSOR, description="The `next` of the page before.")] = None,
     cursor: Annotated[str | None, Query(pattern=_CURSOR, include_in_schema=False)] = None,
 ) -> PageRequest:
@@ -90,3 +95,29 @@ async def _page_request(
 
 
 Paging = Annotated[PageRequest, Depends(_page_request)]
+
+
+@dataclass(frozen=True)
+class NamePageRequest:
+    """For a list whose items have a name and no number."""
+
+    limit: int
+    after: str
+
+    def fetch(
+        self, connection: sa.Connection, query: SqlQuery, name: sa.ColumnElement[str]
+    ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
+        rows = connection.execute(query.where(name > self.after).order_by(name).limit(self.limit + 1)).all()
+        if len(rows) <= self.limit:
+            return rows, None
+        return rows[: self.limit], rows[self.limit - 1]._mapping[name].encode().hex()
+
+
+async def _name_page_request(
+    limit: _Limit = DEFAULT_LIMIT,
+    after: Annotated[str | None, Query(pattern=_NAME_CURSOR, description="The `next` of the page before.")] = None,
+) -> NamePageRequest:
+    return NamePageRequest(limit, bytes.fromhex(after or "").decode(errors="replace"))
+
+
+PagingByName = Annotated[NamePageRequest, Depends(_name_page_request)]

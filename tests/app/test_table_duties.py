@@ -30,6 +30,7 @@ BACKED_UP = {
     "blocks_and_dismissals",
     "changes",
     "cohosts",
+    "community_removals",
     "counters",
     "deleted_ranges",
     "erased_pseudonyms",

@@ -22,6 +22,7 @@ NAME = "leaver-4f9c"
 def a_full_life(world):
     """Someone with a row in every table that can have one."""
     person, others = world.person(NAME, community="tiny-club"), world.people(4)
+    world.backend("DELETE", f"communities/former-club/members/{NAME}")
     world.meet_twice([person, *others])
     world.release()
     world.befriend([(NAME, "p0"), ("p0", "p1")])
