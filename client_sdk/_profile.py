@@ -22,9 +22,9 @@ class BandedProfile:
 
     def fits(self, event: Event) -> bool:
         """Someone whose home is unknown is not kept from any venue."""
-        if event.within_reach and self.region:
+        if event.reach.is_limited and self.region:
             home_cell = self.values[AREA][0]
-            if not areas.within_reach(self.region, home_cell, self.travel_km, (event.lat, event.lon)):
+            if not areas.is_near_enough(self.region, home_cell, self.travel_km, event.reach):
                 return False
         return matching.fits(event.requirements, self.values, self.levels)
 

@@ -15,7 +15,8 @@ from hereabouts_core.profiles import ProfileSchema
 from hereabouts_core.social import Event, Invitation
 
 EventTerms = Mapping[str, Any]
-"""What someone must meet to be shown an event: `requirements`, and the `venue` if it must be within reach."""
+"""What someone must meet to be shown an event: `requirements`, the `venue` if it must be within reach and, only if
+the event has `within_km`, a `circle` of latitude, longitude and kilometres."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,10 @@ def disclosed_so_far(state: State, schema: ProfileSchema) -> list[str]:
 
 def _terms_of(event: Event) -> EventTerms:
     venue = [event.lat, event.lon] if event.within_reach else None
-    return {"requirements": event.requirements, "venue": venue}
+    terms: dict[str, Any] = {"requirements": event.requirements, "venue": venue}
+    if event.within_km is not None:
+        terms["circle"] = [event.lat, event.lon, event.within_km]
+    return terms
 
 
 def _answered_terms(state: State) -> list[EventTerms]:
@@ -74,7 +78,7 @@ def _answered_terms(state: State) -> list[EventTerms]:
 
 def _clauses(schema: ProfileSchema, answered: Sequence[EventTerms]) -> list[str]:
     """What meeting all these terms shows, in clauses such as `your age is 25-29`."""
-    return _requirement_clauses(schema, answered) + _venue_clauses(answered)
+    return _requirement_clauses(schema, answered) + _venue_clauses(answered) + _circle_clauses(answered)
 
 
 def _requirement_clauses(schema: ProfileSchema, answered: Sequence[EventTerms]) -> list[str]:
@@ -104,3 +108,16 @@ def _venue_clauses(answered: Sequence[EventTerms]) -> list[str]:
         return []
     which = "this venue" if len(venues) == 1 else f"{len(venues)} venues"
     return [f"your home area is within your travel range of {which}"]
+
+
+def _circle_clauses(answered: Sequence[EventTerms]) -> list[str]:
+    """Of several circles around one venue, the smallest says it all."""
+    least_km: dict[tuple[float, float], float] = {}
+    for terms in answered:
+        if "circle" in terms:
+            lat, lon, km = terms["circle"]
+            least_km[lat, lon] = min(km, least_km.get((lat, lon), km))
+    if len(least_km) == 1:
+        (km,) = least_km.values()
+        return [f"your home area is within {km:g} km of this venue"]
+    return [f"your home area is within {km:g} km of the venue at {lat}, {lon}" for (lat, lon), km in least_km.items()]

@@ -33,6 +33,8 @@ EVENTS = [
     {"requirements": {"free_time": ["weekday_evening"]}},
     {"requirements": {}, "within_reach": True, "lat": 30.42, "lon": -97.7},
     {"requirements": {}, "within_reach": True, "lat": 30.45, "lon": -97.7},
+    {"requirements": {}, "within_km": 0.1, "lat": 30.28, "lon": -97.7},
+    {"requirements": {}, "within_km": 2, "lat": 30.45, "lon": -97.7},
 ]
 
 
@@ -71,7 +73,11 @@ def report_vector(profile, preset, rng):
 
 def screening_vector(profile, event):
     truth = Profile(**profile).in_bands(DEFAULT_SCHEMA, YEAR)
-    return {"profile": profile, "event": event, "shown": truth.fits(Event.model_construct(**event))}
+    return {
+        "profile": profile,
+        "event": event,
+        "shown": truth.fits(Event.model_construct(**{"lat": 0, "lon": 0} | event)),
+    }
 
 
 def vectors():

@@ -5,6 +5,8 @@ zoom-9 tile of up to 78 km, in the clear, and noises which of its sixteen cells 
 """
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 from hereabouts_core.limits import EARTH_RADIUS_M
 from hereabouts_core.profiles import CELLS
@@ -14,9 +16,23 @@ CELL_ZOOM = 11
 _CELLS_ACROSS = 1 << (CELL_ZOOM - REGION_ZOOM)
 TRAVEL_KM = (5, 15, 40, 100)
 """The only travel ranges there are, so that no series of events can measure one more finely."""
+_DISTANCES_REMEMBERED = 4096
+"""The server asks about some hundreds of cells for each travel range, at each of an event's waves."""
 
 Position = tuple[float, float]
 """A latitude and a longitude."""
+
+
+class Reach(NamedTuple):
+    """How near to an event's venue someone must live. The last two fields are the event's own."""
+
+    venue: Position
+    within_reach: bool
+    within_km: float | None
+
+    @property
+    def is_limited(self) -> bool:
+        return self.within_reach or self.within_km is not None
 
 
 def home_area(lat: float, lon: float) -> tuple[str, str]:
@@ -50,11 +66,18 @@ def travel_band(km: float) -> int:
     return next((band for band in TRAVEL_KM if km <= band), TRAVEL_KM[-1])
 
 
-def within_reach(region: str, cell: str, travel_km: float, venue: Position) -> bool:
-    """Whether a venue is within someone's range of the nearest point of their cell. Their true home plays no part."""
-    return km_from_cell(region, cell, venue) <= travel_band(travel_km)
+def is_near_enough(region: str, cell: str, travel_km: float, reach: Reach) -> bool:
+    """Whether the nearest point of someone's cell is within the event's limits.
+
+    Their true home plays no part, so no series of events can find more than the cell.
+    """
+    km = km_from_cell(region, cell, reach.venue)
+    if reach.within_reach and km > travel_band(travel_km):
+        return False
+    return reach.within_km is None or km <= reach.within_km
 
 
+@lru_cache(maxsize=_DISTANCES_REMEMBERED)
 def km_from_cell(region: str, cell: str, venue: Position) -> float:
     from hereabouts_core import tiles
 

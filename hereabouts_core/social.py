@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from hereabouts_core.areas import Reach
 from hereabouts_core.wire import Answer, Page
 
 InvitationStatus = Literal[
@@ -80,6 +81,10 @@ class Event(Answer):
     strategy: str = Field(examples=["waves"])
     shortfall: Shortfall | None = Field(default=None, examples=[None])
     """For the backend key only, and never inside an invitation."""
+
+    @property
+    def reach(self) -> Reach:
+        return Reach((self.lat, self.lon), self.within_reach, self.within_km)
 
 
 class Invitation(Answer):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.profiles.inversion import chance_of_holding
-from app.profiles.reports import Reports, translation
+from app.profiles.reports import WITHHELD, Reports, translation
 from app.stats.estimation import Population, TooFew
 from hereabouts_core import areas, matching, tiles
 from hereabouts_core.arrays import Floats, Ints
@@ -19,8 +19,8 @@ _OVERALL_RATE_WEIGHT = 3
 _LEAST_RESPONSE_RATE = 0.02
 """Nobody's chance falls to zero, however many invitations they ignore."""
 
-_EVEN_SPREAD_WEIGHT = 200
-"""In a field's prior, an even spread over its values counts as this many reports."""
+_EXPECTED_SPREAD_WEIGHT = 200
+"""In a field's prior, the spread that is expected without reports counts as this many reports."""
 _LEAST_PRIOR = 0.001
 _GREATEST_PRIOR = 0.999
 """A prior of 0 or 1 could not be moved by any report."""
@@ -36,8 +36,11 @@ _KM_PER_DEGREE = 111
 """Of latitude."""
 
 
-def chance_of_fitting(population: Population, requirements: Values) -> Floats:
-    """Each member's chance of meeting all the requirements. Someone with no report has the population's chance."""
+def chance_of_fitting(population: Population, requirements: Values, everyone: Population | None = None) -> Floats:
+    """Each member's chance of meeting all the requirements. Someone with no report has the population's chance.
+
+    `everyone` is given if the population is one community of several.
+    """
     schema = population.stand_ins.schema
     reports = population.stand_ins.reports
     chance = np.ones(reports.size)
@@ -45,23 +48,28 @@ def chance_of_fitting(population: Population, requirements: Values) -> Floats:
         field = schema.fields[name]
         # The same test that a device applies to its owner, put to each value that the owner might hold.
         fits = [matching.fits({name: requirements[name]}, {name: [value]}) for value in field.values]
-        by_pattern = _chance_by_pattern(reports, name, field, _prior(population, name), np.array(fits, dtype=float))
+        by_pattern = _chance_by_pattern(
+            reports, name, field, _prior(name, population, everyone), np.array(fits, dtype=float)
+        )
         chance *= by_pattern[reports.column(name)]
     return chance
 
 
-def _prior(population: Population, name: str) -> Floats:
-    """Each value's share, drawn towards an even spread while there are few reports."""
+def _prior(name: str, population: Population, everyone: Population | None = None) -> Floats:
+    """Each value's share. While there are few reports it is drawn towards everyone's, or else an even spread."""
     field = population.stand_ins.schema.fields[name]
-    values_held = (1 + field.most) / 2
-    even_share = values_held / len(field.values)
+    if everyone is None:
+        values_held = (1 + field.most) / 2
+        expected = np.full(len(field.values), min(values_held / len(field.values), _GREATEST_PRIOR))
+    else:
+        expected = _prior(name, everyone)
     try:
         shares = population.shares(name)
     except TooFew:
-        return np.full(len(field.values), min(even_share, _GREATEST_PRIOR))
-    report_count = np.count_nonzero(population.stand_ins.reports.column(name))
-    trust = report_count / (report_count + _EVEN_SPREAD_WEIGHT)
-    return np.clip(trust * shares + (1 - trust) * even_share, _LEAST_PRIOR, _GREATEST_PRIOR)
+        return expected
+    report_count = population.people[population.stand_ins.reports.column(name) != WITHHELD].sum()
+    trust = report_count / (report_count + _EXPECTED_SPREAD_WEIGHT)
+    return np.asarray(np.clip(trust * shares + (1 - trust) * expected, _LEAST_PRIOR, _GREATEST_PRIOR))
 
 
 def _chance_by_pattern(reports: Reports, name: str, field: ProfileField, prior: Floats, wanted: Floats) -> Floats:
@@ -85,19 +93,19 @@ def _chance_without_a_report(field: ProfileField, prior: Floats, wanted: Floats)
     return float(prior @ wanted / prior.sum())
 
 
-def chance_of_reaching(population: Population, usual_tile: Ints, venue: areas.Position) -> Floats:
+def chance_of_reaching(population: Population, usual_tile: Ints, reach: areas.Reach) -> Floats:
     """From the reported area and, for those who share visits, the tile that they are most often in."""
-    by_report = _reach_by_report(population, venue)
-    by_visits = _reach_by_visits(usual_tile, venue)
+    by_report = _reach_by_report(population, reach)
+    by_visits = _reach_by_visits(usual_tile, reach)
     by_both = _HOME_IS_USUAL_TILE * by_visits + (1 - _HOME_IS_USUAL_TILE) * by_report
     by_either = np.fmax(by_report, by_visits)
     chance = np.where(np.isnan(by_both), by_either, by_both)
-    # Those with neither get the others' mean, with one sure member added so that it is never 0 or undefined.
-    known = chance[~np.isnan(chance)]
+    # Those with neither get the population's mean, with one sure member added so that it is never 0 or undefined.
+    known = chance[~np.isnan(chance) & (population.people > 0)]
     return np.nan_to_num(chance, nan=(known.sum() + 1) / (len(known) + 1))
 
 
-def _reach_by_report(population: Population, venue: areas.Position) -> Floats:
+def _reach_by_report(population: Population, reach: areas.Reach) -> Floats:
     """NaN for those who have reported no region."""
     reports = population.stand_ins.reports
     fields = population.stand_ins.schema.fields
@@ -105,20 +113,20 @@ def _reach_by_report(population: Population, venue: areas.Position) -> Floats:
     if AREA not in fields:
         return chance
     even_prior = np.ones(len(CELLS))
-    for region in _tiles_near(reports.region, venue):
-        by_cell = np.array([_reach(areas.region_name(region), cell, venue) for cell in CELLS])
+    for region in _tiles_near(reports.region, reach.venue):
+        by_cell = np.array([_share_near_enough(areas.region_name(region), cell, reach) for cell in CELLS])
         by_pattern = _chance_by_pattern(reports, AREA, fields[AREA], even_prior, by_cell)
         lives_here = reports.region == region
         chance[lives_here] = by_pattern[reports.column(AREA)[lives_here]]
     return chance
 
 
-def _reach_by_visits(usual_tile: Ints, venue: areas.Position) -> Floats:
+def _reach_by_visits(usual_tile: Ints, reach: areas.Reach) -> Floats:
     """NaN for those who have no usual tile."""
-    near = _tiles_near(usual_tile, venue)
+    near = _tiles_near(usual_tile, reach.venue)
     lats, lons = tiles.centre(near)
     homes = [areas.home_area(lat, lon) for lat, lon in zip(lats, lons, strict=True)]
-    by_tile = np.array([_reach(region, cell, venue) for region, cell in homes])
+    by_tile = np.array([_share_near_enough(region, cell, reach) for region, cell in homes])
     chance = np.where(usual_tile > 0, 0.0, np.nan)
     is_near = np.isin(usual_tile, near)
     chance[is_near] = by_tile[np.searchsorted(near, usual_tile[is_near])]
@@ -135,10 +143,10 @@ def _tiles_near(tile: Ints, venue: areas.Position) -> Ints:
     return distinct[km < _FARTHEST_KM]
 
 
-def _reach(region: str, cell: str, venue: areas.Position) -> float:
-    """The share of people in this cell whose travel range takes in the venue."""
-    km = areas.km_from_cell(region, cell, venue)
-    return sum(share for range_km, share in zip(areas.TRAVEL_KM, _TRAVEL_SHARES, strict=True) if km <= range_km)
+def _share_near_enough(region: str, cell: str, reach: areas.Reach) -> float:
+    """Of the people in this cell, by the test that their devices apply."""
+    shares = zip(areas.TRAVEL_KM, _TRAVEL_SHARES, strict=True)
+    return sum(share for travel_km, share in shares if areas.is_near_enough(region, cell, travel_km, reach))
 
 
 def response_rates(shown: Floats, accepted: Ints) -> Floats:

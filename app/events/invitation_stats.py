@@ -55,6 +55,7 @@ def had_their_share_from(connection: sa.Connection, organizer: int, now: int, ca
     query = (
         sa.select(invitations.c.member)
         .where(invitations.c.event.in_(their_events), invitations.c.week == week, invitations.c.status.not_in(COMING))
+        .where(invitations.c.reason != "joined")
         .group_by(invitations.c.member)
         .having(sa.func.count() >= share)
     )
@@ -91,6 +92,7 @@ def give_back(connection: sa.Connection, cancelled: EventRow, now: int) -> None:
     lock(connection, _LOCK)
     week = week_of(now)
     invited = sa.select(invitations.c.member).filter_by(event=cancelled.number, week=week)
+    invited = invited.where(invitations.c.reason != "joined")
     counted = invitation_stats.update().where(invitation_stats.c.member.in_(invited), invitation_stats.c.week == week)
     lowered = counted.values(invited_that_week=invitation_stats.c.invited_that_week - 1)
     members = connection.scalars(lowered.returning(invitation_stats.c.member)).all()
@@ -102,7 +104,9 @@ def learn_from(connection: sa.Connection, event: int) -> None:
 
     It counts only as far as the invitation was likely to be shown.
     """
-    rows = connection.execute(sa.select(invitations).where(invitations.c.event == event)).all()
+    # Those who joined from the board were not asked, so they tell nothing of how often an invitation is accepted.
+    were_invited = sa.select(invitations).where(invitations.c.event == event, invitations.c.reason != "joined")
+    rows = connection.execute(were_invited).all()
     columns = {
         "member": [row.member for row in rows],
         "thousandths_shown": [round(THOUSANDTHS * row.fit) for row in rows],

@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from app import facts
 from app.communities import membership_rule
 from app.context import App
-from app.events import choosing, fit, invitation_stats, seats, store
-from app.events.member_cache import MemberCache
+from app.events import choosing, invitation_stats, prospects, seats, store
 from app.events.schemas import Reason
 from app.events.store import EventRow
 from app.events.tables import invitations
@@ -59,7 +58,9 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
         blocked = blocked | block_rule.kept_apart_from(connection, named)
         cap = server.settings.weekly_invitations
         had_their_share = invitation_stats.had_their_share_from(connection, event.organizer, server.clock(), cap)
-    members = _members(server, event)
+    if event.audience == "named":
+        return Wave(named_invitees(server, event, named), shortfall=0)
+    members = prospects.of_event(server, event)
     ruled_out = blocked.union(named, had_their_share, (row.member for row in earlier))
     members.may_be_invited[[member for member in ruled_out if member < len(members.fit)]] = False
 
@@ -97,27 +98,8 @@ def _chance_of_yet_accepting(
 
 
 def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[Invitee]:
-    chances = _members(server, event).fit
+    chances = prospects.of_event(server, event).fit
     return [Invitee(member, "named", float(chances[member])) for member in named]
-
-
-def _members(server: App, event: EventRow) -> choosing.Members:
-    with server.instance_of(MemberCache).current() as cache:
-        chance = fit.chance_of_fitting(cache.population, event.all_requirements)
-        if event.within_reach:
-            chance *= fit.chance_of_reaching(cache.population, cache.usual_tile, (event.lat, event.lon))
-        stats = cache.invitation_stats
-        is_this_week = stats["week"] == invitation_stats.week_of(server.clock())
-        is_capped = is_this_week & (stats["invited_that_week"] >= server.settings.weekly_invitations)
-        shown = stats["thousandths_shown"] / invitation_stats.THOUSANDTHS
-        return choosing.Members(
-            friends=cache.friends,
-            acquaintances=cache.acquaintances,
-            fit=chance,
-            response_rate=fit.response_rates(shown, stats["accepted"]),
-            may_be_invited=cache.exists & ~is_capped,
-            accepted_before=stats["accepted"].copy(),  # the cache changes its own in place
-        )
 
 
 def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Row]:
@@ -188,7 +170,7 @@ def _eligible(
 
 def _waves_left(event: EventRow, now: int) -> int:
     """How many waves can follow the one being planned."""
-    if event.strategy != "waves":
+    if event.strategy != "waves" or event.audience == "named":
         return 0
     with_this_one = min(MOST_WAVES - event.waves, (event.respond_by - now) // _LEAST_TIME_FOR_A_WAVE)
     return max(with_this_one - 1, 0)

@@ -141,6 +141,8 @@ def send_wave(server: Backend, event_id: EventId) -> Event:
         event = store.get(connection, event_id)
     if event.status(server.clock()) != "open":
         raise Conflict("event_id: it is no longer open")
+    if event.audience == "named":
+        raise Conflict("event_id: its audience is named, so it has no waves")
     if event.seats_taken < event.capacity:
         inviting.send_next_wave(server, event)
     with server.database.read() as connection:

@@ -14,6 +14,7 @@ from app.friends import block_rule
 from app.friends.tables import friendships
 from app.users.store import User
 from app.users.tables import users
+from hereabouts_core.areas import Reach
 from hereabouts_core.matching import free_time_of
 from hereabouts_core.social import Event, Invitation, Shortfall
 from hereabouts_core.wire import Page, to_time
@@ -90,6 +91,10 @@ class EventRow:
             return self.requirements
         local_start = datetime.fromtimestamp(self.starts_at, ZoneInfo(self.timezone))
         return self.requirements | {"free_time": [free_time_of(local_start)]}
+
+    @property
+    def reach(self) -> Reach:
+        return Reach((self.lat, self.lon), self.within_reach, self.within_km)
 
     def status(self, now: int) -> str:
         if self.is_cancelled:

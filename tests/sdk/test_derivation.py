@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from client_sdk import History, Point, Profile, ProfileError, Stay, Workout, derive_profile
-from hereabouts_core.areas import home_area, within_reach
+from hereabouts_core.areas import Reach, home_area, is_near_enough
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_core.limits import HOUR
 from tests.world import CAFE, PARK
@@ -64,5 +64,8 @@ def test_a_wrong_value_is_named_by_its_field_and_not_quoted():
 def test_areas_and_reach_work_worldwide(home):
     region, cell = home_area(*home)
     east = (home[1] + 0.03 + 180) % 360 - 180
-    assert within_reach(region, cell, 5, (home[0], east))
-    assert [within_reach(region, cell, km, (home[0] + 0.5, east)) for km in (15, 100)] == [False, True]
+    assert is_near_enough(region, cell, 5, Reach((home[0], east), True, None))
+    farther = (home[0] + 0.5, east)
+    assert [is_near_enough(region, cell, km, Reach(farther, True, None)) for km in (15, 100)] == [False, True]
+    assert [is_near_enough(region, cell, 5, Reach(farther, False, km)) for km in (15, 100)] == [False, True]
+    assert not is_near_enough(region, cell, 100, Reach(farther, True, 15))
