@@ -31,6 +31,7 @@ from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.runtime.clock import Clock
 from hereabouts_infra.runtime.journal import Journal
+from hereabouts_infra.runtime.tokens import digest
 
 
 def attach(database: Database, clock: Clock, journal: Journal | None) -> None:
@@ -182,6 +183,9 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
         """A user, without their id. After a restore a number alone could be someone else's."""
         return member, users.get(connection, member).created_at
 
+    def membership(member: int, community: str) -> dict[str, object]:
+        return {"user": name(member), "community_hash": digest(community)}
+
     entries: list[tuple[str, dict[str, object]]] = []
     for fact in declared:
         match fact:
@@ -198,12 +202,13 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 entries.append(("blocked", {"user": name(fact.member), "other": name(fact.other)}))
             case facts.Dismissed():
                 entries.append(("dismissed", {"user": name(fact.member), "other": name(fact.other)}))
-            case facts.LeftCommunity():
-                entries.append(("left_community", {"user": name(fact.member), "community": fact.community}))
+            # Replaying a removal ends the membership too.
+            case facts.LeftCommunity() if facts.RemovedFromCommunity(fact.member, fact.community) not in declared:
+                entries.append(("left_community", membership(fact.member, fact.community)))
             case facts.RemovedFromCommunity():
-                entries.append(("removed_from_community", {"user": name(fact.member), "community": fact.community}))
+                entries.append(("removed_from_community", membership(fact.member, fact.community)))
             case facts.HostRoleEnded():
-                entries.append(("host_role_ended", {"user": name(fact.member), "community": fact.community}))
+                entries.append(("host_role_ended", membership(fact.member, fact.community)))
             case facts.VisitsDeleted():
                 entries.append(
                     ("visits_deleted", {"user": name(fact.member), "since": fact.since, "until": fact.until})
@@ -223,6 +228,7 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 | facts.FriendshipBegan()
                 | facts.FriendshipsImported()
                 | facts.FriendshipEnded()
+                | facts.LeftCommunity()
                 | facts.DeliveryReceived()
                 | facts.VisitsAdded()
                 | facts.VisitsExpired()

@@ -6,7 +6,9 @@ import sqlalchemy as sa
 
 from app import consequences
 from app.blocks import blocking
+from app.communities import membership_rule
 from app.communities import store as communities
+from app.communities.tables import memberships
 from app.data_rights import erasure
 from app.friends import store as friends
 from app.memberships import leaving
@@ -20,6 +22,7 @@ from app.visits import links
 from app.visits import store as visits
 from hereabouts_infra.http.time_ranges import TimeRange
 from hereabouts_infra.runtime.journal import Entry
+from hereabouts_infra.runtime.tokens import digest
 
 _NOBODY = 0  # member numbers start at 1
 
@@ -36,6 +39,11 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
     other = _member(connection, details.get("other"))
     if ("user" in details and member == _NOBODY) or ("other" in details and other == _NOBODY):
         return  # they joined after the backup, or an earlier entry has erased them
+    community = ""
+    if "community_hash" in details:
+        community = _community(connection, member, details["community_hash"])
+        if not community:
+            return  # it had no member at the time of the backup, or has none left
     match entry.kind:
         case "user_erased":
             erasure.remove_user(connection, member, entry.at)
@@ -58,11 +66,11 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
         case "blocked":
             blocking.block(connection, member, other, entry.at)
         case "left_community":
-            leaving.leave(connection, member, details["community"], entry.at)
+            leaving.leave(connection, member, community, entry.at)
         case "removed_from_community":
-            leaving.remove(connection, member, details["community"], entry.at)
+            leaving.remove(connection, member, community, entry.at)
         case "host_role_ended":
-            communities.end_host_role(connection, member, details["community"])
+            communities.end_host_role(connection, member, community)
         case "map_drawn":
             activity_map.save(connection, ActivityMap.model_validate(details["map"]))
         case _:
@@ -82,3 +90,12 @@ def _member(connection: sa.Connection, journal_name: Sequence[int] | None) -> in
         return _NOBODY
     member, created_at = journal_name
     return connection.scalar(sa.select(users.c.member).filter_by(member=member, created_at=created_at)) or _NOBODY
+
+
+def _community(connection: sa.Connection, member: int, name_hash: str) -> str:
+    """The community whose name has this hash, or "". It is nearly always one of the member's own."""
+    for names in (membership_rule.communities_of(member), sa.select(memberships.c.community).distinct()):
+        for name in connection.scalars(names).all():
+            if digest(name) == name_hash:
+                return name
+    return ""

@@ -94,8 +94,16 @@ def find(connection: sa.Connection, member: int, community: str) -> Row | None:
 
 
 def memberships_of(connection: sa.Connection, member: int) -> list[MembershipView]:
-    rows = connection.execute(sa.select(memberships).filter_by(member=member).order_by(memberships.c.community))
-    return [MembershipView(community=row.community, host=row.is_host) for row in rows]
+    return memberships_by_member(connection, [member])[member]
+
+
+def memberships_by_member(connection: sa.Connection, members: Collection[int]) -> dict[int, list[MembershipView]]:
+    """Each member's, by name."""
+    found: dict[int, list[MembershipView]] = {member: [] for member in members}
+    query = sa.select(memberships).where(among(connection, memberships.c.member, members))
+    for row in connection.execute(query.order_by(memberships.c.community)):
+        found[row.member].append(MembershipView(community=row.community, host=row.is_host))
+    return found
 
 
 def removed_from(connection: sa.Connection, member: int) -> list[str]:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from starlette.datastructures import QueryParams
 
 from app import audit, counters
+from app.communities import store as communities
 from app.console import drawing
 from app.console.drawing import Bar, Node, Viewport
 from app.context import App
@@ -186,7 +187,9 @@ def people(_: App, connection: sa.Connection, search: str) -> Context:
 
     query = sa.select(users, rows_of_the_user(visits).label("visits"), rows_of_the_user(friendships).label("friends"))
     query = query.where(users.c.id.contains(search, autoescape=True)).order_by(users.c.id).limit(_ROWS)
-    return {"people": connection.execute(query).all(), "search": search, "most": _ROWS}
+    rows = connection.execute(query).all()
+    their_communities = communities.memberships_by_member(connection, [row.member for row in rows])
+    return {"people": rows, "communities": their_communities, "search": search, "most": _ROWS}
 
 
 def person(server: App, connection: sa.Connection, user_id: str) -> Context:
@@ -202,6 +205,7 @@ def person(server: App, connection: sa.Connection, user_id: str) -> Context:
         suggested = suggested[:_SUGGESTIONS_SHOWN]
     return {
         "user": user,
+        "communities": communities.memberships_of(connection, user.member),
         "total": int(count.sum()),
         "picture": picture,
         "visits": visit_store.page(server, user.member, PageRequest(_VISITS_SHOWN, None))["items"],

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from app.profiles.reports import WITHHELD, Reports, concatenated
-from app.stats import batching, central, sampling
+from app.stats import batching, central, sampling, twins
 from app.stats.batching import BATCH, AddNoise, State
 from app.stats.estimation import FEWEST_REPORTS, Population, StandIns, TooFew, Uncertainty
 from app.stats.groups import Groups, Scope, shows_area
@@ -66,6 +66,17 @@ class Publication:
         chosen = spans(firsts, lengths)
         return Publication(self.rows.take(chosen), self.people[chosen], [group for group, _ in found])
 
+    def followed_by(self, others: "Publication") -> "Publication":
+        rows = concatenated([self.rows, others.rows])
+        return Publication(rows, np.concatenate([self.people, others.people]), self.shown + others.shown)
+
+    def copied_for(self, originals: Mapping[Scope, Scope]) -> "Publication":
+        """For each of these groups whose original is shown, that one's rows."""
+        copies = [scope for scope, original in originals.items() if original in self._by_scope]
+        part = self.only([originals[scope] for scope in copies])
+        shown = [group._replace(scope=scope) for group, scope in zip(part.shown, copies, strict=True)]
+        return Publication(part.rows, part.people, shown)
+
     def population(self, schema: ProfileSchema, scope: Scope) -> Population:
         part = self.only([scope])
         if not part.shown:
@@ -97,21 +108,23 @@ def publish(
     state = batching.carried_over(state, groups, rng)
     is_due = batching.due(state, groups)
     state = batching.counted_again(state, groups, is_due, add_noise)
+    original = twins.find_originals(state, groups, is_due)
+    is_twin = original != np.arange(len(original))
 
     sizes = groups.sizes()
     head_counts = sizes + state.noise
     # The noise of many draws could lift a handful of members over the threshold, and show little but their reports.
-    is_shown = is_due & (head_counts >= FEWEST_REPORTS) & (sizes >= BATCH)
+    is_shown = is_due & ~is_twin & (head_counts >= FEWEST_REPORTS) & (sizes >= BATCH)
     memberships = groups.memberships.where(is_shown[groups.memberships.group])
     group, member = sampling.sample(memberships, head_counts, state.salt, rng)
     renewed = _tabulated(reports.take(member), group, groups.scopes, state.draws)
     unchanged = previous.only([groups.scopes[number] for number in np.flatnonzero(~is_due).tolist()])
 
-    publication = Publication(
-        concatenated([unchanged.rows, renewed.rows]),
-        np.concatenate([unchanged.people, renewed.people]),
-        unchanged.shown + renewed.shown,
-    )
+    publication = unchanged.followed_by(renewed)
+    if is_twin.any():
+        originals = {groups.scopes[twin]: groups.scopes[original[twin]] for twin in np.flatnonzero(is_twin).tolist()}
+        publication = publication.followed_by(publication.copied_for(originals))
+        state = twins.with_originals_state(state, original)
     return publication, batching.worth_keeping(state)
 
 

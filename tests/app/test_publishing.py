@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats as distributions
 
-from app.stats import central, groups, publishing, queries, sampling
+from app.stats import central, groups, publishing, queries, sampling, twins
 from app.stats.batching import BATCH, State
 from app.stats.estimation import TooFew, margin_of_error
 from app.stats.groups import EVERYONE
@@ -110,6 +110,49 @@ def test_nor_does_subtracting_them_over_many_publications(monkeypatch):
     monkeypatch.setattr(sampling, "LASTING_SWAPS", 0)
     monkeypatch.setattr(sampling, "FRESH_SWAPS", 4)
     assert share_of_outsiders_found(12) > 0.8
+
+
+def share_of_newcomers_found_by_comparing_overlapping_communities():
+    """Five communities hold the same 60 people, and five more hold those and member 0."""
+    rng = np.random.default_rng(0)
+    found = 0
+    for _ in range(20):
+        series = Series(varied_reports(200, rng), rng)
+        pairs = [(member, str(number)) for number in range(10) for member in range(number % 2, 61)]
+        series.take(range(200), pairs)
+        shown = [by_digest(series.publication.only([("community", str(number))])) for number in range(10)]
+        assert all(shown)
+        excess = {
+            report: np.median([each[report] for each in shown[::2]]) - np.median([each[report] for each in shown[1::2]])
+            for report in set().union(*shown)
+        }
+        (newcomer,) = by_digest(Publication(series.reports.take(np.array([0])), np.array([1]), []))
+        likeliest = [report for report, count in excess.items() if count == max(excess.values())]
+        found += likeliest.count(newcomer) / len(likeliest)
+    return found / 20
+
+
+def test_communities_with_nearly_the_same_members_do_not_average_out_each_others_noise(monkeypatch):
+    assert share_of_newcomers_found_by_comparing_overlapping_communities() < 0.1
+    monkeypatch.setattr(twins, "find_originals", lambda _state, _groups, is_due: np.arange(len(is_due)))
+    assert share_of_newcomers_found_by_comparing_overlapping_communities() > 0.8
+
+
+def test_a_twins_figures_stand_until_it_differs_by_a_batch_from_those_whom_they_count():
+    rng = np.random.default_rng(0)
+    series = Series(varied_reports(200, rng), rng)
+
+    def figures(club_size, twin_size):
+        pairs = [(member, "twin") for member in range(twin_size)] + [(member, "club") for member in range(club_size)]
+        series.take(range(200), pairs)
+        return [by_digest(series.publication.only([("community", name)])) for name in ("club", "twin")]
+
+    first, _ = figures(50, 0)
+    assert figures(50, 50 + BATCH - 1) == [first, first]
+    club, twin = figures(100, 50 + BATCH - 1)
+    assert club != first
+    assert twin == first
+    assert figures(100, 50 + BATCH)[1] not in (first, club)
 
 
 def test_a_groups_estimates_are_the_same_to_the_last_bit_while_other_groups_change():

@@ -67,7 +67,13 @@ def test_erasure_leaves_a_hashed_tombstone_and_nothing_else(world):
     world.anonymizer.app.base_url = httpx.URL(world.app_url)
     world.wait(hours=1)
 
-    traces = [NAME, pseudonym, "tiny-club", *map(digest, (pseudonym, person.app.token, person.device.token))]
+    traces = [
+        NAME,
+        pseudonym,
+        "tiny-club",
+        "former-club",
+        *map(digest, (pseudonym, person.app.token, person.device.token)),
+    ]
     found = set()
     for party in ("app", "anonymizer"):
         for table, rows in world.rows(party).items():
