@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from fastapi import Path
 
 from app.communities import membership_rule
-from app.events import store
+from app.communities.tables import memberships
+from app.events import community_rules, store
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
 from app.friends import block_rule
@@ -60,6 +61,23 @@ def is_hosted_by(member: int) -> sa.ColumnElement[bool]:
     return (events.c.organizer == member) | (helps & block_rule.no_block_between(member, events.c.organizer))
 
 
+def hosted_by(member: int) -> sa.Select[int]:
+    """The numbers of the events that the member hosts, found by index and not by trying every event."""
+    their_communities = membership_rule.communities_of(member).where(memberships.c.is_host)
+    candidates = sa.union(
+        sa.select(events.c.number).where(events.c.organizer == member),
+        sa.select(cohosts.c.event).where(cohosts.c.member == member),
+        sa.select(events.c.number).where(events.c.community.in_(their_communities)),
+    )
+    return sa.select(events.c.number).where(events.c.number.in_(candidates), is_hosted_by(member))
+
+
+def require_may_organize(call: Call, event: EventRow) -> None:
+    """Ask this of a draft before anything else that depends on its community."""
+    with call.server.database.read() as connection:
+        community_rules.require_may_organize(connection, event.community, call.member)
+
+
 def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str | None:
     """The status of the caller's invitation, or None for the backend and the event's hosts.
 
@@ -76,11 +94,17 @@ def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str
     return str(invitation.status)
 
 
-def nameable(call: Call, organizer: int, user_ids: Sequence[str], field: str) -> list[int]:
-    """The backend may name anyone. A user may name friends only, or naming would let a stranger probe a profile."""
+def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -> list[int]:
+    """The backend may name anyone. A user may name friends only, or naming would let a stranger probe a profile.
+
+    That holds for a community's hosts too: its waves do not let them choose whom to ask.
+    """
     if not user_ids:
         return []
+    organizer = event.organizer
     with call.server.database.read() as connection:
+        if call.user and community_rules.outsiders(connection, event.community, [call.user.member]):
+            raise Forbidden(f"{field}: only a member of the event's community may name people")
         members = users.members_by_id(connection, user_ids)
         if call.is_backend:
             allowed = set(members.values())
@@ -91,9 +115,13 @@ def nameable(call: Call, organizer: int, user_ids: Sequence[str], field: str) ->
             )
             allowed = set(connection.scalars(friends))
             reason = "not one of the organizer's friends"
-    faults = [
-        (f"{field}[{index}]", reason) for index, user_id in enumerate(user_ids) if members.get(user_id) not in allowed
-    ]
+        outsiders = community_rules.outsiders(connection, event.community, allowed - {organizer})
+    faults = []
+    for index, user_id in enumerate(user_ids):
+        if members.get(user_id) not in allowed:
+            faults.append((f"{field}[{index}]", reason))
+        elif members[user_id] in outsiders:
+            faults.append((f"{field}[{index}]", "not a member of the event's community"))
     if faults:
         raise Invalid(*faults)
     return sorted(allowed - {organizer})

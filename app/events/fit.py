@@ -113,12 +113,19 @@ def _reach_by_report(population: Population, reach: areas.Reach) -> Floats:
     if AREA not in fields:
         return chance
     even_prior = np.ones(len(CELLS))
-    for region in _tiles_near(reports.region, reach.venue):
-        by_cell = np.array([_share_near_enough(areas.region_name(region), cell, reach) for cell in CELLS])
+    for region, by_cell in share_near_enough_by_cell(reports.region, reach).items():
         by_pattern = _chance_by_pattern(reports, AREA, fields[AREA], even_prior, by_cell)
         lives_here = reports.region == region
         chance[lives_here] = by_pattern[reports.column(AREA)[lives_here]]
     return chance
+
+
+def share_near_enough_by_cell(regions: Ints, reach: areas.Reach) -> dict[int, Floats]:
+    """For those of the regions from which anyone might travel to the venue."""
+    return {
+        region: np.array([_share_near_enough(areas.region_name(region), cell, reach) for cell in CELLS], dtype=float)
+        for region in _tiles_near(regions, reach.venue).tolist()
+    }
 
 
 def _reach_by_visits(usual_tile: Ints, reach: areas.Reach) -> Floats:

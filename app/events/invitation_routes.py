@@ -42,7 +42,7 @@ def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, ex
     """Their devices still screen the invitation. The answer does not tell who was invited already, or could not be."""
     server = call.server
     event = access.organized(call, event_id)
-    named = access.nameable(call, event.organizer, body.user_ids, "user_ids")
+    named = access.nameable(call, event, body.user_ids, "user_ids")
     invitees = inviting.named_invitees(server, event, named)
     with server.database.write() as connection:
         event = store.lock(connection, event.number)

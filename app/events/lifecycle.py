@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import invitation_stats, inviting, seats, store
+from app.events import community_rules, invitation_stats, inviting, seats, store
 from app.events.schemas import EventChange, EventCopy, NewEvent
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
@@ -121,10 +121,13 @@ def check(event: EventRow, now: int, *, has_closed: bool = False) -> None:
         raise Invalid(("respond_by", "should be from now until starts_at"))
 
 
-def create(server: App, event: EventRow, named: Sequence[int], key: str | None, request: str) -> Event:
+def create(
+    server: App, event: EventRow, named: Sequence[int], key: str | None, request: str, *, asker: int | None = None
+) -> Event:
     """With an idempotency key, a repeat of the request returns the event that it first made.
 
     The hash of `request` is stored, so a caller must go on spelling the same request in the same way.
+    `asker` is the member whose token asks, if one does.
     """
     now = server.clock()
     request_hash = digest(request) if key else None
@@ -146,6 +149,7 @@ def create(server: App, event: EventRow, named: Sequence[int], key: str | None, 
     with server.database.write() as connection:
         block_rule.lock_to_rely_on_blocks(connection)
         users.get(connection, event.organizer, "organizer_id")
+        community_rules.require_may_organize(connection, event.community, asker)  # they may have left meanwhile
         number = connection.scalar(insert(connection, events).on_conflict_do_nothing().returning(events.c.number), row)
         if number is None:
             # A request with the same key has been quicker.

@@ -1,18 +1,13 @@
 from dataclasses import replace
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 
-from app.context import App
-from app.events import access, idempotency, inviting, lifecycle, store
+from app.events import access, idempotency, inviting, lifecycle, previews, store
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
 from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
-from app.events.store import EventRow
 from app.events.tables import events
-from app.profiles.store import Schemas
-from app.stats.estimation import TooFew
 from app.stats.snapshots import SnapshotCache
 from app.users.auth import Backend, Call, Caller
 from app.users.turns import COSTLY
@@ -50,7 +45,8 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
     organizer = call.acting_for(body.organizer_id, "organizer_id")
     event = lifecycle.draft(server, organizer.member, body)
     lifecycle.check(event, server.clock())
-    named = access.nameable(call, event.organizer, body.invite, "invite")
+    access.require_may_organize(call, event)
+    named = access.nameable(call, event, body.invite, "invite")
     shortfall = None
     if call.is_backend:
         wave = inviting.plan_wave(server, event, named)
@@ -58,25 +54,9 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
     return Preview(
         requirements=event.all_requirements,
         timezone=event.timezone,
-        members_who_fit=_members_who_fit(server, event),
+        members_who_fit=previews.members_who_fit(server.instance_of(SnapshotCache).latest(), event),
         shortfall=shortfall,
     )
-
-
-def _members_who_fit(server: App, event: EventRow) -> int | None:
-    """From the public snapshot, so it tells the organizer nothing that anyone could not ask."""
-    snapshot = server.instance_of(SnapshotCache).latest()
-    if snapshot is None:
-        return None
-    fields = server.instance_of(Schemas).current.fields
-    conditions = {
-        name: np.isin(fields[name].values, allowed).astype(float) for name, allowed in event.all_requirements.items()
-    }
-    try:
-        population = snapshot.population()
-        return round(min(population.count(conditions).value, population.size))
-    except TooFew:
-        return None
 
 
 @router.post("", status_code=201, dependencies=[COSTLY])
@@ -84,21 +64,28 @@ def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], ke
     """Create an event and send its first invitations."""
     organizer = call.acting_for(body.organizer_id, "organizer_id")
     event = lifecycle.draft(call.server, organizer.member, body)
-    named = access.nameable(call, event.organizer, body.invite, "invite")
-    return _shown(call, lifecycle.create(call.server, event, named, key, idempotency.spelling(body)))
+    access.require_may_organize(call, event)
+    named = access.nameable(call, event, body.invite, "invite")
+    return _shown(call, lifecycle.create(call.server, event, named, key, idempotency.spelling(body), asker=call.member))
 
 
 @router.get("")
 def list_events(
     call: Caller,
     paging: Paging,
-    organizer_id: Annotated[UserId | None, Query(description="A user's own, by default.")] = None,
+    organizer_id: Annotated[UserId | None, Query(description="Only those that this user organizes.")] = None,
+    host_id: Annotated[UserId | None, Query(description="Only those that this user hosts in any way.")] = None,
+    community: Annotated[Label | None, Query(description="Only this community's.")] = None,
 ) -> Page[Event]:
-    """Newest first. The backend key may list everyone's."""
-    organizer = call.acting_for(organizer_id, "organizer_id") if organizer_id else call.user
+    """Newest first. The backend key may list everyone's, and a user's token those that the user hosts."""
     query = store.WITH_ORGANIZERS
-    if organizer:
-        query = query.where(events.c.organizer == organizer.member)
+    if organizer_id:
+        query = query.where(events.c.organizer == call.acting_for(organizer_id, "organizer_id").member)
+    host = call.acting_for(host_id, "host_id") if host_id else call.user
+    if host:
+        query = query.where(events.c.number.in_(access.hosted_by(host.member)))
+    if community:
+        query = query.where(events.c.community == community)
     with call.server.database.read() as connection:
         rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
     views = store.event_views(rows, call.server.clock(), with_shortfall=call.is_backend)
@@ -131,7 +118,10 @@ def copy_event(
 ) -> Event:
     """Hold it again at another time, with invitations of its own."""
     event = lifecycle.draft_copy(call.server, access.organized(call, event_id), body)
-    return _shown(call, lifecycle.create(call.server, event, [], key, event_id + idempotency.spelling(body)))
+    access.require_may_organize(call, event)
+    return _shown(
+        call, lifecycle.create(call.server, event, [], key, event_id + idempotency.spelling(body), asker=call.member)
+    )
 
 
 @router.post("/{event_id}/waves", responses=problems(409), dependencies=[COSTLY])

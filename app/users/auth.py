@@ -38,6 +38,10 @@ class Call:
     def is_backend(self) -> bool:
         return self.user is None
 
+    @property
+    def member(self) -> int | None:
+        return self.user.member if self.user else None
+
     def may_act_for(self, member: int) -> bool:
         return self.user is None or self.user.member == member
 
