@@ -5,7 +5,8 @@ in this order, so that no two can wait for each other on PostgreSQL:
 
 1. `blocks` (see `app.friends.block_rule`), before the first write;
 2. `event` by rising number, `account`, `friendship`, `memberships`, `links`, `places`, `maps` or `tie_runs`;
-   then `invitation_stats`;
+   then `invitation_stats`
+   or `attendance`;
 3. the rows that the writer itself changes, its quotas' among them;
 4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
@@ -23,7 +24,8 @@ import sqlalchemy as sa
 
 from app import counters, facts, revisions
 from app.changes import store as changes
-from app.changes.store import NewChange
+from app.changes.pushes import NewChange
+from app.events.answered import answered_among
 from app.events.tables import invitation_stats
 from app.ties import backlog, invalidation
 from app.users import store as users
@@ -119,6 +121,13 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
                 plan.feed.append(NewChange(fact.kind, guest.member, fact.event_id, guest.invitation_id))
         case facts.InvitationChanged():
             plan.feed.append(NewChange(fact.kind, fact.member, fact.event_id, fact.invitation_id))
+        case facts.ReminderDue():
+            for host in fact.hosts:
+                plan.feed.append(NewChange("event.reminder", host, fact.event_id))
+            for guest in fact.guests:
+                plan.feed.append(NewChange("event.reminder", guest.member, fact.event_id, guest.invitation_id))
+        case facts.AttendanceChanged():
+            plan.stale_in_caches.update(fact.members)
         case facts.InvitationStatsChanged():
             plan.stale_invitation_stats.update(fact.members)
         case (
@@ -130,6 +139,7 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
             | facts.TokenRevoked()
             | facts.PseudonymRetired()
             | facts.PseudonymsErased()
+            | facts.AttendanceDeleted()
             | facts.FieldWithheld()
             | facts.MapDrawn()
         ):
@@ -166,9 +176,10 @@ def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
     feed = [change for change in plan.feed if change.member not in plan.erased]
     if not (feed or plan.stale_in_caches or plan.stale_invitation_stats or plan.erased):
         return
+    answered = answered_among(connection, {change.invitation_id for change in feed if change.invitation_id})
     revision = counters.advance(connection, counters.REVISION)
     if feed:
-        revision = changes.append(connection, feed, revision, now)
+        revision = changes.append(connection, feed, answered, revision, now)
     revisions.stamp(connection, plan.stale_in_caches - plan.erased, revision)
     revisions.remove(connection, plan.erased)
     if plan.stale_invitation_stats:
@@ -213,6 +224,8 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 entries.append(
                     ("visits_deleted", {"user": name(fact.member), "since": fact.since, "until": fact.until})
                 )
+            case facts.AttendanceDeleted():
+                entries.append(("attendance_deleted", {"user": name(fact.member), "hash": fact.event_hash}))
             case facts.PseudonymRetired():
                 entries.append(("pseudonym_retired", {"hash": fact.pseudonym_hash}))
             case facts.PseudonymsErased():
@@ -237,6 +250,8 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 | facts.PlacesReplaced()
                 | facts.EventChanged()
                 | facts.InvitationChanged()
+                | facts.ReminderDue()
+                | facts.AttendanceChanged()
                 | facts.InvitationStatsChanged()
             ):
                 pass  # losing one of these in a restore gives nothing away

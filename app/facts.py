@@ -191,6 +191,26 @@ class InvitationChanged:
 
 
 @dataclass(frozen=True)
+class ReminderDue:
+    event_id: str
+    hosts: Sequence[int]
+    guests: Sequence[Guest]
+
+
+@dataclass(frozen=True)
+class AttendanceChanged:
+    members: Collection[int]
+
+
+@dataclass(frozen=True)
+class AttendanceDeleted:
+    """The member has deleted their own record of an event."""
+
+    member: int
+    event_hash: str
+
+
+@dataclass(frozen=True)
 class InvitationStatsChanged:
     members: Collection[int]
 
@@ -222,6 +242,9 @@ Fact = (
     | PlacesReplaced
     | EventChanged
     | InvitationChanged
+    | ReminderDue
+    | AttendanceChanged
+    | AttendanceDeleted
     | InvitationStatsChanged
 )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app import consequences
+from app.attendance import store as attendance
 from app.blocks import blocking
 from app.communities import membership_rule
 from app.communities import store as communities
@@ -49,6 +50,8 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
             erasure.remove_user(connection, member, entry.at)
         case "visits_deleted":
             visits.delete(connection, member, TimeRange(details["since"], details["until"]), entry.at)
+        case "attendance_deleted":
+            attendance.delete_for_good(connection, member, details["hash"])
         case "token_revoked":
             user_store.revoke_token_by_hash(connection, details["hash"])
         case "pseudonym_retired":

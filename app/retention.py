@@ -5,6 +5,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from app.attendance import store as attendance
 from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session
@@ -39,7 +40,7 @@ class _Steps:
 
 
 def expire(server: App) -> dict[str, int]:
-    """A visit's age counts from when it arrived, so that imported history gets its full time too."""
+    """Visits and attendance age from when they arrived, so that imported history gets its full time too."""
     now = server.clock()
     oldest_day_kept = now // DAY - server.settings.visit_retention_days
     with server.database.read() as connection:
@@ -52,6 +53,7 @@ def expire(server: App) -> dict[str, int]:
     for first in range(0, highest_member + 1, _MEMBERS_PER_TRANSACTION):
         members = range(first, first + _MEMBERS_PER_TRANSACTION)
         expired += steps.run(partial(visits.expire, members=members, oldest_day_kept=oldest_day_kept))
+        steps.run(partial(attendance.expire, members=members, oldest_day_kept=oldest_day_kept))
     server.database.scrub()
     for member, other in blocking.unfinished_blocks(server.database, now):
         steps.run(partial(blocking.finish_block, member=member, other=other, now=now))

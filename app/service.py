@@ -7,12 +7,13 @@ from fastapi import FastAPI, Request, Response
 from starlette.types import Scope
 
 from app import consequences, counters, future_times, retention
+from app.attendance import routes as attendance
 from app.blocks import routes as blocks
 from app.changes import routes as changes
 from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
-from app.events import following_up
+from app.events import attendance_routes, following_up, marking, reminders
 from app.events import invitation_routes as invitations
 from app.events import routes as events
 from app.events.tables import events as events_table
@@ -113,6 +114,8 @@ def build_api(server: App) -> FastAPI:
             stats,
             events,
             invitations,
+            attendance_routes,
+            attendance,
             changes,
             imports,
             console,
@@ -145,6 +148,8 @@ def build_worker(server: App) -> Worker:
         ),
         "snapshot": Task(lambda: snapshots.take(server, only_if_due=True), every=60, acts_on_the_time=True),
         "waves": Task(lambda: following_up.follow_up(server), every=10, acts_on_the_time=True),
+        "reminders": Task(lambda: reminders.send_due(server), every=60, acts_on_the_time=True),
+        "attendance": Task(lambda: marking.record_finished(server), every=60, acts_on_the_time=True),
         "scrub": Task(server.database.scrub, every=60),
     }
     server.limit_waiting(JOB_LOCK_SECONDS)

@@ -30,6 +30,7 @@ def time_all(server: Server, new_link_code: Callable[[], str], delivery_key: str
     _time_accounts(server, users)
     _time_statistics(server)
     _time_events(server, users)
+    _time_attendance(server, users, club)
     server.time(f"GET {_USER}/export", users)
     server.time("GET /v1/changes", [{}] * REPEATS)
     _time_ties(server, users, club)
@@ -167,6 +168,29 @@ def _time_events(server: Server, users: list[Case]) -> None:
         f"POST {_EVENT}/cancel": events,
     }.items():
         server.time(operation, cases)
+
+
+def _time_attendance(server: Server, users: list[Case], club: list[str]) -> None:
+    """Each user holds an event that is about to start, and a friend of theirs walks in."""
+    now = datetime.now(UTC)
+    soon = now + timedelta(minutes=30)
+    terms = {"title": "Run", "starts_at": soon.isoformat(), "lat": 0, "lon": 0, "capacity": 1, "min_friends": 0}
+    events = []
+    for user in users:
+        event = server.send("POST /v1/events", json=terms | {"organizer_id": user["user_id"], "audience": "named"})
+        events.append({"token": user["token"], "event_id": event["id"]})
+    walk_ins = [event | {"user_id": friend} for event, friend in zip(events, club, strict=False)]
+    server.time(f"PUT {_EVENT}/attendance/{{user_id}}", extended(walk_ins, json={"came": True}))
+    server.time(f"GET {_EVENT}/attendance", events)
+    server.time(f"DELETE {_EVENT}/attendance/{{user_id}}", walk_ins)
+
+    batches = []
+    for user in users:
+        came = [{"event_id": "run", "user_id": each, "time": now.isoformat()} for each in [user["user_id"], *club]]
+        batches.append({"json": {"attendance": came}})
+    server.time("POST /v1/imports/attendance", batches, f"{len(club) + 1} records")
+    server.time(f"GET {_USER}/attendance", users)
+    server.time(f"DELETE {_USER}/attendance/{{event_id}}", extended(users, event_id="run"))
 
 
 def _time_ties(server: Server, users: list[Case], club: list[str]) -> None:

@@ -11,5 +11,15 @@ attendance = sa.Table(
     member_column(primary_key=True, index=True),
     sa.Column("at", sa.BigInteger, nullable=False),  # the event's start
     sa.Column("came", sa.Boolean, nullable=False),  # false for someone who had a seat and was marked as absent
+    sa.Column("received_day", sa.Integer, nullable=False, server_default="0"),  # retention counts from it
+    sqlite_with_rowid=False,
+)
+
+# The events whose record a member has deleted, so that nothing writes it again.
+deleted_attendance = sa.Table(
+    "deleted_attendance",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("event_hash", sa.Text, primary_key=True),
     sqlite_with_rowid=False,
 )

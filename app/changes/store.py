@@ -6,13 +6,15 @@ the restore.
 """
 
 import secrets
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
 from app import counters
-from app.changes.schemas import Change, Kind
+from app.changes import pushes
+from app.changes.pushes import NewChange
+from app.changes.schemas import Change, Push
 from app.changes.tables import changes, feed_gaps
 from app.users.tables import users
 from hereabouts_core.limits import DAY
@@ -28,15 +30,10 @@ _MOST_IDS_SKIPPED = 1_000_000
 """For each change. So one lost id in 500,000 is used again, and a cursor's 18 digits last for 10^12 changes."""
 
 
-class NewChange(NamedTuple):
-    kind: Kind
-    member: int
-    event_id: str | None = None
-    invitation_id: str | None = None
-
-
-def append(connection: sa.Connection, new: Sequence[NewChange], revision: int, now: int) -> int:
-    """Add to the feed, after a gap, and return the last id.
+def append(
+    connection: sa.Connection, new: Sequence[NewChange], answered: Collection[str], revision: int, now: int
+) -> int:
+    """Add to the feed, after a gap, and return the last id. `answered` has the ids of the answered invitations.
 
     Only `app.consequences` calls it. It has just drawn `revision`, and so holds the lock that orders the commits.
     """
@@ -47,7 +44,8 @@ def append(connection: sa.Connection, new: Sequence[NewChange], revision: int, n
     newest_cursor = counters.value(connection, _LAST_ID) or revision - 1
     connection.execute(feed_gaps.insert().values(first_id=newest_cursor + 1, last_id=first_id - 1))
     counters.set_value(connection, _LAST_ID, last_id)
-    _remove_superseded(connection, new, now)
+    new_pushes = pushes.choose(connection, new, answered, now)
+    _remove_superseded(connection, new, new_pushes, now)
     columns = {
         "id": list(range(first_id, last_id + 1)),
         "at": now,
@@ -55,18 +53,28 @@ def append(connection: sa.Connection, new: Sequence[NewChange], revision: int, n
         "member": [change.member for change in new],
         "event_id": [change.event_id for change in new],
         "invitation_id": [change.invitation_id for change in new],
+        "push": new_pushes,
     }
     insert_columns(connection, changes, columns)
     return last_id
 
 
-def _remove_superseded(connection: sa.Connection, new: Sequence[NewChange], now: int) -> None:
-    """`event.changed` says only to look again, so a person's new one replaces their last day's for that event."""
-    edits = [change for change in new if change.kind == "event.changed"]
-    for event_id in {change.event_id for change in edits}:
-        told = among(connection, changes.c.member, [change.member for change in edits if change.event_id == event_id])
-        earlier = changes.delete().filter_by(kind="event.changed", event_id=event_id)
-        connection.execute(earlier.where(told, changes.c.at > now - DAY))
+def _remove_superseded(
+    connection: sa.Connection, new: Sequence[NewChange], new_pushes: Sequence[Push], now: int
+) -> None:
+    """`event.changed` says only to look again, so a person's new one replaces their last day's for that event.
+
+    No push is lost: a visible entry gives way only to a visible one, and a wake stays. Were it handed on to the new
+    entry, a reader who is not behind would get it twice.
+    """
+    told = defaultdict(list)
+    for change, push in zip(new, new_pushes, strict=True):
+        if change.kind == "event.changed":
+            told[change.event_id, push].append(change.member)
+    for (event_id, push), members in told.items():
+        replaced = ["none", "visible"] if push == "visible" else ["none"]
+        earlier = changes.delete().filter_by(kind="event.changed", event_id=event_id).where(changes.c.at > now - DAY)
+        connection.execute(earlier.where(among(connection, changes.c.member, members), changes.c.push.in_(replaced)))
 
 
 def _newest_cursor(connection: sa.Connection) -> int:
@@ -99,6 +107,7 @@ def page_after(connection: sa.Connection, after: int, limit: int) -> Page[Change
             user_id=row.user_id,
             event_id=row.event_id,
             invitation_id=row.invitation_id,
+            push=row.push,
         )
         for row in connection.execute(query.order_by(changes.c.id).limit(limit))
     ]

@@ -12,6 +12,7 @@ changes = sa.Table(
     member_column(index=True),
     sa.Column("event_id", sa.Text),
     sa.Column("invitation_id", sa.Text),
+    sa.Column("push", sa.Text, nullable=False, server_default="none"),
 )
 
 # The ids that each write to the feed has skipped. Any of them that was handed out named a change that is lost.

@@ -8,6 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import Field
 
+from app.attendance import store as attendance
+from app.attendance.schemas import AttendanceRecord
 from app.changes.tables import changes
 from app.communities import store as communities
 from app.communities.schemas import MembershipView
@@ -66,6 +68,9 @@ class Export(Answer):
     events_organized: list[Event]
     invitations: list[Invitation]
     invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
+    attendance: list[AttendanceRecord]
+    deleted_attendance: list[str] = Field(examples=[[]])
+    """The hashes of the events whose record they have deleted."""
     changes: list[dict[str, Any]] = Field(examples=[[]])
 
 
@@ -92,6 +97,8 @@ def export(server: App, member: int) -> Export:
             events_organized=list(events.event_views(organized, now).values()),
             invitations=list(received.items),
             invitation_record=_invitation_stats(connection, member),
+            attendance=attendance.page(connection, member, _EVERYTHING).items,
+            deleted_attendance=attendance.deleted_hashes(connection, member),
             changes=_changes(connection, member),
             friends=_user_ids(connection, friends.friends_of(member)),
             friend_requests_sent=_user_ids(connection, friends.requests_sent_by(member)),
@@ -111,7 +118,7 @@ def _changes(connection: sa.Connection, member: int) -> list[dict[str, Any]]:
     is_hidden = sa.exists().where(
         events_table.c.id == changes.c.event_id, ~block_rule.no_block_between(member, events_table.c.organizer)
     )
-    query = sa.select(*changes.c["at", "kind", "event_id", "invitation_id"]).where(
+    query = sa.select(*changes.c["at", "kind", "event_id", "invitation_id", "push"]).where(
         changes.c.member == member, ~is_hidden
     )
     rows = connection.execute(query.order_by(changes.c.id)).mappings()

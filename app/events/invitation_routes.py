@@ -2,13 +2,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app.events import access, inviting, seats, store
+from app.events import access, inviting, marking, seats, store
 from app.events.access import EventId
 from app.events.schemas import InvitationDetail, Invitees
 from app.events.tables import invitations
 from app.friends import block_rule
 from app.users.auth import Call, Caller, UserInPath
 from app.users.schemas import Other
+from app.users.tables import users
 from app.users.turns import COSTLY
 from hereabouts_core.social import Invitation
 from hereabouts_core.wire import Label, Page
@@ -53,7 +54,7 @@ def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, ex
 
 @router.get("/events/{event_id}/attendees")
 def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Other]:
-    """Once it has started, attendees can see one another here, and ask to be friends."""
+    """Once it has started, attendees can see one another here, and ask to be friends. It follows the marks."""
     with call.server.database.read() as connection:
         event = access.attended(call, connection, event_id)
         if event.is_cancelled:
@@ -61,10 +62,10 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
         is_for_a_guest = call.user is not None and not access.hosts(connection, call.user.member, event)
         if is_for_a_guest and call.server.clock() < event.starts_at:
             raise Forbidden("event_id: attendees see one another once the event has started")
-        query = store.INVITATIONS.where(invitations.c.event == event.number, invitations.c.status == "accepted")
+        query = marking.attendees(connection, event, call.server.clock())
         if call.user:
-            query = query.where(block_rule.no_block_between(call.user.member, invitations.c.member))
-        rows, cursor = paging.fetch(connection, query, invitations.c.number)
+            query = query.where(block_rule.no_block_between(call.user.member, users.c.member))
+        rows, cursor = paging.fetch(connection, query, query.selected_columns.place)
     return Page(items=[Other(user_id=row.user_id) for row in rows], next=cursor)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from app import facts
+from app.attendance import store as attendance
 from app.context import App
 from app.events import community_rules, invitation_stats, inviting, seats, store
 from app.events.schemas import EventChange, EventCopy, NewEvent
@@ -59,6 +60,7 @@ def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
         within_reach=new.within_reach,
         newcomer_share=new.newcomer_share,
         strategy=new.strategy,
+        remind_hours_before=new.remind_hours_before,
         community=new.community,
         audience=new.audience or ("open" if new.community else "invited"),
         within_km=new.within_km,
@@ -185,6 +187,8 @@ def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: 
         return
     quotas.spend(connection, event.organizer, quotas.EDITS_OF_AN_EVENT, now, subject=event.id)
     has_only_new_details = replace(event, details=before.details) == before
+    if event.starts_at != before.starts_at:
+        attendance.unmark_all(connection, event.id)
     if event.respond_by > now or before.due_at is not None:
         event = replace(event, due_at=_due_after_an_edit(before, event, now))
     store.update(connection, event, **asdict(replace(event, version=event.version + 1)))
@@ -210,6 +214,7 @@ def cancel(connection: sa.Connection, event: EventRow, now: int) -> None:
     if event.ends_at <= now:
         raise Conflict("event_id: it has ended")
     invitation_stats.give_back(connection, event, now)
+    attendance.unmark_all(connection, event.id)
     store.update(connection, event, is_cancelled=True, version=event.version + 1, due_at=None)
     tell(connection, event, "event.cancelled", seats.LIVE)
 

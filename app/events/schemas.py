@@ -13,6 +13,7 @@ from hereabouts_core.wire import Answer, Body, Label, Latitude, Longitude, Time,
 Strategy = Literal["waves", "greedy", "k-core"]
 Reason = Literal["named", "acquainted", "newcomer", "removed"]
 
+MOST_REMINDER_HOURS = 7 * 24
 _NO_CONTROL_CHARACTERS_BUT_SPACING = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$"
 _INVISIBLE = "Cf"
 """The Unicode category of format characters, such as the zero-width space."""
@@ -33,6 +34,7 @@ def _not_blank(text: str) -> str:
 
 Title = Annotated[Label, AfterValidator(_not_blank)]
 Capacity = Annotated[int, Field(ge=1, le=1000, strict=True)]
+ReminderHours = Annotated[int, Field(ge=0, le=MOST_REMINDER_HOURS, strict=True)]
 Zone = Annotated[Label, AfterValidator(_known_zone)]
 Requirements = Annotated[dict[Name, Label | Annotated[list[Label], Field(max_length=48)]], Field(max_length=16)]
 Paragraphs = Annotated[str, StringConstraints(max_length=4000, pattern=_NO_CONTROL_CHARACTERS_BUT_SPACING)]
@@ -66,6 +68,8 @@ class NewEvent(Body):
     """Require that the venue is within a person's travel range."""
     newcomer_share: float = Field(default=0.1, ge=0, le=1, strict=True)
     """The share of seats for members with fewer than `min_friends` friends."""
+    remind_hours_before: ReminderHours = 24
+    """When the feed reminds the hosts and those with seats. 0 turns that off."""
     invite: Named = []
     """People to invite by name. With a user's token they must be the organizer's friends."""
     community: Label | None = None
@@ -90,6 +94,7 @@ class EventChange(Body):
     ends_at: Time | None = None
     respond_by: Time | None = None
     timezone: Zone | None = None
+    remind_hours_before: ReminderHours | None = None
     lat: Latitude | None = None
     lon: Longitude | None = None
     capacity: Capacity | None = None

@@ -69,6 +69,7 @@ class EventRow:
     within_reach: bool
     newcomer_share: float
     strategy: str
+    remind_hours_before: int
     community: str | None
     audience: str
     within_km: float | None

@@ -13,7 +13,7 @@ events = sa.Table(
     sa.Column("idempotency_key", sa.Text),
     sa.Column("request_hash", sa.Text),
     sa.Column("title", sa.Text, nullable=False),
-    sa.Column("starts_at", sa.BigInteger, nullable=False),
+    sa.Column("starts_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("ends_at", sa.BigInteger, nullable=False),
     sa.Column("respond_by", sa.BigInteger, nullable=False),
     sa.Column("timezone", sa.Text, nullable=False),
@@ -40,8 +40,12 @@ events = sa.Table(
     sa.Column("details", sa.Text),  # for hosts and those with seats only
     sa.Column("series_id", sa.Text, index=True),
     sa.Column("opens_at", sa.BigInteger, nullable=False, server_default="0"),  # nobody is invited or joins before it
+    sa.Column("remind_hours_before", sa.Integer, nullable=False, server_default="24"),
+    sa.Column("reminded_of_start", sa.BigInteger, nullable=False, server_default="0"),  # see `app.events.reminders`
+    sa.Column("is_attendance_recorded", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.UniqueConstraint("organizer", "idempotency_key"),
     sa.Index(None, "community", "respond_by"),
+    sa.Index(None, "is_attendance_recorded", "ends_at"),
     sqlite_autoincrement=True,
 )
 

@@ -7,10 +7,13 @@ import numpy as np
 import sqlalchemy as sa
 from fastapi import APIRouter
 
+from app.attendance import store as attendance
 from app.communities import store as communities
 from app.friends import block_rule
 from app.friends import store as friends
 from app.imports.schemas import (
+    Attendance,
+    Attendee,
     Friendships,
     Membership,
     Memberships,
@@ -29,8 +32,9 @@ from app.users.auth import Backend
 from app.users.schemas import NewUser
 from app.visits import store as visits
 from hereabouts_core.arrays import Ints
+from hereabouts_core.limits import CLOCK_SKEW
 from hereabouts_core.profiles import SchemaError
-from hereabouts_core.wire import Receipt, UserId
+from hereabouts_core.wire import Receipt, UserId, to_seconds
 from hereabouts_infra.http.batches import validate_items, validate_items_or_refuse
 from hereabouts_infra.http.openapi import example, problems
 
@@ -39,6 +43,7 @@ router = APIRouter(prefix="/v1/imports", tags=["imports"], responses=problems(40
 _UNKNOWN = 0  # member numbers start at 1
 _A_VISIT = {"user_id": "ada", **visits.EXAMPLE_CLOAK}
 _A_MEMBERSHIP = {"community": "austin", "user_id": "ada", "host": True}
+_AN_ATTENDEE = {"event_id": "run-2026-05-30", "user_id": "ada", "time": "2026-05-30T09:00:00-05:00"}
 _A_REPORT = {"user_id": "ben", "report": {"fields": {"age": ["25-29"]}}}
 _HAS_ANOTHER_REPORT = "report: this user already has a different one, which an import never replaces"
 
@@ -105,6 +110,25 @@ def import_visits(server: Backend, body: Annotated[Visits, example({"visits": [_
         refused = _unknown_users(member, "user_id")
         known = member != _UNKNOWN
         visits.add(connection, member[known], tile[known], start[known], end[known], server.clock())
+    return batch.receipt(refused.items())
+
+
+@router.post("/attendance")
+def import_attendance(server: Backend, body: Annotated[Attendance, example({"attendance": [_AN_ATTENDEE]})]) -> Receipt:
+    """Who came to past events, under the backend's own ids. A record that its owner has deleted stays deleted."""
+    batch = validate_items_or_refuse(Attendee, body.attendance, "attendance")
+    now = server.clock()
+    with server.database.write() as connection:
+        member = _members(connection, [item.user_id for item in batch.items])
+        refused = _unknown_users(member, "user_id")
+        records = []
+        for position, item in enumerate(batch.items):
+            at = to_seconds(item.time)
+            if at > now + CLOCK_SKEW:
+                refused[position] = "time: should be in the past"
+            if position not in refused:
+                records.append(attendance.Record(item.event_id, int(member[position]), at))
+        attendance.save(connection, records, now, is_imported=True)
     return batch.receipt(refused.items())
 
 

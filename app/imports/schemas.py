@@ -6,7 +6,7 @@ from app.communities.schemas import Role
 from app.users.schemas import NewUser
 from hereabouts_core.deliveries import Cloak
 from hereabouts_core.profiles import Report
-from hereabouts_core.wire import Answer, Body, Label, UserId, refusal
+from hereabouts_core.wire import Answer, Body, Label, Time, UserId, refusal
 from hereabouts_infra.http.batches import Unchecked
 
 
@@ -53,6 +53,18 @@ class Visits(Body):
 
 class Reports(Body):
     reports: Unchecked[UserReport]
+
+
+class Attendee(Body):
+    event_id: UserId
+    """The backend's own, by the rules for a user's id."""
+    user_id: UserId
+    time: Time
+    """The event's start."""
+
+
+class Attendance(Body):
+    attendance: Unchecked[Attendee]
 
 
 class ReportCheck(Body):

@@ -35,6 +35,7 @@ class Quota:
 # Each is several times what a person does by hand on a very busy day.
 EDITS_OF_AN_EVENT = Quota("edits of one event", 50)
 ACCEPTS_OF_AN_INVITATION = Quota("accepts of one invitation", 20)
+ATTENDANCE_MARKS = Quota("marks of attendance", 5000)
 FRIEND_REQUESTS_TO_A_PERSON = Quota("friend requests to one person", 20)
 FRIEND_REQUESTS = Quota("friend requests", 2000)
 BLOCKS = Quota("blocks", 1000)

@@ -45,6 +45,7 @@ def import_files(
     ] = None,
     friends: Friends = None,
     reports: Annotated[Path | None, typer.Option(metavar="FILE", help="The output of `hereabouts perturb`.")] = None,
+    attendance: Annotated[Path | None, typer.Option(metavar="FILE", help="event_id,user_id,time.")] = None,
     data: Data = None,
     app_url: AppUrl = None,
     checkpoint: Annotated[Path, typer.Option(metavar="FILE", help="Where progress is noted.")] = _CHECKPOINT,
@@ -61,10 +62,10 @@ def import_files(
     from hereabouts_tools.files import importing
     from hereabouts_tools.files.import_sources import Sources, read_sources
 
-    if not (cloaks or users or friends or reports):
-        raise Failure("nothing to import; give a file of cloaks, --users, --friends or --reports")
+    if not (cloaks or users or friends or reports or attendance):
+        raise Failure("nothing to import; give a file of cloaks, --users, --friends, --attendance or --reports")
     with app_server(data, app_url) as app:
-        sources = Sources(users=users, friends=friends, cloaks=cloaks, reports=reports)
+        sources = Sources(users=users, friends=friends, cloaks=cloaks, reports=reports, attendance=attendance)
         frames = read_sources(sources, hints(columns, day_first, timezone))
         counts_by_kind = importing.send(frames, app, checkpoint)
     accepted = [f"{counts['accepted']:,} {kind}" for kind, counts in counts_by_kind.items()]

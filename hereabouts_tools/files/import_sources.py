@@ -8,6 +8,7 @@ import polars as pl
 from client_sdk.tables import USER_ID, Column, Hints
 from hereabouts_core import tiles
 from hereabouts_core.limits import MIN_K
+from hereabouts_tools.files.attendance_file import read_attendance
 from hereabouts_tools.files.formats import read_friends, read_reports, read_visits
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.terminal import Failure
@@ -27,6 +28,7 @@ class Sources:
     friends: Path | None
     cloaks: Path | None
     reports: Path | None
+    attendance: Path | None = None
 
 
 def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
@@ -41,6 +43,10 @@ def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
     if sources.cloaks:
         frames["visits"] = _read_visit_items(sources.cloaks, hints)
         mentioned.append(frames["visits"]["user_id"].unique())
+    if sources.attendance:
+        as_time = pl.from_epoch("time", "s").dt.replace_time_zone("UTC")
+        frames["attendance"] = read_attendance(sources.attendance, hints).with_columns(as_time)
+        mentioned.append(frames["attendance"]["user_id"].unique())
     if sources.reports:
         frames["reports"] = read_reports(sources.reports)
         mentioned.append(frames["reports"]["user_id"].unique())

@@ -32,6 +32,7 @@ BACKED_UP = {
     "cohosts",
     "community_removals",
     "counters",
+    "deleted_attendance",
     "deleted_ranges",
     "erased_pseudonyms",
     "events",

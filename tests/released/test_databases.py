@@ -193,3 +193,22 @@ def test_a_new_snapshot_counts_the_old_reports_and_a_new_map_counts_the_old_cost
     # The last digit of a latitude depends on the processor.
     old_tile = old_map["features"][0]["geometry"]["coordinates"]
     assert any(np.allclose(each["geometry"]["coordinates"], old_tile, rtol=0) for each in new_map["features"])
+
+
+def test_stored_changes_get_their_push_and_finished_events_their_attendance(upgraded):
+    feed = upgraded.backend.items("changes", limit=1000)
+    answered = {each["invitation_id"] for each in feed if each["kind"].endswith(("accepted", "waitlisted", "declined"))}
+    for each in feed:
+        may_be_shown = each["invitation_id"] in {None, *answered} and each["kind"] != "invitation.created"
+        assert (each["push"] == "visible") == may_be_shown, each
+    woken = sorted(each["user_id"] for each in feed if each["push"] == "wake")
+    assert woken == sorted({each["user_id"] for each in feed if each["push"] != "visible"}) != []
+
+    path = f"events/{upgraded.expected['events']['picnic']}"
+    event = upgraded.backend("GET", path)
+    seated = {each["user_id"] for each in upgraded.backend.items(f"{path}/attendees")}
+    upgraded.now = seconds(event["ends_at"])
+    upgraded.wait()
+    came = {each["user_id"] for each in upgraded.backend.items(f"{path}/attendance")}
+    assert came == seated | {event["organizer_id"]}
+    assert event["id"] not in {each["event_id"] for each in upgraded.backend.items("changes", after=feed[-1]["id"])}

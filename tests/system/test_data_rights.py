@@ -37,6 +37,9 @@ def a_full_life(world):
     for each in (person, others[1]):
         each.app("POST", f"invitations/{each.invitations()[0]['id']}/accept")
     person.app("DELETE", f"users/{NAME}/visits", **{"from": rfc3339(NOON - 9 * WEEK), "to": rfc3339(NOON - 8 * WEEK)})
+    runs = [{"event_id": run, "user_id": NAME, "time": rfc3339(NOON - WEEK)} for run in ("run-1", "run-2")]
+    world.backend("POST", "imports/attendance", {"attendance": runs})
+    person.app("DELETE", f"users/{NAME}/attendance/run-1")
     person.upload(stay(NOON - HOUR, FAR_AWAY))
     person.send([(NOON, *CAFE)])
     return person, others
