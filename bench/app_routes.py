@@ -28,6 +28,7 @@ def time_all(server: Server, new_link_code: Callable[[], str], delivery_key: str
     _time_deliveries(server, delivery_key)
     server.time(f"PUT {_USER}/link", (user | {"json": {"link_code": new_link_code()}} for user in users))
     _time_accounts(server, users)
+    _time_communities(server, users, club)
     _time_statistics(server)
     _time_events(server, users)
     _time_attendance(server, users, club)
@@ -114,6 +115,25 @@ def _time_accounts(server: Server, users: list[Case]) -> None:
     spares = server.time(f"POST {_USER}/tokens", users)
     revocations = [user | {"token_id": spare["token_id"]} for user, spare in zip(users, spares, strict=True)]
     server.time(f"DELETE {_USER}/tokens/{{token_id}}", revocations)
+
+
+def _time_communities(server: Server, users: list[Case], club: list[str]) -> None:
+    """Each user joins and leaves a community that holds the whole club."""
+    members = "/v1/communities/{community}/members"
+    places = [{"community": user["user_id"], "user_id": user["user_id"]} for user in users]
+    imports = [
+        {"json": {"memberships": [{"community": place["community"], "user_id": member} for member in club]}}
+        for place in places
+    ]
+    server.time("POST /v1/imports/memberships", imports, f"{len(club)} memberships")
+    for operation, cases in {
+        f"PUT {members}/{{user_id}}": places,
+        f"GET {members}": places,
+        "GET /v1/communities": [{}] * REPEATS,
+        f"GET {_USER}/communities": users,
+        f"DELETE {members}/{{user_id}}": places,
+    }.items():
+        server.time(operation, cases)
 
 
 def _time_statistics(server: Server) -> None:

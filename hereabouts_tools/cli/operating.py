@@ -43,6 +43,9 @@ def import_files(
     users: Annotated[
         Path | None, typer.Option(metavar="FILE", help="user_id, and optionally discoverable and community.")
     ] = None,
+    memberships: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="community, user_id, and optionally host.")
+    ] = None,
     friends: Friends = None,
     reports: Annotated[Path | None, typer.Option(metavar="FILE", help="The output of `hereabouts perturb`.")] = None,
     attendance: Annotated[Path | None, typer.Option(metavar="FILE", help="event_id,user_id,time.")] = None,
@@ -62,10 +65,14 @@ def import_files(
     from hereabouts_tools.files import importing
     from hereabouts_tools.files.import_sources import Sources, read_sources
 
-    if not (cloaks or users or friends or reports or attendance):
-        raise Failure("nothing to import; give a file of cloaks, --users, --friends, --attendance or --reports")
+    if not (cloaks or users or memberships or friends or reports or attendance):
+        raise Failure(
+            "nothing to import; give a file of cloaks, --users, --memberships, --friends, --attendance or --reports"
+        )
     with app_server(data, app_url) as app:
-        sources = Sources(users=users, friends=friends, cloaks=cloaks, reports=reports, attendance=attendance)
+        sources = Sources(
+            users=users, memberships=memberships, friends=friends, cloaks=cloaks, reports=reports, attendance=attendance
+        )
         frames = read_sources(sources, hints(columns, day_first, timezone))
         counts_by_kind = importing.send(frames, app, checkpoint)
     accepted = [f"{counts['accepted']:,} {kind}" for kind, counts in counts_by_kind.items()]

@@ -18,6 +18,11 @@ _USERS = (
     Column("discoverable", "text", required=False),
     Column("community", "text", required=False),
 )
+_MEMBERSHIPS = (
+    Column("community", "text", ("community_id", "club", "group")),
+    USER_ID,
+    Column("host", "text", ("is_host",), required=False),
+)
 _TRUE = ("true", "yes", "y", "t", "1")
 _FALSE = ("false", "no", "n", "f", "0")
 
@@ -29,6 +34,7 @@ class Sources:
     cloaks: Path | None
     reports: Path | None
     attendance: Path | None = None
+    memberships: Path | None = None
 
 
 def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
@@ -40,6 +46,9 @@ def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
     friendships = read_friends(sources.friends, hints).sort("user_a", "user_b")
     frames = {"friendships": friendships}
     mentioned = [friendships["user_a"], friendships["user_b"]]
+    if sources.memberships:
+        frames["memberships"] = _read_membership_items(sources.memberships, hints)
+        mentioned.append(frames["memberships"]["user_id"].unique())
     if sources.cloaks:
         frames["visits"] = _read_visit_items(sources.cloaks, hints)
         mentioned.append(frames["visits"]["user_id"].unique())
@@ -60,16 +69,33 @@ def read_sources(sources: Sources, hints: Hints) -> dict[str, pl.DataFrame]:
 
 def _read_user_items(path: Path, hints: Hints) -> pl.DataFrame:
     frame = read_table(path, _USERS, hints)
-    discoverable = frame["discoverable"].str.to_lowercase().fill_null("false")
-    unknown = discoverable.filter(~discoverable.is_in(_TRUE + _FALSE))
-    if len(unknown):
-        raise Failure(f"{path.name}: discoverable is {unknown[0]!r}; write true or false")
-    users = frame.select(id="user_id", discoverable=discoverable.is_in(_TRUE), community="community")
+    discoverable = _as_booleans(path, frame["discoverable"]).fill_null(False)
+    users = frame.select(id="user_id", discoverable=discoverable, community="community")
     users = users.unique(maintain_order=True)
     conflicting = users["id"].filter(users["id"].is_duplicated())
     if len(conflicting):
         raise Failure(f"{path.name}: user {conflicting[0]!r} has two rows that differ; keep one")
     return users
+
+
+def _read_membership_items(path: Path, hints: Hints) -> pl.DataFrame:
+    """An empty `host` stays null, which leaves a member's role as it is."""
+    frame = read_table(path, _MEMBERSHIPS, hints)
+    memberships = frame.select("community", "user_id", host=_as_booleans(path, frame["host"])).unique()
+    memberships = memberships.sort("community", "user_id")
+    conflicting = memberships.filter(pl.struct("community", "user_id").is_duplicated())
+    if len(conflicting):
+        community, user_id, _ = conflicting.row(0)
+        raise Failure(f"{path.name}: user {user_id!r} has two rows in {community!r} that differ; keep one")
+    return memberships
+
+
+def _as_booleans(path: Path, column: pl.Series) -> pl.Series:
+    words = column.str.to_lowercase()
+    unknown = words.filter(~words.is_in(_TRUE + _FALSE))
+    if len(unknown):
+        raise Failure(f"{path.name}: {column.name} is {unknown[0]!r}; write true or false")
+    return words.is_in(_TRUE)
 
 
 def _read_visit_items(path: Path, hints: Hints) -> pl.DataFrame:

@@ -21,6 +21,7 @@ def history(tmp_path_factory):
     lines = [f"{user},{rfc3339(time)},{lat},{lon}" for users, time, (lat, lon) in meetings for user in users]
     (folder / "checkins.csv").write_text("\n".join(["user_id,time,lat,lon", *lines]))
     (folder / "users.csv").write_text("ID;Discoverable;Community\na;Yes;leeds\nz;;\n")
+    (folder / "memberships.csv").write_text("Community;User ID;Host\nrunners;a;YES\nrunners;z;\nleeds;a;no\n")
     (folder / "friends.csv").write_text("user_a,user_b\na,b\nb,f\n")
     command("cloak", "checkins.csv", "--out", "cloaks.csv", "--k", 3, cwd=folder)
     return folder
@@ -36,6 +37,8 @@ def test_history_is_imported_and_the_audit_of_the_database_equals_the_files(worl
         "cloaks.csv",
         "--users",
         "users.csv",
+        "--memberships",
+        "memberships.csv",
         "--friends",
         "friends.csv",
         "--app-url",
@@ -43,15 +46,34 @@ def test_history_is_imported_and_the_audit_of_the_database_equals_the_files(worl
         "--json",
     )
     counts = json.loads(command(*arguments, cwd=history, env=env).stdout)
-    assert {kind: each["accepted"] for kind, each in counts.items()} == {"users": 7, "friendships": 2, "visits": 6}
+    assert {kind: each["accepted"] for kind, each in counts.items()} == {
+        "users": 7,
+        "memberships": 3,
+        "friendships": 2,
+        "visits": 6,
+    }
     assert [world.backend("GET", f"users/{each}")["discoverable"] for each in "abz"] == [True, False, False]
     assert len(world.at_app(world.backend("POST", "users/c/tokens")["token"]).items("users/c/visits")) == 2
+    assert world.backend.items("communities") == [
+        {"community": "leeds", "members": 1, "hosts": 0},
+        {"community": "runners", "members": 2, "hosts": 1},
+    ]
 
     audit = json.loads(command("audit", "--json", env=env).stdout)
     assert audit == json.loads(command("audit", history / "cloaks.csv", "--json").stdout)
     assert (audit["crowds"], audit["zooms"], audit["window_hours"]) == ({"3": 2}, {"17": 6}, {"1": 6})
     assert audit["singled_out_by_random_cloaks"] == {"1": 0, "2": 0.2, "3": 0.2, "4": 0.2}
     assert audit["singled_out_by_top_two_tiles"] == 0.2
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("runners,a,maybe", "host is 'maybe'"), ("runners,a,yes\nrunners,a,no", "two rows in 'runners'")],
+)
+def test_an_unclear_role_stops_an_import_of_memberships(tmp_path, rows, cause):
+    (tmp_path / "memberships.csv").write_text(f"community,user_id,host\n{rows}\n")
+    with pytest.raises(Failure, match=cause):
+        read_sources(Sources(None, None, None, None, memberships=tmp_path / "memberships.csv"), Hints())
 
 
 def test_an_interrupted_import_resumes_after_its_last_batch(sqlite_world, history, tmp_path, monkeypatch):
