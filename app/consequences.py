@@ -26,6 +26,7 @@ from app import counters, facts, revisions
 from app.changes import store as changes
 from app.changes.pushes import NewChange
 from app.events.answered import answered_among
+from app.events.store import NOBODY
 from app.events.tables import invitation_stats
 from app.ties import backlog, invalidation
 from app.users import store as users
@@ -136,6 +137,9 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
             | facts.LeftCommunity()
             | facts.RemovedFromCommunity()
             | facts.HostRoleEnded()
+            | facts.CohostRemoved()
+            | facts.EventHandedOver()
+            | facts.GuestRemoved()
             | facts.TokenRevoked()
             | facts.PseudonymRetired()
             | facts.PseudonymsErased()
@@ -173,7 +177,7 @@ def _carry_out(connection: sa.Connection, plan: _Plan, now: int) -> None:
 
 def _publish_revision(connection: sa.Connection, plan: _Plan, now: int) -> None:
     """Tell the feed's readers and each process's caches. One counter numbers both, in the order of commits."""
-    feed = [change for change in plan.feed if change.member not in plan.erased]
+    feed = [change for change in plan.feed if change.member != NOBODY and change.member not in plan.erased]
     if not (feed or plan.stale_in_caches or plan.stale_invitation_stats or plan.erased):
         return
     answered = answered_among(connection, {change.invitation_id for change in feed if change.invitation_id})
@@ -220,6 +224,13 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 entries.append(("removed_from_community", membership(fact.member, fact.community)))
             case facts.HostRoleEnded():
                 entries.append(("host_role_ended", membership(fact.member, fact.community)))
+            case facts.CohostRemoved():
+                entries.append(("cohost_removed", {"user": name(fact.member), "event": fact.event_id}))
+            case facts.EventHandedOver():
+                handover = {"user": name(fact.successor), "event": fact.event_id}
+                entries.append(("event_handed_over", {**handover, "stays_as_cohost": fact.stays_as_cohost}))
+            case facts.GuestRemoved():
+                entries.append(("guest_removed", {"user": name(fact.member), "event": fact.event_id}))
             case facts.VisitsDeleted():
                 entries.append(
                     ("visits_deleted", {"user": name(fact.member), "since": fact.since, "until": fact.until})

@@ -183,6 +183,26 @@ class EventChanged:
 
 
 @dataclass(frozen=True)
+class CohostRemoved:
+    event_id: str
+    member: int
+
+
+@dataclass(frozen=True)
+class EventHandedOver:
+    event_id: str
+    successor: int
+    stays_as_cohost: bool
+    """Whether the former organizer does."""
+
+
+@dataclass(frozen=True)
+class GuestRemoved:
+    event_id: str
+    member: int
+
+
+@dataclass(frozen=True)
 class InvitationChanged:
     kind: InvitationChange
     member: int
@@ -241,6 +261,9 @@ Fact = (
     | MapDrawn
     | PlacesReplaced
     | EventChanged
+    | CohostRemoved
+    | EventHandedOver
+    | GuestRemoved
     | InvitationChanged
     | ReminderDue
     | AttendanceChanged

@@ -11,6 +11,9 @@ from app.communities import membership_rule
 from app.communities import store as communities
 from app.communities.tables import memberships
 from app.data_rights import erasure
+from app.events import cohosting, guest_removal
+from app.events import store as event_store
+from app.events.tables import events
 from app.friends import store as friends
 from app.memberships import leaving
 from app.profiles import store as profiles
@@ -74,10 +77,27 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
             leaving.remove(connection, member, community, entry.at)
         case "host_role_ended":
             communities.end_host_role(connection, member, community)
+        case "cohost_removed" | "event_handed_over" | "guest_removed":
+            _change_event(connection, entry, member)
         case "map_drawn":
             activity_map.save(connection, ActivityMap.model_validate(details["map"]))
         case _:
             raise entry.unknown()
+
+
+def _change_event(connection: sa.Connection, entry: Entry, member: int) -> None:
+    number = connection.scalar(sa.select(events.c.number).filter_by(id=entry.details["event"]))
+    if number is None:
+        return  # it was created after the backup
+    event = event_store.lock(connection, number)
+    if member == event.organizer:
+        return
+    if entry.kind == "cohost_removed":
+        cohosting.remove(connection, event, member)
+    elif entry.kind == "guest_removed":
+        guest_removal.remove(connection, event, member, entry.at)
+    elif event.organizer != event_store.NOBODY:
+        cohosting.hand_over(connection, event, member, entry.at, stays_as_cohost=entry.details["stays_as_cohost"])
 
 
 def finish(connection: sa.Connection) -> None:

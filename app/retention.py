@@ -10,6 +10,7 @@ from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session
 from app.context import App
+from app.events import succession
 from app.users import quotas
 from app.users import store as users
 from app.visits import store as visits
@@ -49,6 +50,7 @@ def expire(server: App) -> dict[str, int]:
     steps.run(partial(session.forget_expired, now=now))
     steps.run(partial(quotas.forget_expired, now=now))
     steps.run(partial(changes.expire, now=now))
+    steps.run(partial(succession.expire_stubs, now=now, days_if_held=server.settings.visit_retention_days))
     expired = steps.run(partial(visits.expire_unclaimed, oldest_day_kept=oldest_day_kept))
     for first in range(0, highest_member + 1, _MEMBERS_PER_TRANSACTION):
         members = range(first, first + _MEMBERS_PER_TRANSACTION)

@@ -14,6 +14,7 @@ from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
 from app.events import attendance_routes, following_up, marking, reminders
+from app.events import host_routes as hosting
 from app.events import invitation_routes as invitations
 from app.events import routes as events
 from app.events.tables import events as events_table
@@ -116,6 +117,7 @@ def build_api(server: App) -> FastAPI:
             invitations,
             attendance_routes,
             attendance,
+            hosting,
             changes,
             imports,
             console,

@@ -172,6 +172,7 @@ def _time_events(server: Server, users: list[Case]) -> None:
     server.time(f"POST {_EVENT}/waves", by_backend)
     named = [event | {"json": {"user_ids": [users[number - 1]["user_id"]]}} for number, event in enumerate(by_backend)]
     server.time(f"POST {_EVENT}/invitations", named)
+    about_guests = [event | {"user_id": users[number - 1]["user_id"]} for number, event in enumerate(by_backend)]
     pages = server.time(f"GET {_USER}/invitations", users)
     replies = [user | {"invitation_id": page["items"][0]["id"]} for user, page in zip(users, pages, strict=True)]
     for operation, cases in {
@@ -185,6 +186,13 @@ def _time_events(server: Server, users: list[Case]) -> None:
         f"GET {_EVENT}/calendar.ics": events,
         f"PATCH {_EVENT}": extended(events, json={"title": "A longer hike"}),
         f"POST {_EVENT}/copies": extended(events, json={"starts_at": week_after.isoformat()}),
+        f"DELETE {_EVENT}/guests/{{user_id}}": about_guests,
+        f"GET {_EVENT}/removed-guests": events,
+        f"DELETE {_EVENT}/removed-guests/{{user_id}}": about_guests,
+        f"PUT {_EVENT}/cohosts/{{user_id}}": about_guests,
+        f"GET {_EVENT}/cohosts": events,
+        f"DELETE {_EVENT}/cohosts/{{user_id}}": about_guests,
+        f"PUT {_EVENT}/organizer": [case | {"json": {"user_id": case["user_id"]}} for case in about_guests],
         f"POST {_EVENT}/cancel": events,
     }.items():
         server.time(operation, cases)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.events import seats
+from app.events import cohosting, seats
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from app.friends import store as friends
@@ -24,6 +24,7 @@ def block(connection: sa.Connection, member: int, other: int, now: int) -> bool:
 
 def _separate(connection: sa.Connection, member: int, other: int, now: int) -> None:
     seats.keep_apart(connection, member, other, now)
+    cohosting.keep_apart(connection, member, other)
     friends.unfriend_locked(connection, member, other)
 
 

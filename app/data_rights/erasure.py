@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import lifecycle, seats
+from app.events import seats, succession
 from app.friends import store as friends
 from app.users import quotas
 from app.users import store as user_store
@@ -22,7 +22,8 @@ def remove_user(connection: sa.Connection, member: int, now: int) -> None:
     """The transaction must be the only writer."""
     user = user_store.get(connection, member)
     seats.give_up_all(connection, member, now)
-    lifecycle.cancel_all_by(connection, member, now)
+    succession.pass_on_or_cancel(connection, member, now)
+    succession.leave_stubs(connection, member)
     former_friends = friends.remove_from_friends_lists(connection, member)
     quotas.forget_person(connection, member)
     connection.execute(users.delete().where(users.c.member == member))

@@ -14,6 +14,7 @@ from app.changes.tables import changes
 from app.communities import store as communities
 from app.communities.schemas import MembershipView
 from app.context import App
+from app.events import cohosting
 from app.events import store as events
 from app.events.tables import events as events_table
 from app.events.tables import invitation_stats, invitations
@@ -66,6 +67,7 @@ class Export(Answer):
     communities: list[MembershipView]
     removed_from_communities: list[str] = Field(examples=[[]])
     events_organized: list[Event]
+    events_cohosted: list[Event]
     invitations: list[Invitation]
     invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
     attendance: list[AttendanceRecord]
@@ -81,7 +83,9 @@ def export(server: App, member: int) -> Export:
         user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
         organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
-        received = events.page(connection, _EVERYTHING, now, invitations.c.member == member, events.NOT_ACROSS_A_BLOCK)
+        cohosted = connection.execute(events.WITH_ORGANIZERS.where(cohosting.cohosted_by(member)))
+        is_theirs = (invitations.c.member == member) & events.WAS_SENT
+        received = events.page(connection, _EVERYTHING, now, is_theirs, events.NOT_ACROSS_A_BLOCK)
         ranges = connection.execute(sa.select(deleted_ranges).filter_by(member=member).order_by(deleted_ranges.c.since))
         return Export(
             exported_at=to_time(now),
@@ -95,6 +99,7 @@ def export(server: App, member: int) -> Export:
             communities=communities.memberships_of(connection, member),
             removed_from_communities=communities.removed_from(connection, member),
             events_organized=list(events.event_views(organized, now).values()),
+            events_cohosted=list(events.event_views(cohosted, now).values()),
             invitations=list(received.items),
             invitation_record=_invitation_stats(connection, member),
             attendance=attendance.page(connection, member, _EVERYTHING).items,

@@ -54,6 +54,14 @@ def hosts(connection: sa.Connection, member: int, event: EventRow) -> bool:
     return member == event.organizer or bool(connection.scalar(query))
 
 
+def hosted_among(call: Call, connection: sa.Connection, occurrences: Sequence[EventRow]) -> list[EventRow]:
+    """Each occurrence of a series has its own hosts, and a change to several passes over those of others."""
+    hosted = [each for each in occurrences if call.user is None or hosts(connection, call.user.member, each)]
+    if not hosted:
+        raise Forbidden("event_id: this is for its hosts")
+    return hosted
+
+
 def is_hosted_by(member: int) -> sa.ColumnElement[bool]:
     """`hosts` as a condition on events."""
     is_cohost = sa.exists().where(cohosts.c.event == events.c.number, cohosts.c.member == member)
@@ -95,7 +103,7 @@ def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str
 
 
 def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -> list[int]:
-    """The backend may name anyone. A user may name friends only, or naming would let a stranger probe a profile.
+    """The backend may name anyone. A user may name their own friends only, or a stranger could probe a profile.
 
     That holds for a community's hosts too: its waves do not let them choose whom to ask.
     """
@@ -106,15 +114,15 @@ def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -
         if call.user and community_rules.outsiders(connection, event.community, [call.user.member]):
             raise Forbidden(f"{field}: only a member of the event's community may name people")
         members = users.members_by_id(connection, user_ids)
-        if call.is_backend:
+        if call.user is None:
             allowed = set(members.values())
             reason = "no such user"
         else:
             friends = sa.select(friendships.c.friend).where(
-                friendships.c.member == organizer, among(connection, friendships.c.friend, members.values())
+                friendships.c.member == call.user.member, among(connection, friendships.c.friend, members.values())
             )
             allowed = set(connection.scalars(friends))
-            reason = "not one of the organizer's friends"
+            reason = "not one of your friends"
         outsiders = community_rules.outsiders(connection, event.community, allowed - {organizer})
     faults = []
     for index, user_id in enumerate(user_ids):

@@ -27,15 +27,16 @@ InvitationId = Annotated[
 
 @router.get("/events/{event_id}/invitations")
 def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> Page[InvitationDetail]:
-    """The backend key sees every invitation. The organizer sees those who accepted, never who was shortlisted."""
+    """The backend key sees every invitation. A host sees those who accepted, never who was shortlisted."""
     event = access.organized(call, event_id)
     now = call.server.clock()
     is_to_the_event = invitations.c.event == event.number
     with call.server.database.snapshot() as connection:
-        if call.is_backend:
+        if call.user is None:
             return store.page(connection, paging, now, is_to_the_event, details_of=event)
         has_accepted = invitations.c.status.in_(seats.COMING)
-        return store.page(connection, paging, now, is_to_the_event, has_accepted, store.NOT_ACROSS_A_BLOCK)
+        is_unblocked = store.NOT_ACROSS_A_BLOCK & block_rule.no_block_between(call.user.member, invitations.c.member)
+        return store.page(connection, paging, now, is_to_the_event, has_accepted, is_unblocked)
 
 
 @router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409), dependencies=[COSTLY])

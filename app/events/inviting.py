@@ -14,7 +14,7 @@ from app.context import App
 from app.events import choosing, invitation_stats, prospects, seats, store
 from app.events.schemas import Reason
 from app.events.store import EventRow
-from app.events.tables import invitations
+from app.events.tables import cohosts, invitations
 from app.events.waves import MOST_WAVES
 from app.friends import block_rule
 from app.users import quotas
@@ -159,6 +159,7 @@ def _eligible(
         in_scope = in_scope.where(membership_rule.is_member(users.c.member, event.community))
     uninvited = set(connection.scalars(in_scope)) - {event.organizer} - {row.member for row in earlier}
     may_come = {event.organizer} | {row.member for row in earlier if row.status in seats.LIVE}
+    may_come.update(connection.scalars(sa.select(cohosts.c.member).filter_by(event=event.number)))
     blocked_with = block_rule.blocks_by_member(connection, candidates)
     eligible = []
     for member in candidates:

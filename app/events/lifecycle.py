@@ -219,14 +219,6 @@ def cancel(connection: sa.Connection, event: EventRow, now: int) -> None:
     tell(connection, event, "event.cancelled", seats.LIVE)
 
 
-def cancel_all_by(connection: sa.Connection, organizer: int, now: int) -> None:
-    numbers = connection.scalars(
-        sa.select(events.c.number).where(events.c.organizer == organizer, events.c.starts_at > now)
-    )
-    for number in numbers.all():
-        cancel(connection, store.lock(connection, number), now)
-
-
 def tell(connection: sa.Connection, event: EventRow, kind: facts.EventChange, statuses: Sequence[str]) -> None:
     """Tell the organizer, the co-hosts, and the guests whose invitations have one of these statuses."""
     concerned = store.INVITATIONS.where(

@@ -116,8 +116,13 @@ def copy_event(
     body: Annotated[EventCopy, example({"starts_at": "2036-06-14T09:00:00-05:00"})],
     key: Key = None,
 ) -> Event:
-    """Hold it again at another time, with invitations of its own."""
-    event = lifecycle.draft_copy(call.server, access.organized(call, event_id), body)
+    """Hold it again at another time, with invitations of its own. A host who makes the copy is its organizer."""
+    original = access.organized(call, event_id)
+    if original.organizer == store.NOBODY:
+        raise Conflict("event_id: its organizer has been erased, and nothing is left to copy")
+    event = lifecycle.draft_copy(call.server, original, body)
+    if call.user:
+        event = replace(event, organizer=call.user.member)
     access.require_may_organize(call, event)
     return _shown(
         call, lifecycle.create(call.server, event, [], key, event_id + idempotency.spelling(body), asker=call.member)

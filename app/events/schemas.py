@@ -126,6 +126,10 @@ class Invitees(Body):
     user_ids: Named
 
 
+class NewOrganizer(Body):
+    user_id: UserId
+
+
 class Preview(Answer):
     requirements: dict[str, list[str]] = Field(examples=[{"activity": ["hiking"]}])
     timezone: str = Field(examples=["America/Chicago"])

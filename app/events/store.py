@@ -240,7 +240,7 @@ def page(
 
 def _friends_invited(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, int]:
     """How many friends each of these members has among the invitees and the organizer."""
-    invitees = connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number))
+    invitees = connection.scalars(sa.select(invitations.c.member).where(invitations.c.event == event.number, WAS_SENT))
     query = (
         sa.select(friendships.c.member, sa.func.count())
         .where(among(connection, friendships.c.member, members))

@@ -7,8 +7,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.communities.tables import community_removals, memberships
-from app.events import lifecycle, seats
-from app.events import store as event_store
+from app.events import seats, succession
 from app.events.tables import cohosts, events
 from app.friends import block_rule
 from app.users.tables import users
@@ -35,6 +34,4 @@ def leave(connection: sa.Connection, member: int, community: str, now: int) -> N
     its_events = sa.select(events.c.number).where(is_the_communitys)
     connection.execute(cohosts.delete().where(cohosts.c.member == member, cohosts.c.event.in_(its_events)))
     seats.give_up_all(connection, member, now, is_the_communitys)
-    organized = its_events.where(events.c.organizer == member, events.c.starts_at > now)
-    for number in connection.scalars(organized.order_by(events.c.number)).all():
-        lifecycle.cancel(connection, event_store.by_number(connection, number), now)
+    succession.pass_on_or_cancel(connection, member, now, is_the_communitys)

@@ -270,7 +270,11 @@ def test_an_events_life(world):
     assert organizer("POST", f"events/{copy['id']}/cancel")["status"] == "cancelled"
     assert {each["status"] for each in world.backend.items(f"events/{copy['id']}/invitations")} == {"cancelled"}
     organizer("DELETE", "users/m0")
-    assert world.rows("app")["invitations"] == []
+    assert token_of(world, a).items(f"{held.path}/attendees") == [{"user_id": a}]
+    assert [(each["organizer_id"], each["status"]) for each in world.backend.items("events")] == [
+        ("", "cancelled"),
+        ("", "closed"),
+    ]
 
 
 def test_a_user_can_name_friends_only(sqlite_world):

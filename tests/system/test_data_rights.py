@@ -33,7 +33,8 @@ def a_full_life(world):
     world.wait()
     person.app("PATCH", f"users/{NAME}", {"discoverable": True})  # puts them in the tie backlog
     world.backend("POST", "events", hike(organizer_id=NAME, title=f"{NAME}'s party", invite=["p0"]))
-    world.backend("POST", "events", hike(organizer_id="p0", capacity=1, invite=[NAME, "p1"]))
+    helped_with = world.backend("POST", "events", hike(organizer_id="p0", capacity=1, invite=[NAME, "p1"]))
+    world.backend("PUT", f"events/{helped_with['id']}/cohosts/{NAME}")
     for each in (person, others[1]):
         each.app("POST", f"invitations/{each.invitations()[0]['id']}/accept")
     person.app("DELETE", f"users/{NAME}/visits", **{"from": rfc3339(NOON - 9 * WEEK), "to": rfc3339(NOON - 8 * WEEK)})
