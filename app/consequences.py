@@ -12,6 +12,9 @@ in this order, so that no two can wait for each other on PostgreSQL:
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
 6. here: the journal.
 
+`conditions` (see `app.events.conditional_replies`) comes just before `event`. A change of friendships takes both here,
+between steps 3 and 4. That is safe because no holder of either waits for a friendship's lock, rows or quotas.
+
 An erasure and a restore write `alone`, and so need no order.
 """
 
@@ -25,6 +28,7 @@ import sqlalchemy as sa
 from app import counters, facts, revisions
 from app.changes import store as changes
 from app.changes.pushes import NewChange
+from app.events import seats
 from app.events.answered import answered_among
 from app.events.store import NOBODY
 from app.events.tables import invitation_stats
@@ -47,9 +51,12 @@ def acting_on_facts(connection: sa.Connection, clock: Clock, journal: Journal | 
     """Act on the facts that the block declares, unless it raises. A restore, which replays the journal, passes none."""
     with facts.collect(connection) as declared:
         yield
-    if not declared:
-        return
-    now = clock()
+        if not declared:
+            return
+        now = clock()
+        with_other_friends = _members_whose_friends_changed(declared)
+        if with_other_friends:
+            seats.reconsider_conditions(connection, with_other_friends, now)  # it declares facts of its own
     plan = _Plan()
     for fact in declared:
         _plan(plan, fact)
@@ -58,6 +65,16 @@ def acting_on_facts(connection: sa.Connection, clock: Clock, journal: Journal | 
         # Last, because a line in its file cannot be rolled back.
         for kind, details in _journal_entries(connection, declared):
             journal.record(connection, now, kind, **details)
+
+
+def _members_whose_friends_changed(declared: Sequence[facts.Fact]) -> set[int]:
+    members: set[int] = set()
+    for fact in declared:
+        if isinstance(fact, facts.FriendshipBegan | facts.FriendshipEnded):
+            members.update([fact.member, fact.other])
+        elif isinstance(fact, facts.FriendshipsImported):
+            members.update(fact.members)
+    return members
 
 
 @dataclass

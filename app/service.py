@@ -14,6 +14,7 @@ from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
 from app.events import attendance_routes, following_up, marking, reminders
+from app.events import board_routes as board
 from app.events import host_routes as hosting
 from app.events import invitation_routes as invitations
 from app.events import routes as events
@@ -118,6 +119,7 @@ def build_api(server: App) -> FastAPI:
             attendance_routes,
             attendance,
             hosting,
+            board,
             changes,
             imports,
             console,

@@ -23,9 +23,9 @@ def block(connection: sa.Connection, member: int, other: int, now: int) -> bool:
 
 
 def _separate(connection: sa.Connection, member: int, other: int, now: int) -> None:
+    friends.unfriend_locked(connection, member, other)  # first, so that nobody is seated on this friendship
     seats.keep_apart(connection, member, other, now)
     cohosting.keep_apart(connection, member, other)
-    friends.unfriend_locked(connection, member, other)
 
 
 def unblock(connection: sa.Connection, member: int, other: int, now: int) -> None:

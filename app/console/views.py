@@ -16,6 +16,7 @@ from app.console import drawing
 from app.console.drawing import Bar, Node, Viewport
 from app.context import App
 from app.events import store as event_store
+from app.events import views as event_views
 from app.events.member_cache import LIKELY_TIE
 from app.events.tables import events, invitations
 from app.friends.store import friendships_among
@@ -245,14 +246,13 @@ def _friendships(connection: sa.Connection, members: Collection[int]) -> list[tu
 
 
 def event_list(server: App, connection: sa.Connection) -> Context:
-    rows = connection.execute(event_store.WITH_ORGANIZERS.order_by(events.c.number.desc()).limit(_ROWS))
-    return {"events": list(event_store.event_views(rows, server.clock()).values())}
+    return {"events": event_views.event_page(connection, None, PageRequest(_ROWS, None), server.clock()).items}
 
 
 def event(server: App, connection: sa.Connection, event_id: str, wave: int | None) -> Context:
     """The event as it stood after this wave, by default its latest."""
     event_row = event_store.get(connection, event_id)
-    view = event_store.view(connection, event_row.number, server.clock())
+    view = event_views.event(connection, None, event_row.number, server.clock())
     wave = min(wave or event_row.waves, event_row.waves)
     invited = connection.execute(event_store.INVITATIONS.where(invitations.c.event == event_row.number)).all()
 

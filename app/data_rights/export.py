@@ -15,9 +15,9 @@ from app.communities import store as communities
 from app.communities.schemas import MembershipView
 from app.context import App
 from app.events import cohosting
-from app.events import store as events
+from app.events import views as event_views
 from app.events.tables import events as events_table
-from app.events.tables import invitation_stats, invitations
+from app.events.tables import invitation_stats
 from app.friends import block_rule
 from app.friends import store as friends
 from app.profiles import store as profiles
@@ -82,10 +82,8 @@ def export(server: App, member: int) -> Export:
     with server.database.snapshot() as connection:
         user = store.get(connection, member)
         tile = connection.scalar(sa.select(users.c.usual_tile).filter_by(member=member))
-        organized = connection.execute(events.WITH_ORGANIZERS.where(events_table.c.organizer == member))
-        cohosted = connection.execute(events.WITH_ORGANIZERS.where(cohosting.cohosted_by(member)))
-        is_theirs = (invitations.c.member == member) & events.WAS_SENT
-        received = events.page(connection, _EVERYTHING, now, is_theirs, events.NOT_ACROSS_A_BLOCK)
+        organized = event_views.event_page(connection, user, _EVERYTHING, now, events_table.c.organizer == member)
+        cohosted = event_views.event_page(connection, user, _EVERYTHING, now, cohosting.cohosted_by(member))
         ranges = connection.execute(sa.select(deleted_ranges).filter_by(member=member).order_by(deleted_ranges.c.since))
         return Export(
             exported_at=to_time(now),
@@ -98,9 +96,9 @@ def export(server: App, member: int) -> Export:
             ties=[Tie(**tie) for tie in suggestions.for_the_user(suggested) if user.discoverable],
             communities=communities.memberships_of(connection, member),
             removed_from_communities=communities.removed_from(connection, member),
-            events_organized=list(events.event_views(organized, now).values()),
-            events_cohosted=list(events.event_views(cohosted, now).values()),
-            invitations=list(received.items),
+            events_organized=organized.items,
+            events_cohosted=cohosted.items,
+            invitations=event_views.all_received(connection, user, now),
             invitation_record=_invitation_stats(connection, member),
             attendance=attendance.page(connection, member, _EVERYTHING).items,
             deleted_attendance=attendance.deleted_hashes(connection, member),

@@ -62,7 +62,7 @@ def hosted_among(call: Call, connection: sa.Connection, occurrences: Sequence[Ev
     return hosted
 
 
-def is_hosted_by(member: int) -> sa.ColumnElement[bool]:
+def is_hosted_by(member: block_rule.Member) -> sa.ColumnElement[bool]:
     """`hosts` as a condition on events."""
     is_cohost = sa.exists().where(cohosts.c.event == events.c.number, cohosts.c.member == member)
     helps = is_cohost.correlate_except(cohosts) | membership_rule.is_host(member, events.c.community)
@@ -86,10 +86,26 @@ def require_may_organize(call: Call, event: EventRow) -> None:
         community_rules.require_may_organize(connection, event.community, call.member)
 
 
+def is_open_to(connection: sa.Connection, member: int, event: EventRow, now: int) -> bool:
+    """Whether the member needs no invitation to see the event, or to join it while it takes replies."""
+    return bool(connection.scalar(sa.select(sa.exists().where(events.c.number == event.number, opens_to(member, now)))))
+
+
+def opens_to(member: int, now: int) -> sa.ColumnElement[bool]:
+    """`is_open_to` as a condition on events."""
+    return sa.and_(
+        events.c.audience == "open",
+        events.c.opens_at <= now,
+        events.c.community.is_(None) | membership_rule.is_member(member, events.c.community),
+        block_rule.no_block_between(member, events.c.organizer),
+        ~store.has_status(member, store.REMOVED),
+    )
+
+
 def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str | None:
     """The status of the caller's invitation, or None for the backend and the event's hosts.
 
-    Anyone else is told that there is no such event.
+    It is `uninvited` for someone to whom the event is open. Anyone else is told that there is no such event.
     """
     if call.user is None or hosts(connection, call.user.member, event):
         return None
@@ -97,9 +113,11 @@ def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str
         invitations.c.event == event.number, invitations.c.member == call.user.member, store.NOT_ACROSS_A_BLOCK
     )
     invitation = connection.execute(query.where(store.WAS_SENT)).first()
-    if invitation is None:
-        raise NotFound("event_id: no such event")
-    return str(invitation.status)
+    if invitation is not None:
+        return str(invitation.status)
+    if is_open_to(connection, call.user.member, event, call.server.clock()):
+        return "uninvited"
+    raise NotFound("event_id: no such event")
 
 
 def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -> list[int]:

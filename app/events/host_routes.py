@@ -6,9 +6,8 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.communities import membership_rule
-from app.events import access, cohosting, guest_removal, series, store
+from app.events import access, cohosting, guest_removal, series, store, views
 from app.events.access import EventId
-from app.events.routes import _shown
 from app.events.schemas import NewOrganizer
 from app.events.series import ScopeInQuery
 from app.events.store import EventRow
@@ -89,7 +88,7 @@ def hand_over(
                 _require_fit_to_host(connection, each, successor)
                 cohosting.hand_over(connection, each, successor, now, stays_as_cohost=True)
             quotas.spend(connection, _spender(call, not_yet_theirs[0]), quotas.HANDOVERS, now)
-        return _shown(call, store.view(connection, event.number, now))
+        return views.event(connection, call.user, event.number, now)
 
 
 @router.delete("/guests/{user_id}", status_code=204, responses=problems(409), dependencies=[COSTLY])

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app.events import access, inviting, marking, seats, store
+from app.events import access, inviting, marking, seats, store, views
 from app.events.access import EventId
-from app.events.schemas import InvitationDetail, Invitees
+from app.events.schemas import Acceptance, InvitationDetail, Invitees
 from app.events.tables import invitations
 from app.friends import block_rule
 from app.users.auth import Call, Caller, UserInPath
@@ -30,13 +30,10 @@ def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> P
     """The backend key sees every invitation. A host sees those who accepted, never who was shortlisted."""
     event = access.organized(call, event_id)
     now = call.server.clock()
-    is_to_the_event = invitations.c.event == event.number
     with call.server.database.snapshot() as connection:
         if call.user is None:
-            return store.page(connection, paging, now, is_to_the_event, details_of=event)
-        has_accepted = invitations.c.status.in_(seats.COMING)
-        is_unblocked = store.NOT_ACROSS_A_BLOCK & block_rule.no_block_between(call.user.member, invitations.c.member)
-        return store.page(connection, paging, now, is_to_the_event, has_accepted, is_unblocked)
+            return views.invitations_for_the_backend(connection, event, paging, now)
+        return views.replies_for_a_host(connection, call.user, event, paging, now)
 
 
 @router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409), dependencies=[COSTLY])
@@ -73,13 +70,15 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
 @router.get("/users/{user_id}/invitations")
 def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
     """Newest first. The device shows only those whose requirements its owner truly meets."""
-    return store.received(call.server.database, call.acting_for(user_id), paging, call.server.clock())
+    return views.received(call.server.database, call.acting_for(user_id), paging, call.server.clock())
 
 
 @router.post("/invitations/{invitation_id}/accept", responses=problems(409))
-def accept_invitation(call: Caller, invitation_id: InvitationId) -> Invitation:
+def accept_invitation(
+    call: Caller, invitation_id: InvitationId, body: Annotated[Acceptance | None, example({"if_friends": False})] = None
+) -> Invitation:
     """Take a seat, or a place on the waitlist if none is free. This discloses that one meets the requirements."""
-    return _answer(call, invitation_id, "accept")
+    return _answer(call, invitation_id, "accept", if_friends=body is not None and body.if_friends)
 
 
 @router.post("/invitations/{invitation_id}/decline", responses=problems(409))
@@ -94,7 +93,7 @@ def withdraw(call: Caller, invitation_id: InvitationId) -> Invitation:
     return _answer(call, invitation_id, "withdraw")
 
 
-def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
+def _answer(call: Call, invitation_id: str, reply: seats.Answer, *, if_friends: bool = False) -> Invitation:
     query = store.INVITATIONS.where(invitations.c.id == invitation_id, store.NOT_ACROSS_A_BLOCK)
     now = call.server.clock()
     with call.server.database.write() as connection:
@@ -102,7 +101,6 @@ def _answer(call: Call, invitation_id: str, reply: seats.Answer) -> Invitation:
         invitation = connection.execute(query).first()
         if not invitation or not call.may_act_for(invitation.member):
             raise NotFound("invitation_id: no such invitation")
-        event = store.lock(connection, invitation.event)
-        seats.answer(connection, event, invitation.number, reply, now)
-        (view,) = store.invitation_views(connection, connection.execute(query).all(), now)
-    return view
+        event = seats.lock_to_reply(connection, invitation.event, invitation.member, if_friends=if_friends)
+        seats.answer(connection, event, invitation.number, reply, now, if_friends=if_friends)
+        return views.own_invitation(connection, invitation.number, invitation.user_id, now)

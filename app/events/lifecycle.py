@@ -21,7 +21,6 @@ from app.users import store as users
 from hereabouts_core.limits import HOUR, WEEK
 from hereabouts_core.matching import requirements_in_bands
 from hereabouts_core.profiles import SchemaError
-from hereabouts_core.social import Event
 from hereabouts_core.wire import to_seconds
 from hereabouts_infra.db.inserts import insert
 from hereabouts_infra.http.errors import Conflict, Invalid
@@ -125,8 +124,8 @@ def check(event: EventRow, now: int, *, has_closed: bool = False) -> None:
 
 def create(
     server: App, event: EventRow, named: Sequence[int], key: str | None, request: str, *, asker: int | None = None
-) -> Event:
-    """With an idempotency key, a repeat of the request returns the event that it first made.
+) -> int:
+    """Return the event's number. With an idempotency key, a repeat of the request gets the event that it first made.
 
     The hash of `request` is stored, so a caller must go on spelling the same request in the same way.
     `asker` is the member whose token asks, if one does.
@@ -137,7 +136,7 @@ def create(
         with server.database.read() as connection:
             earlier = _made_earlier(connection, event.organizer, key, request_hash)
             if earlier:
-                return store.view(connection, earlier, now)
+                return earlier
     check(event, now)
     event_quota = quotas.Quota("new events", server.settings.weekly_events_per_organizer, WEEK)
     with server.database.read() as connection:
@@ -155,11 +154,11 @@ def create(
         number = connection.scalar(insert(connection, events).on_conflict_do_nothing().returning(events.c.number), row)
         if number is None:
             # A request with the same key has been quicker.
-            return store.view(connection, _made_earlier(connection, event.organizer, key, request_hash), now)
+            return _made_earlier(connection, event.organizer, key, request_hash)
         facts.declare(connection, facts.EventChanged("event.created", event.id, event.organizer))
         inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
         quotas.spend(connection, event.organizer, event_quota, now)
-        return store.view(connection, number, now)
+        return int(number)
 
 
 def _made_earlier(connection: sa.Connection, organizer: int, key: str | None, request_hash: str | None) -> int:

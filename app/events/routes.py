@@ -3,7 +3,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from app.events import access, idempotency, inviting, lifecycle, previews, store
+from app.events import access, idempotency, inviting, lifecycle, previews, store, views
 from app.events.access import EventId
 from app.events.calendar import icalendar_file
 from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
@@ -33,9 +33,9 @@ _AN_EVENT = {
 Key = Annotated[Label | None, Header(alias="Idempotency-Key", description="Makes a retry return the first event.")]
 
 
-def _shown(call: Call, event: Event) -> Event:
-    """The shortfall follows live reports and friendships, so a user who watched it could single out a newcomer's."""
-    return event if call.is_backend else event.model_copy(update={"shortfall": None})
+def _shown(call: Call, number: int) -> Event:
+    with call.server.database.read() as connection:
+        return views.event(connection, call.user, number, call.server.clock())
 
 
 @router.post("/previews", dependencies=[COSTLY])
@@ -78,26 +78,24 @@ def list_events(
     community: Annotated[Label | None, Query(description="Only this community's.")] = None,
 ) -> Page[Event]:
     """Newest first. The backend key may list everyone's, and a user's token those that the user hosts."""
-    query = store.WITH_ORGANIZERS
+    where = []
     if organizer_id:
-        query = query.where(events.c.organizer == call.acting_for(organizer_id, "organizer_id").member)
+        where.append(events.c.organizer == call.acting_for(organizer_id, "organizer_id").member)
     host = call.acting_for(host_id, "host_id") if host_id else call.user
     if host:
-        query = query.where(events.c.number.in_(access.hosted_by(host.member)))
+        where.append(events.c.number.in_(access.hosted_by(host.member)))
     if community:
-        query = query.where(events.c.community == community)
+        where.append(events.c.community == community)
     with call.server.database.read() as connection:
-        rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
-    views = store.event_views(rows, call.server.clock(), with_shortfall=call.is_backend)
-    return Page(items=list(views.values()), next=cursor)
+        return views.event_page(connection, call.user, paging, call.server.clock(), *where)
 
 
 @router.get("/{event_id}")
 def get_event(call: Caller, event_id: EventId) -> Event:
-    """An invitation holds its event, so a device has no need to ask, and asking would show that it was seen."""
+    """Invitations and the board hold their events. A device that asked would show that this one was seen."""
     with call.server.database.snapshot() as connection:
         event = access.visible(call, connection, event_id)
-        return _shown(call, store.view(connection, event.number, call.server.clock()))
+        return views.event(connection, call.user, event.number, call.server.clock())
 
 
 @router.patch("/{event_id}", responses=problems(409), dependencies=[COSTLY])
@@ -106,7 +104,7 @@ def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, e
     now = call.server.clock()
     with call.server.database.write() as connection:
         lifecycle.edit(connection, store.lock(connection, number), body, now)
-        return _shown(call, store.view(connection, number, now))
+        return views.event(connection, call.user, number, now)
 
 
 @router.post("/{event_id}/copies", status_code=201, dependencies=[COSTLY])
@@ -141,7 +139,7 @@ def send_wave(server: Backend, event_id: EventId) -> Event:
     if event.seats_taken < event.capacity:
         inviting.send_next_wave(server, event)
     with server.database.read() as connection:
-        return store.view(connection, event.number, server.clock())
+        return views.event(connection, None, event.number, server.clock())
 
 
 _A_CALENDAR = "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nSUMMARY:Saturday hike\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n"
@@ -168,4 +166,4 @@ def cancel_event(call: Caller, event_id: EventId) -> Event:
     now = call.server.clock()
     with call.server.database.write() as connection:
         lifecycle.cancel(connection, store.lock(connection, number), now)
-        return _shown(call, store.view(connection, number, now))
+        return views.event(connection, call.user, number, now)

@@ -11,7 +11,7 @@ from hereabouts_core.social import Audience, Invitation, Shortfall
 from hereabouts_core.wire import Answer, Body, Label, Latitude, Longitude, Time, UserId, refusal
 
 Strategy = Literal["waves", "greedy", "k-core"]
-Reason = Literal["named", "acquainted", "newcomer", "removed"]
+Reason = Literal["named", "acquainted", "newcomer", "joined", "removed"]
 
 MOST_REMINDER_HOURS = 7 * 24
 _NO_CONTROL_CHARACTERS_BUT_SPACING = r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]*$"
@@ -127,6 +127,15 @@ class Invitees(Body):
 
 
 class NewOrganizer(Body):
+    user_id: UserId
+
+
+class Acceptance(Body):
+    if_friends: StrictBool = False
+    """Take a seat only with the event's `min_friends` declared friends there. A repeat can change this."""
+
+
+class Joining(Acceptance):
     user_id: UserId
 
 

@@ -1,15 +1,17 @@
 """Who has a seat. Every change happens under the event's lock and ends in `_fill_seats`, which gives seats out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import sqlalchemy as sa
 
 from app import facts
-from app.events import store
-from app.events.store import EventRow
+from app.communities import membership_rule
+from app.events import conditional_replies, seating, store
+from app.events.store import CONDITIONAL, EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
+from app.friends.store import friendships_among
 from app.users import quotas
 from hereabouts_infra.db.queries import Row, among
 from hereabouts_infra.http.errors import Conflict
@@ -17,43 +19,103 @@ from hereabouts_infra.http.errors import Conflict
 Answer = Literal["accept", "decline", "withdraw"]
 
 COMING = ("accepted", "waitlisted")
-LIVE = ("pending", *COMING)
+"""The replies that hosts see."""
+WILLING = (*COMING, *CONDITIONAL)
+LIVE = ("pending", *WILLING)
+
+_OWN_REPLY: dict[str, facts.InvitationChange] = {
+    "accepted": "invitation.accepted",
+    "waitlisted": "invitation.waitlisted",
+    "conditional": "invitation.conditional",
+}
+"""The feed's entry for the status in which a member's own reply leaves them."""
 
 
-def answer(connection: sa.Connection, event: EventRow, number: int, reply: Answer, now: int) -> None:
-    """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist."""
+def lock_to_reply(connection: sa.Connection, event_number: int, member: int, *, if_friends: bool) -> EventRow:
+    block_rule.lock_to_rely_on_blocks(connection)
+    if if_friends:
+        conditional_replies.lock_to_make_one(connection, member)
+    return store.lock(connection, event_number)
+
+
+def answer(
+    connection: sa.Connection,
+    event: EventRow,
+    number: int,
+    reply: Answer,
+    now: int,
+    *,
+    if_friends: bool = False,
+    field: str = "invitation_id",
+) -> None:
+    """Saying the same thing twice changes nothing. A change of mind goes to the back of the waitlist.
+
+    The caller has taken `lock_to_reply`. A refusal names `field`.
+    """
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
     if event.is_cancelled or invitation.status in ("cancelled", store.REMOVED):
-        raise Conflict("invitation_id: it has been cancelled")
-    if reply == "accept":
-        _accept(connection, event, invitation, now)
-    else:
-        _decline_or_withdraw(connection, event, invitation, now)
-
-
-def _accept(connection: sa.Connection, event: EventRow, invitation: Row, now: int) -> None:
-    """Everyone who accepts joins the waitlist, and leaves it at once if a seat is free."""
-    if invitation.status in COMING:
+        raise Conflict(f"{field}: it has been cancelled")
+    if _is_a_repeat(event, invitation, reply, now, if_friends=if_friends):
         return
-    _require_in_time(now, deadline=event.respond_by)
+    if now >= _deadline(event, invitation, reply, if_friends=if_friends):
+        raise Conflict(f"{field}: the time to respond is over")
+    if reply != "accept":
+        _decline_or_withdraw(connection, event, invitation, now)
+        return
+    if event.community:
+        is_member = membership_rule.is_member(invitation.member, event.community)
+        if not connection.scalar(sa.select(is_member)):
+            raise Conflict(f"{field}: the event is for the members of its community")
+    _accept(connection, event, invitation, now, if_friends=if_friends)
+
+
+def _is_a_repeat(event: EventRow, invitation: Row, reply: Answer, now: int, *, if_friends: bool) -> bool:
+    if reply != "accept":
+        return invitation.status in ("declined", "withdrawn")
+    return _still_stands(event, invitation, now) and invitation.if_friends == if_friends
+
+
+def _still_stands(event: EventRow, invitation: Row, now: int) -> bool:
+    """Whether it has a seat or waits for one. A conditional reply without a seat lapses at `respond_by`."""
+    return invitation.status in COMING or (invitation.status in CONDITIONAL and now < event.respond_by)
+
+
+def _deadline(event: EventRow, invitation: Row, reply: Answer, *, if_friends: bool) -> int:
+    """Someone who had a seat when replies closed has until the start to make their reply firm."""
+    if reply != "accept":
+        return event.ends_at
+    if not if_friends and invitation.status in ("accepted", store.UNSEATED_LATE):
+        return event.starts_at
+    return event.respond_by
+
+
+def _accept(connection: sa.Connection, event: EventRow, invitation: Row, now: int, *, if_friends: bool) -> None:
+    """Everyone who accepts joins the line, and leaves it at once if they can be seated.
+
+    Someone who only changes their condition keeps their place in it.
+    """
     quotas.spend(connection, invitation.member, quotas.ACCEPTS_OF_AN_INVITATION, now, subject=invitation.id)
+    if if_friends:
+        conditional_replies.require_room_for_another(connection, invitation.member, now)
+    turn = invitation.turn if invitation.status in WILLING else _next_turn(connection, event)
+    status = "conditional" if if_friends else "waitlisted"
+    if invitation.status == "accepted":
+        status = "accepted"
+    _update(connection, [invitation], status=status, turn=turn, if_friends=if_friends)
+    _fill_seats(connection, event, now, replying=invitation.member)
+    status = connection.execute(sa.select(invitations.c.status).filter_by(number=invitation.number)).scalar_one()
+    if status != invitation.status:
+        _state_changed(connection, _OWN_REPLY[status], event, [invitation])
+
+
+def _next_turn(connection: sa.Connection, event: EventRow) -> int:
     last_turn = connection.scalar(sa.select(sa.func.max(invitations.c.turn)).where(invitations.c.event == event.number))
-    _update(connection, [invitation], status="waitlisted", turn=(last_turn or 0) + 1)
-    promoted = _fill_seats(connection, event, now)
-    others = [row for row in promoted if row.id != invitation.id]
-    _state_changed(connection, "invitation.promoted", event, others)
-    if len(others) < len(promoted):
-        _state_changed(connection, "invitation.accepted", event, [invitation])
-    else:
-        _state_changed(connection, "invitation.waitlisted", event, [invitation])
+    return (last_turn or 0) + 1
 
 
 def _decline_or_withdraw(connection: sa.Connection, event: EventRow, invitation: Row, now: int) -> None:
     """Which of the two it is depends on whether they had accepted, not on the word that they used."""
-    if invitation.status in ("declined", "withdrawn"):
-        return
-    _require_in_time(now, deadline=event.ends_at)
-    if invitation.status in COMING:
+    if invitation.status in WILLING:
         _update(connection, [invitation], status="withdrawn")
         _state_changed(connection, "invitation.withdrawn", event, [invitation])
     else:
@@ -62,54 +124,51 @@ def _decline_or_withdraw(connection: sa.Connection, event: EventRow, invitation:
     settle(connection, event, now)
 
 
-def _require_in_time(now: int, deadline: int) -> None:
-    if now >= deadline:
-        raise Conflict("invitation_id: the time to respond is over")
-
-
 def settle(connection: sa.Connection, event: EventRow, now: int) -> None:
-    """Give free seats to those who have waited longest, passing over anyone with a block among those seated.
+    """Give and take seats as `app.events.seating` says. `event` must be as it is now stored.
 
     Anyone who has a block with the organizer first loses their invitation.
     """
-    _state_changed(connection, "invitation.promoted", event, _fill_seats(connection, event, now))
+    _fill_seats(connection, event, now, replying=store.NOBODY)
 
 
-def _fill_seats(connection: sa.Connection, event: EventRow, now: int) -> Sequence[Row]:
-    """The work of `settle`. Return the invitations that got a seat, for the caller to state."""
+def _fill_seats(connection: sa.Connection, event: EventRow, now: int, *, replying: int) -> None:
+    """The work of `settle`. What becomes of the member who is replying is for the caller to state."""
     _cancel_across_blocks(connection, event, now)
-    query = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(COMING))
-    coming = connection.execute(query.order_by(invitations.c.turn)).all()
-    seated = {row.member for row in coming if row.status == "accepted"}
-    waiting = [row for row in coming if row.status == "waitlisted"]
-    promoted = []
-    if now < event.starts_at and not event.is_cancelled:
-        promoted = _next_in_line(connection, waiting, seated, event.capacity)
-    _update(connection, promoted, status="accepted")
+    query = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(WILLING))
+    willing = connection.execute(query.order_by(invitations.c.turn)).all()
+    line = [row for row in willing if row.member != event.organizer and _still_stands(event, row, now)]
+    seated = _who_is_seated(connection, event, line, now)
 
-    seats_taken = len(seated) + len(promoted)
+    unseated = [row for row in line if row.status == "accepted" and row.member not in seated]
+    _update(connection, unseated, status="conditional" if now < event.respond_by else store.UNSEATED_LATE)
+    _state_changed(connection, "invitation.unseated", event, [row for row in unseated if row.member != replying])
+    promoted = [row for row in line if row.status != "accepted" and row.member in seated]
+    _update(connection, promoted, status="accepted")
+    _state_changed(connection, "invitation.promoted", event, [row for row in promoted if row.member != replying])
+
     due_at = event.due_at
     waves_have_stopped = event.strategy == "waves" and event.due_at == event.respond_by
-    if waves_have_stopped and seats_taken < event.seats_taken:
+    if waves_have_stopped and len(seated) < event.seats_taken:
         due_at = min(now, event.respond_by)  # a seat that falls free calls for another wave
-    store.update(connection, event, seats_taken=seats_taken, due_at=due_at)
-    return promoted
+    store.update(connection, event, seats_taken=len(seated), due_at=due_at)
 
 
-def _next_in_line(connection: sa.Connection, waiting: Sequence[Row], seated: set[int], capacity: int) -> list[Row]:
-    """The invitations that get the free seats."""
-    if not waiting or len(seated) >= capacity:
-        return []
-    blocked_with = block_rule.blocks_by_member(connection, [row.member for row in waiting])
-    seated = set(seated)
-    promoted = []
-    for row in waiting:
-        if len(seated) >= capacity:
-            break
-        if seated.isdisjoint(blocked_with[row.member]):
-            seated.add(row.member)
-            promoted.append(row)
-    return promoted
+def _who_is_seated(connection: sa.Connection, event: EventRow, line: Sequence[Row], now: int) -> set[int]:
+    if now >= event.starts_at or event.is_cancelled:
+        return {row.member for row in line if row.status == "accepted"}
+    friendships = []
+    if any(row.if_friends for row in line):
+        friendships = friendships_among(connection, [event.organizer, *(row.member for row in line)])
+    may_need_a_seat = [row.member for row in line if row.status != "accepted" or row.if_friends]
+    return seating.seated(
+        [seating.Reply(row.member, row.if_friends, has_seat=row.status == "accepted") for row in line],
+        organizer=event.organizer,
+        capacity=event.capacity,
+        min_friends=event.min_friends,
+        friendships=friendships,
+        blocks=block_rule.blocks_of(connection, may_need_a_seat),
+    )
 
 
 def _state_changed(
@@ -151,14 +210,26 @@ def keep_apart(connection: sa.Connection, one: int, other: int, now: int) -> Non
 
 def reconsider(connection: sa.Connection, members: Sequence[int], now: int) -> None:
     """After a block is lifted, someone who was passed over may have a seat."""
-    is_waiting = (invitations.c.status == "waitlisted") & among(connection, invitations.c.member, members)
-    _settle_events_with(connection, is_waiting, now)
+    is_waiting = invitations.c.status.in_(["waitlisted", *CONDITIONAL]) & _is_live(now)
+    _settle_events_with(connection, is_waiting & among(connection, invitations.c.member, members), now)
+
+
+def reconsider_conditions(connection: sa.Connection, members: Collection[int], now: int) -> None:
+    """After these members have gained or lost friends, their conditional replies may gain or lose seats."""
+    block_rule.lock_to_rely_on_blocks(connection)
+    conditional_replies.lock_to_rely_on_them(connection, members)
+    for number in _events_with(connection, conditional_replies.made_by(connection, members, now)):
+        settle(connection, store.lock(connection, number), now)
+
+
+def _events_with(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[int]:
+    query = sa.select(events.c.number).join_from(invitations, events).where(which).distinct().order_by(events.c.number)
+    return connection.scalars(query).all()
 
 
 def _settle_events_with(connection: sa.Connection, which: sa.ColumnElement[bool], now: int) -> None:
     """The caller has taken `lock_to_change_blocks`, which stands in for the locks of all events."""
-    query = sa.select(events.c.number).join_from(invitations, events).where(which).distinct().order_by(events.c.number)
-    for number in connection.scalars(query).all():
+    for number in _events_with(connection, which):
         settle(connection, store.by_number(connection, number), now)
 
 
