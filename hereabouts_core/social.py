@@ -79,7 +79,7 @@ class Event(Answer):
     """On a board and in an invitation: how many of that member's own friends have a seat or organize it."""
     newcomer_share: float = Field(examples=[0.1])
     strategy: str = Field(examples=["waves"])
-    remind_hours_before: int = 24
+    remind_hours_before: int = Field(default=24, examples=[24])
     """0 if there is no reminder."""
     shortfall: Shortfall | None = Field(default=None, examples=[None])
     """For the backend key only, and never inside an invitation."""

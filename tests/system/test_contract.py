@@ -14,7 +14,7 @@ EXAMPLES = os.environ.get("HEREABOUTS_CONTRACT_EXAMPLES", "6")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 OPERATIONS = {
     "backend": "^(?!take_delivery)",
-    "user": "user|friend|block|dismiss|visits|tie|profile|event|invitation|attendees",
+    "user": "user|friend|block|dismiss|visits|tie|profile|event|invitation|attendees|attendance",
     "courier": "take_delivery",
     "device": ".",
     "enroller": "enrol|ticket",

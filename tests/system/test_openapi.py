@@ -6,7 +6,9 @@ import re
 import jsonschema_rs
 import pytest
 
+from tests.app.test_events import hike
 from tests.app.test_stats import populate
+from tests.world import rfc3339
 
 # Generated clients name their functions after these.
 IDS = {
@@ -130,8 +132,12 @@ def test_the_apps_examples_work_as_they_stand(sqlite_world):
     populate(world, 60)
     explorer.send("create_user", key)
     explorer.send("take_delivery", world.courier.token)
-    for name in ("import_visits", "import_reports"):
+    for name in ("import_visits", "import_reports", "import_attendance"):
         assert explorer.send(name, key)["rejected"] == []
+    explorer.send("delete_user_attendance", key)
+    about_to_start = hike(organizer_id="ada", starts_at=rfc3339(world.now + 60), audience="named")
+    explorer.pasted = {"event_id": world.backend("POST", "events", about_to_start)["id"]}
+    explorer.send("mark_attendance", key)
     explorer.pasted = {
         "link_code": world.enroller("POST", "devices", {"k": 5})["link_code"],
         "token_id": world.backend.items("users/ada/tokens")[0]["token_id"],
