@@ -4,9 +4,8 @@
 in this order, so that no two can wait for each other on PostgreSQL:
 
 1. `blocks` (see `app.friends.block_rule`), before the first write;
-2. `event` by rising number, `account`, `friendship`, `memberships`, `links`, `places`, `maps` or `tie_runs`;
-   then `invitation_stats`
-   or `attendance`;
+2. `series`, then `event` by rising number, `account`, `friendship`, `memberships`, `links`, `places`,
+   `maps` or `tie_runs`; then `invitation_stats` or `attendance`;
 3. the rows that the writer itself changes, its quotas' among them;
 4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;

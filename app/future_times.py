@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from app.console import session
 from app.console.tables import console_sessions
 from app.context import App
+from app.events.inviting import LAST_WEEKS
 from app.events.tables import events
 from app.events.waves import MOST_WAVES
 from app.stats.tables import maps, snapshots
@@ -26,10 +27,13 @@ def correct(server: App, now: int) -> int:
     corrected = 0
     for column in (snapshots.c.taken_at, generations.c.computed_at, generations.c.built_at):
         corrected += pull_back(database, column, now)
-    # Waves are at most a day apart. An event waits longer only to close, or for its organizer's next weekly quota.
+    # Waves are at most a day apart. An event waits longer only to open, for its last weeks, to close, or for its
+    # organizer's next weekly quota.
     next_monday = grid.next_monday(np.array(now)).item()
     awaits_a_wave = (events.c.due_at < events.c.respond_by) & (events.c.due_at != next_monday)
-    corrected += pull_back(database, events.c.due_at, now + DAY, awaits_a_wave)
+    is_in_last_weeks = events.c.due_at > events.c.respond_by - LAST_WEEKS
+    awaits_opening = events.c.due_at == events.c.opens_at
+    corrected += pull_back(database, events.c.due_at, now + DAY, awaits_a_wave, is_in_last_weeks, ~awaits_opening)
     corrected += pull_back(database, console_sessions.c.expires_at, now + session.LIFE)
     corrected += _end_deleted_ranges(database, now)
     return corrected + _resume_waves(database, now) + _correct_maps(database, now)

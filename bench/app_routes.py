@@ -173,6 +173,9 @@ def _time_events(server: Server, users: list[Case]) -> None:
     named = [event | {"json": {"user_ids": [users[number - 1]["user_id"]]}} for number, event in enumerate(by_backend)]
     server.time(f"POST {_EVENT}/invitations", named)
     about_guests = [event | {"user_id": users[number - 1]["user_id"]} for number, event in enumerate(by_backend)]
+    links = server.time(f"POST {_USER}/calendar-link", users)
+    server.time("GET /v1/calendars/{secret}/calendar.ics", [{"secret": link["path"].split("/")[3]} for link in links])
+    server.time(f"DELETE {_USER}/calendar-link", users)
     pages = server.time(f"GET {_USER}/invitations", users)
     replies = [user | {"invitation_id": page["items"][0]["id"]} for user, page in zip(users, pages, strict=True)]
     for operation, cases in {
@@ -184,6 +187,7 @@ def _time_events(server: Server, users: list[Case]) -> None:
         f"GET {_EVENT}": events,
         f"GET {_EVENT}/invitations": by_backend,
         f"GET {_EVENT}/calendar.ics": events,
+        f"GET {_USER}/calendar.ics": users,
         f"PATCH {_EVENT}": extended(events, json={"title": "A longer hike"}),
         f"POST {_EVENT}/copies": extended(events, json={"starts_at": week_after.isoformat()}),
         f"DELETE {_EVENT}/guests/{{user_id}}": about_guests,

@@ -58,6 +58,10 @@ class Event(Answer):
     community: str | None = Field(default=None, examples=["austin"])
     audience: Audience = "invited"
     series_id: str | None = Field(default=None, examples=[None])
+    repeat: str | None = Field(default=None, examples=[None])
+    """The rule that its series was created with."""
+    opens_at: datetime | None = Field(default=None, examples=[None])
+    """When its first invitations go out. Null for a single event that opened as it was created."""
     status: Literal["open", "closed", "cancelled", "scheduled"]
     """`scheduled` until it opens: nobody is invited yet, and it is on no board."""
     starts_at: datetime = Field(examples=["2036-06-07T14:00:00Z"])

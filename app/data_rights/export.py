@@ -14,7 +14,7 @@ from app.changes.tables import changes
 from app.communities import store as communities
 from app.communities.schemas import MembershipView
 from app.context import App
-from app.events import cohosting
+from app.events import cohosting, naming
 from app.events import views as event_views
 from app.events.tables import events as events_table
 from app.events.tables import invitation_stats
@@ -22,7 +22,7 @@ from app.friends import block_rule
 from app.friends import store as friends
 from app.profiles import store as profiles
 from app.ties import suggestions
-from app.users import store
+from app.users import calendar_links, store
 from app.users.schemas import TokenView, UserView
 from app.users.tables import users
 from app.visits import store as visits
@@ -69,6 +69,9 @@ class Export(Answer):
     events_organized: list[Event]
     events_cohosted: list[Event]
     invitations: list[Invitation]
+    named_for_events: list[str] = Field(examples=[[]])
+    """The ids of the events whose hosts have named them."""
+    calendar_link_created_at: datetime | None
     invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
     attendance: list[AttendanceRecord]
     deleted_attendance: list[str] = Field(examples=[[]])
@@ -99,6 +102,8 @@ def export(server: App, member: int) -> Export:
             events_organized=organized.items,
             events_cohosted=cohosted.items,
             invitations=event_views.all_received(connection, user, now),
+            named_for_events=naming.events_naming(connection, member),
+            calendar_link_created_at=calendar_links.created_at(connection, member),
             invitation_record=_invitation_stats(connection, member),
             attendance=attendance.page(connection, member, _EVERYTHING).items,
             deleted_attendance=attendance.deleted_hashes(connection, member),

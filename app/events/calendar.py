@@ -1,40 +1,113 @@
-"""An event as an iCalendar file."""
+"""Events as an iCalendar file (RFC 5545)."""
 
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
 from app.events.store import EventRow
+from hereabouts_core.limits import DAY, WEEK
 from hereabouts_core.wire import to_time
 
-_ZONE_RULES_MARGIN = timedelta(days=366)
-"""The file has the time zone's rules for a year on either side, which takes in a change to and from summer time."""
-
-
-def icalendar_file(event: EventRow, now: int) -> bytes:
-    """In the venue's time zone. An edit keeps the UID and raises the sequence, so a calendar updates its copy."""
+if TYPE_CHECKING:
     import icalendar
 
-    zone = ZoneInfo(event.timezone)
-    start = to_time(event.starts_at).astimezone(zone)
-    end = to_time(event.ends_at).astimezone(zone)
-    entry = icalendar.Event()
-    entry.add("uid", f"{event.id}@hereabouts")
-    entry.add("dtstamp", to_time(now))
-    entry.add("sequence", event.version)
-    entry.add("summary", event.title)
-    entry.add("dtstart", _unambiguous(start))
-    entry.add("dtend", _unambiguous(end))
-    entry.add("geo", (event.lat, event.lon))
-    entry.add("status", "CANCELLED" if event.is_cancelled else "CONFIRMED")
+_ZONE_RULES_MARGIN = 366 * DAY
+"""The file has a time zone's rules for a year on either side, which takes in a change to and from summer time."""
+
+
+class Entry(NamedTuple):
+    event: EventRow
+    status: str
+    """CONFIRMED, TENTATIVE or CANCELLED."""
+    with_details: bool
+
+
+def icalendar_file(entries: Sequence[Entry], now: int, *, name: str | None = None) -> bytes:
+    """In the venues' time zones. An edit keeps the UID and raises the sequence, so a calendar updates its copy."""
+    import icalendar
 
     calendar = icalendar.Calendar()
     calendar.add("prodid", "-//Hereabouts//EN")
     calendar.add("version", "2.0")
-    calendar.add_component(entry)
-    calendar.add_missing_timezones(start.date() - _ZONE_RULES_MARGIN, end.date() + _ZONE_RULES_MARGIN)
+    if name:
+        calendar.add("x-wr-calname", name)
+    times_by_zone: dict[str, list[int]] = defaultdict(list)
+    for entry in entries:
+        times_by_zone[entry.event.timezone] += [entry.event.starts_at, entry.event.ends_at]
+    for zone, times in times_by_zone.items():
+        calendar.add_component(_time_zone(ZoneInfo(zone), times))
+    for entry in entries:
+        calendar.add_component(_event(entry, now))
     return bytes(calendar.to_ical())
 
 
-def _unambiguous(time: datetime) -> datetime:
+def _event(entry: Entry, now: int) -> "icalendar.Event":
+    import icalendar
+
+    event = entry.event
+    zone = ZoneInfo(event.timezone)
+    component = icalendar.Event()
+    component.add("uid", f"{event.id}@hereabouts")
+    component.add("dtstamp", to_time(now))
+    component.add("sequence", event.version)
+    component.add("summary", event.title)
+    component.add("dtstart", _unambiguous(event.starts_at, zone))
+    component.add("dtend", _unambiguous(event.ends_at, zone))
+    # The library's own type writes a small number with an exponent, which the format does not have.
+    component["geo"] = icalendar.prop.vInline(f"{_decimal(event.lat)};{_decimal(event.lon)}")
+    component.add("status", entry.status)
+    paragraphs = [event.description, event.details if entry.with_details else None]
+    if any(paragraphs):
+        component.add("description", "\n\n".join(filter(None, paragraphs)))
+    return component
+
+
+def _decimal(degrees: float) -> str:
+    return format(Decimal(repr(degrees)), "f")
+
+
+def _unambiguous(seconds: int, zone: ZoneInfo) -> datetime:
     """In the hour that is repeated when summer time ends, only UTC is unambiguous."""
-    return to_time(time.timestamp()) if time.fold else time
+    local = datetime.fromtimestamp(seconds, zone)
+    is_repeated = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    return to_time(seconds) if is_repeated else local
+
+
+def _time_zone(zone: ZoneInfo, times: Sequence[int]) -> "icalendar.Timezone":
+    """The library's own starts summer time an hour late: an onset is given by the clock as it was before."""
+    import icalendar
+
+    component = icalendar.Timezone()
+    component.add("tzid", zone.key)
+    first = min(times) - _ZONE_RULES_MARGIN
+    before = _offset(zone, first)
+    for onset in [first, *_clock_changes(zone, first, max(times) + _ZONE_RULES_MARGIN)]:
+        local = datetime.fromtimestamp(onset, zone)
+        after = _offset(zone, onset)
+        observance = icalendar.TimezoneDaylight() if local.dst() else icalendar.TimezoneStandard()
+        observance.add("dtstart", (to_time(onset) + before).replace(tzinfo=None))
+        observance.add("tzoffsetfrom", before)
+        observance.add("tzoffsetto", after)
+        observance.add("tzname", local.tzname())
+        component.add_component(observance)
+        before = after
+    return component
+
+
+def _offset(zone: ZoneInfo, seconds: int) -> timedelta:
+    return datetime.fromtimestamp(seconds, zone).utcoffset() or timedelta()
+
+
+def _clock_changes(zone: ZoneInfo, since: int, until: int) -> list[int]:
+    """`zoneinfo` does not list them, so each week's ends are compared, and a week that differs is bisected."""
+    weeks = (range(start, start + WEEK + 1) for start in range(since, until, WEEK))
+    return [_first_change(zone, week) for week in weeks if _offset(zone, week[0]) != _offset(zone, week[-1])]
+
+
+def _first_change(zone: ZoneInfo, seconds: range) -> int:
+    before = _offset(zone, seconds[0])
+    return seconds[bisect_left(seconds, True, key=lambda second: _offset(zone, second) != before)]

@@ -47,7 +47,8 @@ def _follow_up_on(server: App, number: int, waves_by_organizer: Counter[int]) ->
     """Return how many were invited."""
     with server.database.read() as connection:
         event = store.by_number(connection, number)
-    if event.status(server.clock()) != "open" or event.seats_taken >= event.capacity:
+    needs_no_wave = event.waves > 0 and event.seats_taken >= event.capacity
+    if event.status(server.clock()) != "open" or needs_no_wave:
         _stop_waves(server, number)
         return 0
     if waves_by_organizer[event.organizer] >= MOST_WAVES_OF_AN_ORGANIZER:
@@ -65,6 +66,8 @@ def _stop_waves(server: App, number: int) -> None:
         if event.status(server.clock()) == "closed":
             store.update(connection, event, due_at=None, wave_failures=0)
             invitation_stats.learn_from(connection, number)
+        elif event.status(server.clock()) == "scheduled":
+            store.update(connection, event, due_at=event.opens_at, wave_failures=0)
         elif event.seats_taken >= event.capacity:
             store.update(connection, event, due_at=event.respond_by, wave_failures=0)
 

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app.events import access, inviting, marking, seats, store, views
+from app.events import access, inviting, marking, naming, seats, series, store, views
 from app.events.access import EventId
 from app.events.schemas import Acceptance, InvitationDetail, Invitees
 from app.events.tables import invitations
@@ -37,17 +37,27 @@ def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> P
 
 
 @router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409), dependencies=[COSTLY])
-def invite_by_name(call: Caller, event_id: EventId, body: Annotated[Invitees, example({"user_ids": ["ben"]})]) -> None:
+def invite_by_name(
+    call: Caller,
+    event_id: EventId,
+    body: Annotated[Invitees, example({"user_ids": ["ben"]})],
+    scope: series.ScopeInQuery = "one",
+) -> None:
     """Their devices still screen the invitation. The answer does not tell who was invited already, or could not be."""
     server = call.server
     event = access.organized(call, event_id)
     named = access.nameable(call, event, body.user_ids, "user_ids")
     invitees = inviting.named_invitees(server, event, named)
+    now = server.clock()
     with server.database.write() as connection:
-        event = store.lock(connection, event.number)
-        if event.status(server.clock()) != "open":
+        chosen = access.hosted_among(call, connection, series.lock_occurrences(connection, event, scope, now))
+        taking_names = [each for each in chosen if each.status(now) in ("scheduled", "open")]
+        if not taking_names:
             raise Conflict("event_id: it is no longer open")
-        inviting.send(server, connection, event, invitees, event.waves)
+        for each in taking_names:
+            naming.remember(connection, each, naming.Names(named, needs_friendship=not call.is_backend))
+            if each.status(now) == "open":
+                inviting.send(server, connection, each, invitees, each.waves)
 
 
 @router.get("/events/{event_id}/attendees")

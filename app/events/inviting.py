@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from app import facts
 from app.communities import membership_rule
 from app.context import App
-from app.events import choosing, invitation_stats, prospects, seats, store
+from app.events import choosing, invitation_stats, naming, prospects, seats, store
 from app.events.schemas import Reason
 from app.events.store import EventRow
 from app.events.tables import cohosts, invitations
@@ -28,6 +28,8 @@ _STILL_ANSWERING = 0.15
 """The share of an earlier wave's acceptances that may still come after each further wave's wait."""
 _LEAST_TIME_FOR_A_WAVE = 10 * MINUTE
 """An event with little time to respond has fewer waves, so that each can be answered before the next."""
+LAST_WEEKS = 2 * WEEK
+"""Before `respond_by`. No wave but the first is scheduled earlier."""
 _ROUNDING_DIGITS = 4
 """How many hexadecimal digits of an event's random id make its `Plan.rounding`."""
 
@@ -46,6 +48,11 @@ class Wave:
 
 def invitation_quota(server: App) -> quotas.Quota:
     return quotas.Quota("invitations to others", server.settings.weekly_invitations_per_organizer, WEEK)
+
+
+def plan_first_wave(server: App, event: EventRow, ask_first: Sequence[int]) -> Wave:
+    """Every event's first wave is planned here, whether it opens as it is created or later."""
+    return plan_wave(server, event, ask_first)
 
 
 def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
@@ -178,11 +185,15 @@ def _waves_left(event: EventRow, now: int) -> int:
 
 
 def due_after_a_wave(event: EventRow, now: int) -> int:
-    """Spread the waves over the time that is left, at most a day apart, and leave the last one time to be answered."""
+    """Spread the waves over the time that is left, at most a day apart, and leave the last one time to be answered.
+
+    An event that is further off than `LAST_WEEKS` keeps its next wave until then.
+    """
     left = _waves_left(event, now)
     if not left:
         return event.respond_by
-    return now + min((event.respond_by - now) // (left + 1), DAY)
+    pause = min((event.respond_by - now) // (left + 1), DAY)
+    return max(now + pause, event.respond_by - LAST_WEEKS)
 
 
 def send_next_wave(server: App, event: EventRow) -> int:
@@ -190,7 +201,8 @@ def send_next_wave(server: App, event: EventRow) -> int:
     now = server.clock()
     with server.database.read() as connection:
         quotas.require_some_left(connection, event.organizer, invitation_quota(server), now)
-    wave = plan_wave(server, event)
+        named = naming.remembered(connection, event) if event.waves == 0 else []
+    wave = plan_first_wave(server, event, named) if event.waves == 0 else plan_wave(server, event)
     with server.database.write() as connection:
         current = store.lock(connection, event.number)
         if current.waves != event.waves or current.version != event.version or current.status(now) != "open":
@@ -198,3 +210,16 @@ def send_next_wave(server: App, event: EventRow) -> int:
         due_at = due_after_a_wave(event, now)
         store.update(connection, event, waves=event.waves + 1, shortfall=wave.shortfall, due_at=due_at, wave_failures=0)
         return send(server, connection, event, wave.invitees, event.waves + 1)
+
+
+def open_early(server: App, event: EventRow) -> None:
+    """If its first wave cannot be sent now, the `waves` job tries again."""
+    now = server.clock()
+    with server.database.write() as connection:
+        event = store.lock(connection, event.number)
+        if event.status(now) != "scheduled":
+            return
+        quotas.require_some_left(connection, event.organizer, invitation_quota(server), now)
+        store.update(connection, event, opens_at=now, due_at=now)
+        event = store.by_number(connection, event.number)
+    send_next_wave(server, event)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app import facts
 from app.attendance import store as attendance
 from app.context import App
-from app.events import community_rules, invitation_stats, inviting, seats, store
+from app.events import community_rules, invitation_stats, inviting, naming, occurrences, seats, store
 from app.events.schemas import EventChange, EventCopy, NewEvent
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
@@ -18,7 +18,7 @@ from app.friends import block_rule
 from app.profiles.store import Schemas
 from app.users import quotas
 from app.users import store as users
-from hereabouts_core.limits import HOUR, WEEK
+from hereabouts_core.limits import DAY, HOUR, WEEK
 from hereabouts_core.matching import requirements_in_bands
 from hereabouts_core.profiles import SchemaError
 from hereabouts_core.wire import to_seconds
@@ -29,6 +29,10 @@ from hereabouts_infra.runtime.tokens import digest
 _TIMES = ("starts_at", "ends_at", "respond_by")
 _USUAL_LENGTH = 2 * HOUR
 """Of an event that is given no end."""
+_USUAL_DAYS_AHEAD = 14
+"""How long before its start an occurrence of a series opens."""
+MOST_SCHEDULED = 5000
+"""An organizer who has this many events that have yet to open can create no more of those."""
 _CLEARED_BY_NULL = {"description", "details"}
 _LEAST_TIME_TO_RESPOND = HOUR
 """A deadline that moves with the start is not brought nearer than this."""
@@ -42,7 +46,7 @@ def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
     if new.only_if_free and (not schema_has_free_time or "free_time" in written):
         raise Invalid(("only_if_free", "needs free_time in the schema, and not among the requirements as well"))
     starts_at = to_seconds(new.starts_at)
-    return EventRow(
+    event = EventRow(
         id=uuid.uuid4().hex,
         organizer=organizer,
         title=new.title,
@@ -66,16 +70,20 @@ def draft(server: App, organizer: int, new: NewEvent) -> EventRow:
         description=new.description,
         details=new.details,
     )
+    if new.repeat is not None:
+        event = replace(event, series_id=uuid.uuid4().hex, repeat=occurrences.rule_of(event, new.repeat).text)
+    if new.repeat is not None or new.opens_days_ahead:
+        event = replace(event, opens_at=starts_at - (new.opens_days_ahead or _USUAL_DAYS_AHEAD) * DAY)
+    return event
 
 
 def draft_copy(server: App, original: EventRow, copy: EventCopy) -> EventRow:
     """The row of a new event like this one. Whatever the server has set in the original is back at its default."""
     written = original.requirements if copy.requirements is None else copy.requirements
-    defaults: dict[str, Any] = {field.name: field.default for field in fields(EventRow) if field.default is not MISSING}
-    event = _changed(original, copy)
+    event = apply_change(original.as_new(), copy)
     if copy.respond_by is None and _leaves_no_time(event, server.clock()):
         event = replace(event, respond_by=event.starts_at)
-    return replace(event, id=uuid.uuid4().hex, requirements=_in_bands(server, written), **defaults)
+    return replace(event, id=uuid.uuid4().hex, requirements=_in_bands(server, written))
 
 
 def _leaves_no_time(event: EventRow, now: int) -> bool:
@@ -97,7 +105,7 @@ def _zone_at(lat: float, lon: float) -> str:
     return get_tz(lon, lat) or "UTC"
 
 
-def _changed(event: EventRow, change: EventChange) -> EventRow:
+def apply_change(event: EventRow, change: EventChange) -> EventRow:
     """The other times move with the start, and the venue's own time zone with the venue, unless they are given too."""
     values: dict[str, Any] = change.model_dump(include=set(EventChange.model_fields), exclude_none=True)
     values |= change.model_dump(include=_CLEARED_BY_NULL, exclude_unset=True)
@@ -120,10 +128,12 @@ def check(event: EventRow, now: int, *, has_closed: bool = False) -> None:
     earliest = 0 if has_closed else now
     if not earliest < event.respond_by <= event.starts_at:
         raise Invalid(("respond_by", "should be from now until starts_at"))
+    if event.respond_by <= event.opens_at:
+        raise Invalid(("respond_by", "should be after the event opens, which is opens_days_ahead before its start"))
 
 
 def create(
-    server: App, event: EventRow, named: Sequence[int], key: str | None, request: str, *, asker: int | None = None
+    server: App, event: EventRow, names: naming.Names, key: str | None, request: str, *, asker: int | None = None
 ) -> int:
     """Return the event's number. With an idempotency key, a repeat of the request gets the event that it first made.
 
@@ -138,12 +148,19 @@ def create(
             if earlier:
                 return earlier
     check(event, now)
+    opens_now = event.opens_at <= now
     event_quota = quotas.Quota("new events", server.settings.weekly_events_per_organizer, WEEK)
     with server.database.read() as connection:
         quotas.require_some_left(connection, event.organizer, event_quota, now)
-        quotas.require_some_left(connection, event.organizer, inviting.invitation_quota(server), now)
-    wave = inviting.plan_wave(server, event, named)
-    row = asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
+        if opens_now:
+            quotas.require_some_left(connection, event.organizer, inviting.invitation_quota(server), now)
+        if event.series_id or not opens_now:
+            _require_room_to_schedule(connection, event.organizer, now)
+    if opens_now:
+        wave = inviting.plan_first_wave(server, event, names.members)
+        row = asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
+    else:
+        row = asdict(replace(event, due_at=event.opens_at))
     row["idempotency_key"] = key
     row["request_hash"] = request_hash
     del row["number"]  # the database gives it
@@ -156,9 +173,22 @@ def create(
             # A request with the same key has been quicker.
             return _made_earlier(connection, event.organizer, key, request_hash)
         facts.declare(connection, facts.EventChanged("event.created", event.id, event.organizer))
-        inviting.send(server, connection, replace(event, number=number), wave.invitees, wave=1)
+        event = replace(event, number=number)
+        naming.remember(connection, event, names)
+        occurrences.begin(connection, event, now)
+        if opens_now:
+            inviting.send(server, connection, event, wave.invitees, wave=1)
         quotas.spend(connection, event.organizer, event_quota, now)
         return int(number)
+
+
+def _require_room_to_schedule(connection: sa.Connection, organizer: int, now: int) -> None:
+    """A series counts as one new event, however many rows it adds, so those have a bound of their own."""
+    scheduled = sa.select(sa.func.count()).where(
+        events.c.organizer == organizer, events.c.opens_at > now, ~events.c.is_cancelled
+    )
+    if (connection.scalar(scheduled) or 0) >= MOST_SCHEDULED:
+        raise Conflict(f"organizer_id: they have {MOST_SCHEDULED:,} events that have yet to open; cancel some first")
 
 
 def _made_earlier(connection: sa.Connection, organizer: int, key: str | None, request_hash: str | None) -> int:
@@ -175,7 +205,9 @@ def _made_earlier(connection: sa.Connection, organizer: int, key: str | None, re
 def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: int) -> None:
     if before.is_cancelled or before.starts_at <= now:
         raise Conflict("event_id: it has been cancelled or has started")
-    event = _changed(before, change)
+    event = apply_change(before, change)
+    if before.status(now) == "scheduled":
+        event = replace(event, opens_at=before.opens_at + event.starts_at - before.starts_at)
     was_open = before.respond_by > now
     if was_open and change.respond_by is None and event.respond_by < before.respond_by and _leaves_no_time(event, now):
         event = replace(event, respond_by=min(before.respond_by, event.starts_at))
@@ -197,6 +229,8 @@ def edit(connection: sa.Connection, before: EventRow, change: EventChange, now: 
 
 def _due_after_an_edit(before: EventRow, after: EventRow, now: int) -> int:
     """A wave that was scheduled still comes. If none was, more room or more time calls for another."""
+    if after.waves == 0:
+        return max(after.opens_at, now)
     has_more_room = after.capacity > before.capacity or after.respond_by > before.respond_by
     if before.due_at is not None and before.due_at < before.respond_by:
         due_at = before.due_at

@@ -1,11 +1,10 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Query
 
-from app.events import access, idempotency, inviting, lifecycle, previews, store, views
+from app.events import access, idempotency, inviting, lifecycle, naming, previews, series, series_edits, store, views
 from app.events.access import EventId
-from app.events.calendar import icalendar_file
 from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
 from app.events.tables import events
 from app.stats.snapshots import SnapshotCache
@@ -14,7 +13,7 @@ from app.users.turns import COSTLY
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
-from hereabouts_infra.http.openapi import answer_example, example, problems
+from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))
@@ -49,7 +48,7 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
     named = access.nameable(call, event, body.invite, "invite")
     shortfall = None
     if call.is_backend:
-        wave = inviting.plan_wave(server, event, named)
+        wave = inviting.plan_first_wave(server, event, named)
         shortfall = replace(event, shortfall=wave.shortfall).shortfall_view()
     return Preview(
         requirements=event.all_requirements,
@@ -61,12 +60,13 @@ def preview_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)]) -
 
 @router.post("", status_code=201, dependencies=[COSTLY])
 def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], key: Key = None) -> Event:
-    """Create an event and send its first invitations."""
+    """Create an event, or a series and answer its first occurrence. Invitations go out when it opens."""
     organizer = call.acting_for(body.organizer_id, "organizer_id")
     event = lifecycle.draft(call.server, organizer.member, body)
     access.require_may_organize(call, event)
     named = access.nameable(call, event, body.invite, "invite")
-    return _shown(call, lifecycle.create(call.server, event, named, key, idempotency.spelling(body), asker=call.member))
+    names = naming.Names(named, needs_friendship=not call.is_backend)
+    return _shown(call, lifecycle.create(call.server, event, names, key, idempotency.spelling(body), asker=call.member))
 
 
 @router.get("")
@@ -76,6 +76,7 @@ def list_events(
     organizer_id: Annotated[UserId | None, Query(description="Only those that this user organizes.")] = None,
     host_id: Annotated[UserId | None, Query(description="Only those that this user hosts in any way.")] = None,
     community: Annotated[Label | None, Query(description="Only this community's.")] = None,
+    series_id: Annotated[Label | None, Query(description="Only this series' occurrences, earliest first.")] = None,
 ) -> Page[Event]:
     """Newest first. The backend key may list everyone's, and a user's token those that the user hosts."""
     where = []
@@ -86,8 +87,10 @@ def list_events(
         where.append(events.c.number.in_(access.hosted_by(host.member)))
     if community:
         where.append(events.c.community == community)
+    if series_id:
+        where.append(events.c.series_id == series_id)
     with call.server.database.read() as connection:
-        return views.event_page(connection, call.user, paging, call.server.clock(), *where)
+        return views.event_page(connection, call.user, paging, call.server.clock(), *where, newest=series_id is None)
 
 
 @router.get("/{event_id}")
@@ -99,12 +102,18 @@ def get_event(call: Caller, event_id: EventId) -> Event:
 
 
 @router.patch("/{event_id}", responses=problems(409), dependencies=[COSTLY])
-def change_event(call: Caller, event_id: EventId, body: Annotated[EventChange, example({"capacity": 14})]) -> Event:
-    number = access.organized(call, event_id).number
+def change_event(
+    call: Caller,
+    event_id: EventId,
+    body: Annotated[EventChange, example({"capacity": 14})],
+    scope: series.ScopeInQuery = "one",
+) -> Event:
+    event = access.organized(call, event_id)
     now = call.server.clock()
     with call.server.database.write() as connection:
-        lifecycle.edit(connection, store.lock(connection, number), body, now)
-        return views.event(connection, call.user, number, now)
+        chosen = access.hosted_among(call, connection, series.lock_occurrences(connection, event, scope, now))
+        series_edits.edit(connection, event, body, chosen, now)
+        return views.event(connection, call.user, event.number, now)
 
 
 @router.post("/{event_id}/copies", status_code=201, dependencies=[COSTLY])
@@ -114,7 +123,7 @@ def copy_event(
     body: Annotated[EventCopy, example({"starts_at": "2036-06-14T09:00:00-05:00"})],
     key: Key = None,
 ) -> Event:
-    """Hold it again at another time, with invitations of its own. A host who makes the copy is its organizer."""
+    """Hold it again at another time, in no series, with the same named invitees. A host who copies it organizes it."""
     original = access.organized(call, event_id)
     if original.organizer == store.NOBODY:
         raise Conflict("event_id: its organizer has been erased, and nothing is left to copy")
@@ -122,48 +131,34 @@ def copy_event(
     if call.user:
         event = replace(event, organizer=call.user.member)
     access.require_may_organize(call, event)
-    return _shown(
-        call, lifecycle.create(call.server, event, [], key, event_id + idempotency.spelling(body), asker=call.member)
-    )
+    with call.server.database.read() as connection:
+        names = naming.for_a_copy(connection, original, event, needs_friendship=not call.is_backend)
+    request = event_id + idempotency.spelling(body)
+    return _shown(call, lifecycle.create(call.server, event, names, key, request, asker=call.member))
 
 
 @router.post("/{event_id}/waves", responses=problems(409), dependencies=[COSTLY])
 def send_wave(server: Backend, event_id: EventId) -> Event:
-    """Send the next wave now, without waiting for its time."""
+    """Send the next wave now, without waiting for its time. It opens an event that is `scheduled`."""
     with server.database.read() as connection:
         event = store.get(connection, event_id)
-    if event.status(server.clock()) != "open":
+    if event.status(server.clock()) == "scheduled":
+        inviting.open_early(server, event)
+    elif event.status(server.clock()) != "open":
         raise Conflict("event_id: it is no longer open")
-    if event.audience == "named":
+    elif event.audience == "named":
         raise Conflict("event_id: its audience is named, so it has no waves")
-    if event.seats_taken < event.capacity:
+    elif event.seats_taken < event.capacity:
         inviting.send_next_wave(server, event)
     with server.database.read() as connection:
         return views.event(connection, None, event.number, server.clock())
 
 
-_A_CALENDAR = "BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nSUMMARY:Saturday hike\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n"
-
-
-class Calendar(Response):
-    media_type = "text/calendar"
-
-
-@router.get(
-    "/{event_id}/calendar.ics", response_class=Calendar, responses=answer_example(_A_CALENDAR, Calendar.media_type)
-)
-def get_calendar_file(call: Caller, event_id: EventId) -> Response:
-    with call.server.database.read() as connection:
-        event = access.visible(call, connection, event_id)
-    return Calendar(
-        icalendar_file(event, call.server.clock()), headers={"Content-Disposition": "attachment; filename=event.ics"}
-    )
-
-
 @router.post("/{event_id}/cancel", dependencies=[COSTLY])
-def cancel_event(call: Caller, event_id: EventId) -> Event:
-    number = access.organized(call, event_id).number
+def cancel_event(call: Caller, event_id: EventId, scope: series.ScopeInQuery = "one") -> Event:
+    event = access.organized(call, event_id)
     now = call.server.clock()
     with call.server.database.write() as connection:
-        lifecycle.cancel(connection, store.lock(connection, number), now)
-        return views.event(connection, call.user, number, now)
+        for each in access.hosted_among(call, connection, series.lock_occurrences(connection, event, scope, now)):
+            lifecycle.cancel(connection, each, now)
+        return views.event(connection, call.user, event.number, now)

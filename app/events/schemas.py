@@ -83,6 +83,10 @@ class NewEvent(Body):
     """For everyone who sees the event."""
     details: Paragraphs | None = None
     """For hosts and those with seats only, such as the exact meeting point."""
+    repeat: Annotated[str, StringConstraints(max_length=300)] | None = None
+    """An RFC 5545 rule such as `FREQ=WEEKLY;COUNT=26`, by the venue's clock. `starts_at` is its first occurrence."""
+    opens_days_ahead: int | None = Field(default=None, ge=1, le=90, strict=True)
+    """Nobody is invited or joins until this long before the start. If left out, 14 in a series, and else at once."""
 
 
 class EventChange(Body):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from fastapi import Query
 
-from app.events import store
+from app.events import occurrences, store
 from app.events.store import EventRow
 from app.events.tables import events
 
@@ -20,10 +20,16 @@ def lock_occurrences(connection: sa.Connection, event: EventRow, scope: Scope, n
     """Lock and load the events that a change to `event` applies to. Call it before locking any event.
 
     A wider scope than `one` leaves out those that have started or are cancelled. If that leaves none, or the event is
-    in no series, the answer is the event alone, whatever its state.
+    in no series, the answer is the event alone, whatever its state. Occurrences that are stored later inherit what is
+    changed with a wider scope.
     """
-    if event.series_id is None or scope == "one":
+    if event.series_id is None:
         return [store.lock(connection, event.number)]
+    occurrences.lock_series(connection, event.series_id)
+    if scope == "one":
+        event = store.lock(connection, event.number)
+        occurrences.store_successor(connection, event, now)
+        return [event]
     query = sa.select(events.c.number).where(events.c.series_id == event.series_id, events.c.starts_at > now)
     if scope == "following":
         query = query.where(events.c.number >= event.number)

@@ -1,6 +1,6 @@
 """Events and invitations, as stored. `app.events.views` shows them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -80,6 +80,7 @@ class EventRow:
     description: str | None
     details: str | None
     series_id: str | None = None
+    repeat: str | None = None
     opens_at: int = 0
     number: int = 0
     is_cancelled: bool = False
@@ -100,6 +101,11 @@ class EventRow:
     @property
     def reach(self) -> Reach:
         return Reach((self.lat, self.lon), self.within_reach, self.within_km)
+
+    def as_new(self) -> "EventRow":
+        """With whatever the server has set back at its default."""
+        defaults: dict[str, Any] = {each.name: each.default for each in fields(self) if each.default is not MISSING}
+        return replace(self, **defaults)
 
     def status(self, now: int) -> str:
         if self.is_cancelled:

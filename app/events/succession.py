@@ -20,6 +20,7 @@ _STUB: dict[str, object] = {
     "title": "Untitled event",
     "description": None,
     "details": None,
+    "repeat": None,
     "lat": 0,
     "lon": 0,
     "timezone": "UTC",

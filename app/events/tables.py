@@ -39,6 +39,7 @@ events = sa.Table(
     sa.Column("description", sa.Text),
     sa.Column("details", sa.Text),  # for hosts and those with seats only
     sa.Column("series_id", sa.Text, index=True),
+    sa.Column("repeat", sa.Text),  # its series' rule
     sa.Column("opens_at", sa.BigInteger, nullable=False, server_default="0"),  # nobody is invited or joins before it
     sa.Column("remind_hours_before", sa.Integer, nullable=False, server_default="24"),
     sa.Column("reminded_of_start", sa.BigInteger, nullable=False, server_default="0"),  # see `app.events.reminders`
@@ -73,6 +74,29 @@ cohosts = sa.Table(
     metadata,
     sa.Column("event", sa.BigInteger, sa.ForeignKey("events.number", ondelete="CASCADE"), primary_key=True),
     member_column(primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+# Where each series has got to. Days are counted from 1970, by the venue's calendar.
+series = sa.Table(
+    "series",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("pattern", sa.Text, nullable=False),  # the parts of the rule that choose dates
+    sa.Column("until_day", sa.Integer),
+    sa.Column("remaining", sa.Integer),  # of the rule's COUNT
+    sa.Column("last_day", sa.Integer, nullable=False),  # the rule's day for the last stored occurrence
+    sa.Column("start_offset", sa.BigInteger, nullable=False),  # from such a day's midnight, by the venue's clock
+    sa.Column("opens_ahead", sa.BigInteger, nullable=False),
+    sa.Column("has_more", sa.Boolean, nullable=False),
+)
+
+named_invitees = sa.Table(
+    "named_invitees",
+    metadata,
+    sa.Column("event", sa.BigInteger, sa.ForeignKey("events.number", ondelete="CASCADE"), primary_key=True),
+    member_column(primary_key=True, index=True),
+    sa.Column("needs_friendship", sa.Boolean, nullable=False),  # a user's token named them
     sqlite_with_rowid=False,
 )
 

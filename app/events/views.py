@@ -81,6 +81,7 @@ def event_from(row: Sequence[Any], now: int, *, with_shortfall: bool = False) ->
         "starts_at": to_time(stored.starts_at),
         "ends_at": to_time(stored.ends_at),
         "respond_by": to_time(stored.respond_by),
+        "opens_at": to_time(stored.opens_at) if stored.opens_at else None,
         "requirements": stored.all_requirements,
         "status": stored.status(now),
         "seats_taken": 0 if stored.is_cancelled else stored.seats_taken,
@@ -98,11 +99,15 @@ def event(connection: sa.Connection, reader: User | None, number: int, now: int)
 
 
 def event_page(
-    connection: sa.Connection, reader: User | None, paging: PageRequest, now: int, *where: sa.ColumnElement[bool]
+    connection: sa.Connection,
+    reader: User | None,
+    paging: PageRequest,
+    now: int,
+    *where: sa.ColumnElement[bool],
+    newest: bool = True,
 ) -> Page[Event]:
-    """Newest first."""
     query = events_for(reader.member if reader else None).where(*where)
-    rows, cursor = paging.fetch(connection, query, events.c.number, newest=True)
+    rows, cursor = paging.fetch(connection, query, events.c.number, newest=newest)
     return Page(items=[event_from(row, now, with_shortfall=reader is None) for row in rows], next=cursor)
 
 

@@ -13,7 +13,7 @@ from app.stats.reading import SnapshotReader, question_of
 from app.stats.schemas import ActivityMap, Count, FromSnapshot, Histogram, Measure, Table
 from app.stats.snapshots import SnapshotCache
 from app.users.auth import Anyone, Backend
-from app.users.turns import ADDRESS, COSTLY, ProcessTurns
+from app.users.turns import COSTLY, turn_of_address
 from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import Invalid
@@ -69,8 +69,7 @@ async def _public_turn(server: Anyone, request: Request) -> AsyncIterator[None]:
     if is_count and server.instance_of(SnapshotCache).has_counted(question):
         yield
         return
-    address = request.client.host if request.client else None
-    async with server.instance_of(ProcessTurns).public.take(address, ADDRESS):
+    async with turn_of_address(server, request):
         yield
 
 

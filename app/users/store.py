@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.users.schemas import NewUser, TokenView, UserChange, UserToken, UserView
-from app.users.tables import user_tokens, users
+from app.users.tables import calendar_links, user_tokens, users
 from hereabouts_core.wire import to_time
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert, insert_columns, keep_existing
@@ -124,7 +124,9 @@ def revoke_token(connection: sa.Connection, member: int, token_id: str) -> None:
 
 
 def revoke_token_by_hash(connection: sa.Connection, token_hash: str) -> None:
-    connection.execute(user_tokens.delete().where(user_tokens.c.hash == token_hash))
+    """A user's token, or the secret of their calendar link."""
+    for table in (user_tokens, calendar_links):
+        connection.execute(table.delete().where(table.c.hash == token_hash))
     facts.declare(connection, facts.TokenRevoked(token_hash))
 
 

@@ -38,6 +38,15 @@ user_tokens = sa.Table(
     sqlite_with_rowid=False,
 )
 
+calendar_links = sa.Table(
+    "calendar_links",
+    metadata,
+    member_column(primary_key=True),
+    sa.Column("hash", sa.Text, nullable=False, unique=True),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # What is left of each quota that a user has begun on. See `app.users.quotas`.
 quota_counts = sa.Table(
     "quota_counts",

@@ -6,14 +6,14 @@ requests, and no caller may have all the turns, so one caller's backlog is never
 
 import asyncio
 from collections.abc import AsyncIterator, Hashable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fastapi import Depends
+from fastapi import Depends, Request
 
 from app.context import App
-from app.users.auth import Caller
+from app.users.auth import Anyone, Caller
 from hereabouts_infra.db.database import THREADS
 from hereabouts_infra.http.errors import TooManyRequests, Unavailable
 
@@ -33,7 +33,7 @@ class Share(NamedTuple):
 USER = Share(running=1, in_hand=4)
 BACKEND = Share(running=3, in_hand=256)
 ADDRESS = Share(running=2, in_hand=128)
-"""For the public statistics, of which one page may ask many, and many people may share an address."""
+"""For requests without a key. One page may ask for many statistics, and many people may share an address."""
 
 
 @dataclass
@@ -91,3 +91,17 @@ async def _turn(call: Caller) -> AsyncIterator[None]:
 
 COSTLY = Depends(_turn, scope="function")
 """For a route's `dependencies`. The turn ends before the answer is sent, so a slow reader does not keep it."""
+
+
+def turn_of_address(server: App, request: Request) -> AbstractAsyncContextManager[None]:
+    address = request.client.host if request.client else None
+    return server.instance_of(ProcessTurns).public.take(address, ADDRESS)
+
+
+async def _public_turn(server: Anyone, request: Request) -> AsyncIterator[None]:
+    async with turn_of_address(server, request):
+        yield
+
+
+PUBLIC = Depends(_public_turn, scope="function")
+"""`COSTLY` for a route that needs no key."""

@@ -41,6 +41,7 @@ def a_full_life(world):
     runs = [{"event_id": run, "user_id": NAME, "time": rfc3339(NOON - WEEK)} for run in ("run-1", "run-2")]
     world.backend("POST", "imports/attendance", {"attendance": runs})
     person.app("DELETE", f"users/{NAME}/attendance/run-1")
+    person.app("POST", f"users/{NAME}/calendar-link")
     person.upload(stay(NOON - HOUR, FAR_AWAY))
     person.send([(NOON, *CAFE)])
     return person, others

@@ -1,0 +1,61 @@
+"""What a member's calendar holds."""
+
+import sqlalchemy as sa
+
+from app.events import access, store
+from app.events.calendar import Entry
+from app.events.store import EventRow
+from app.events.tables import cohosts, events, invitations
+from hereabouts_core.limits import DAY
+
+KEPT_AFTER_THE_END = 30 * DAY
+MOST_ENTRIES = 500
+"""Those nearest to the present are taken."""
+
+_STATUS_OF_A_REPLY = {"accepted": "CONFIRMED", "waitlisted": "TENTATIVE"}
+
+
+def of_event(connection: sa.Connection, event: EventRow, reader: int | None) -> Entry:
+    """For a member who may see the event, or with None for the backend."""
+    if reader is None or access.hosts(connection, reader, event):
+        return _entry(event, "CONFIRMED", with_details=True)
+    has_seat = sa.select(store.has_status(reader, "accepted")).where(events.c.number == event.number)
+    return _entry(event, "CONFIRMED", with_details=bool(connection.scalar(has_seat)))
+
+
+def of_member(connection: sa.Connection, member: int, now: int) -> list[Entry]:
+    """The events that they organize or co-host, and those where they have or had a seat or a place on the waitlist.
+
+    An unanswered invitation may be one that their device hides, so it is left out even once it is cancelled.
+    """
+    nearest = (
+        store.EVENTS.where(events.c.ends_at > now - KEPT_AFTER_THE_END)
+        .order_by(sa.func.abs(events.c.starts_at - now))
+        .limit(MOST_ENTRIES)
+    )
+    has_accepted = invitations.c.status.in_(_STATUS_OF_A_REPLY) | (
+        invitations.c.status.in_(("withdrawn", "cancelled", store.REMOVED)) & invitations.c.turn.is_not(None)
+    )
+    answered = (
+        nearest.add_columns(invitations.c.status)
+        .join_from(events, invitations)
+        .where(invitations.c.member == member, has_accepted, store.NOT_ACROSS_A_BLOCK)
+    )
+    entries = {}
+    for *columns, reply in connection.execute(answered):
+        event = EventRow(*columns)
+        entries[event.id] = _entry(event, _STATUS_OF_A_REPLY.get(reply, "CANCELLED"), with_details=reply == "accepted")
+
+    organized = sa.select(events.c.number).where(events.c.organizer == member).correlate(None)
+    cohosted = sa.select(cohosts.c.event).where(cohosts.c.member == member)
+    hosted = nearest.where(events.c.number.in_(sa.union(organized, cohosted)), access.is_hosted_by(member))
+    for row in connection.execute(hosted):
+        event = EventRow(*row)
+        entries[event.id] = _entry(event, "CONFIRMED", with_details=True)
+    return sorted(entries.values(), key=lambda entry: abs(entry.event.starts_at - now))[:MOST_ENTRIES]
+
+
+def _entry(event: EventRow, status: str, *, with_details: bool) -> Entry:
+    if event.is_cancelled:
+        return Entry(event, "CANCELLED", with_details=False)
+    return Entry(event, status, with_details)
