@@ -120,5 +120,5 @@ def _community(connection: sa.Connection, member: int, name_hash: str) -> str:
     for names in (membership_rule.communities_of(member), sa.select(memberships.c.community).distinct()):
         for name in connection.scalars(names).all():
             if digest(name) == name_hash:
-                return name
+                return str(name)
     return ""
