@@ -55,7 +55,9 @@ def _may_walk_in(event: EventRow, host: int) -> sa.ColumnElement[bool]:
     is_known = (users.c.member == host) | users.c.member.in_(friends.friends_of(host))
     if event.community is None:
         return is_known
-    return is_known | membership_rule.is_member(users.c.member, event.community)
+    # An organizer who has left the community must not learn who is in it.
+    host_is_a_member = membership_rule.is_member(host, event.community)
+    return is_known | (host_is_a_member & membership_rule.is_member(users.c.member, event.community))
 
 
 def _seated(event: EventRow) -> sa.Select[int]:

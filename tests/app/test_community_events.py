@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from hereabouts_core.limits import WEEK
+from hereabouts_core.limits import HOUR, WEEK
 from tests.app.test_block_races import overlap
 from tests.app.test_communities import enlist
 from tests.app.test_events import Held, club, hike, token_of
@@ -81,6 +81,31 @@ def test_events_are_listed_by_community_and_for_their_hosts(sqlite_world):
     host("GET", "events", host_id="m0", status=403)
 
 
+def test_a_removed_member_keeps_no_hold_on_the_communitys_events(sqlite_world):
+    world = sqlite_world
+    club(world, 3, 0)
+    world.user("stranger")
+    enlist(world, "runners", ["m0", "m1", "m2", "stranger"])
+    leaver = token_of(world, "m1")
+    past = Held(world, community="runners", organizer_id="m1", audience="named", starts_at=rfc3339(NOON + HOUR))
+    cohosted = Held(world, community="runners", audience="named", details="At the north gate")
+    world.backend("PUT", f"{cohosted.path}/cohosts/m1")
+    declined = Held(world, community="runners", invite=["m1"])
+    declined.answer("m1", "decline")
+    organized = Held(world, community="runners", organizer_id="m1", details="At the north gate")
+    enlist(world, "runners", ["m2"], host=True)
+    world.now += 4 * HOUR
+    leaver("PUT", f"{past.path}/attendance/stranger", {"came": True})
+
+    world.backend("DELETE", "communities/runners/members/m1")
+    assert world.backend("GET", organized.path)["organizer_id"] == "m2"
+    assert [event["id"] for event in leaver.items("events")] == [past.event["id"]]
+    for held in (cohosted, organized):
+        leaver("GET", held.path, status=404)
+    leaver("POST", f"invitations/{declined.invitations()['m1']['id']}/accept", status=409)
+    leaver("PUT", f"{past.path}/attendance/stranger", {"came": True}, status=404)
+
+
 def test_a_preview_counts_the_community_and_the_place_from_the_snapshot(sqlite_world):
     world = sqlite_world
     populate(world, 600, home=(AUSTIN["lat"], AUSTIN["lon"]))
@@ -113,21 +138,27 @@ def test_a_preview_counts_the_community_and_the_place_from_the_snapshot(sqlite_w
 def test_a_removal_at_the_same_moment_leaves_no_seat_invitation_or_event(postgres_databases):
     with closing(World(postgres_databases.migrated())) as world:
         club(world, 3, 0)
-        organizer = token_of(world, "m1")
+        member = token_of(world, "m1")
         for removal_is_first in (True, False):
-            for doing in ("accept", "name", "organize"):
+            for doing in ("accept", "join", "wave", "organize"):
                 community = f"{doing}-{removal_is_first}"
-                enlist(world, community, ["m0", "m1"])
-                run = Held(world, community=community, audience="named", invite=["m1"] if doing == "accept" else [])
+                enlist(world, community, ["m0"])
+                run = Held(world, community=community, min_friends=0)
+                enlist(world, community, ["m1"])
                 if doing == "accept":
-                    request = partial(world.backend.raw, "POST", f"invitations/{run.invitations()['m1']['id']}/accept")
-                elif doing == "name":
-                    request = partial(world.backend.raw, "POST", f"{run.path}/invitations", {"user_ids": ["m1"]})
+                    world.backend("POST", f"{run.path}/invitations", {"user_ids": ["m1"]})
+                    request = partial(member.raw, "POST", f"invitations/{run.invitations()['m1']['id']}/accept")
+                elif doing == "join":
+                    request = partial(member.raw, "POST", f"{run.path}/join", {"user_id": "m1"})
+                elif doing == "wave":
+                    request = partial(world.backend.raw, "POST", f"{run.path}/waves")
                 else:
-                    request = partial(organizer.raw, "POST", "events", hike(organizer_id="m1", community=community))
+                    request = partial(member.raw, "POST", "events", hike(organizer_id="m1", community=community))
                 removal = partial(world.backend, "DELETE", f"communities/{community}/members/m1")
                 overlap(world, *((removal, request) if removal_is_first else (request, removal)))
 
+                if not removal_is_first and doing != "organize":
+                    assert run.having("cancelled") == ["m1"], community
                 assert run.having("accepted") == run.having("pending") == [], community
                 organized = world.backend.items("events", organizer_id="m1", community=community)
                 assert [event for event in organized if event["status"] != "cancelled"] == [], community
