@@ -99,3 +99,19 @@ def test_an_event_that_fails_holds_up_no_other_reminder_and_a_past_one_gets_none
     with pytest.raises(ValueError, match="Expecting"):
         reminders.send_due(world.app)
     assert reminded(world) == ["m0"]
+
+
+def test_losing_a_seat_is_visible_and_so_is_a_cohosts_reminder(sqlite_world):
+    world = sqlite_world
+    club(world, size=5, hangers_on=0)
+    held = named(world, "m1", "m2", "m3", min_friends=2)
+    world.backend("PUT", f"{held.path}/cohosts/m4")
+    held.answer("m1")
+    world.backend("POST", f"invitations/{held.invitations()['m2']['id']}/accept", {"if_friends": True})
+    for user_id in ("m1", "m3"):
+        world.backend("DELETE", f"{held.path}/guests/{user_id}")
+    assert held.having("conditional") == ["m2"]
+    assert pushes(world, "m1") == pushes(world, "m2") == ["wake", "visible", "visible"]
+    assert pushes(world, "m3") == ["wake", "none"]
+    world.wait(days=6)
+    assert reminded(world) == ["m0", "m4"]
