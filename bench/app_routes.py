@@ -163,6 +163,7 @@ def _time_events(server: Server, users: list[Case]) -> None:
         "capacity": 4,
         "min_friends": 2,
         "requirements": {"age": "20-39"},
+        "audience": "open",
     }
     drafts = [user | {"json": terms | {"organizer_id": user["user_id"]}} for user in users]
     server.time("POST /v1/events/previews", drafts)
@@ -178,7 +179,13 @@ def _time_events(server: Server, users: list[Case]) -> None:
     server.time(f"DELETE {_USER}/calendar-link", users)
     pages = server.time(f"GET {_USER}/invitations", users)
     replies = [user | {"invitation_id": page["items"][0]["id"]} for user, page in zip(users, pages, strict=True)]
+    joins = [
+        by_backend[number - 1] | {"token": user["token"], "json": {"user_id": user["user_id"], "if_friends": True}}
+        for number, user in enumerate(users)
+    ]
     for operation, cases in {
+        f"GET {_USER}/board": users,
+        f"POST {_EVENT}/join": joins,
         "POST /v1/invitations/{invitation_id}/decline": replies,
         "POST /v1/invitations/{invitation_id}/accept": replies,
         f"GET {_EVENT}/attendees": events,

@@ -110,7 +110,7 @@ def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[I
 
 
 def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Row]:
-    query = sa.select(invitations.c.member, invitations.c.status, invitations.c.wave)
+    query = sa.select(invitations.c.member, invitations.c.status, invitations.c.wave, invitations.c.reason)
     return connection.execute(query.where(invitations.c.event == event.number)).all()
 
 
@@ -127,6 +127,7 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     now = server.clock()
     members = invitation_stats.count_if_under_cap(connection, event.organizer, eligible, now, cap)
     quotas.spend(connection, event.organizer, invitation_quota(server), now, count=len(members))
+    members = _without_unseen_joins(connection, event, members, wave, now)
     ids = [cancelled_ids.get(member) or uuid.uuid4().hex for member in members]
     if cancelled_ids:
         # A cancelled invitation lives again under its old id, as the newest in its guest's list.
@@ -147,6 +148,23 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     return len(members)
 
 
+def _is_an_unseen_join(invitation: Row) -> bool:
+    """A reply from the board that no host sees. An organizer's quota must count as if it had not been made."""
+    return invitation.reason == "joined" and invitation.status in (*store.CONDITIONAL, "withdrawn")
+
+
+def _without_unseen_joins(
+    connection: sa.Connection, event: EventRow, members: Sequence[int], wave: int, now: int
+) -> list[int]:
+    """Such a reply stands, and from now on it is the reply to an invitation by name. Return the other members."""
+    replied = {row.member for row in _invitations(connection, event) if _is_an_unseen_join(row)}.intersection(members)
+    if replied:
+        theirs = invitations.update().filter_by(event=event.number)
+        theirs = theirs.where(among(connection, invitations.c.member, replied))
+        connection.execute(theirs.values(reason="named", wave=wave, week=invitation_stats.week_of(now)))
+    return [member for member in members if member not in replied]
+
+
 def _cancelled_ids(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, str]:
     """The ids of these members' cancelled invitations, such as a block leaves behind."""
     query = sa.select(invitations.c.member, invitations.c.id).filter_by(event=event.number, status="cancelled")
@@ -161,6 +179,7 @@ def _eligible(
     Of two candidates with a block between them, the earlier is taken.
     """
     earlier = [row for row in _invitations(connection, event) if row.member not in invited_again]
+    earlier = [row for row in earlier if not _is_an_unseen_join(row)]
     in_scope = sa.select(users.c.member).where(among(connection, users.c.member, candidates))
     if event.community:
         in_scope = in_scope.where(membership_rule.is_member(users.c.member, event.community))

@@ -102,6 +102,27 @@ def test_a_lifted_block_lets_someone_join_again(sqlite_world):
     assert event.join("ann") == "accepted"
 
 
+def test_a_removed_guest_and_a_former_member_stay_out(sqlite_world):
+    world = sqlite_world
+    members(world, "m0", community="runners")
+    event = Open(world, community="runners")
+    members(world, "removed", "barred", "gone", community="runners")
+    event.join("removed")
+    event.join("gone")
+    event.answer("gone", "withdraw")
+    for user_id in ("removed", "barred"):
+        world.backend("DELETE", f"{event.path}/guests/{user_id}")
+    world.backend("DELETE", "communities/runners/members/gone")
+
+    for user_id, status in {"removed": 409, "barred": 404, "gone": 404}.items():
+        assert board(world, user_id) == []
+        event.join(user_id, status=status)
+    for user_id in ("removed", "gone"):
+        event.answer(user_id, status=409)
+        (invitation,) = world.backend.items(f"users/{user_id}/invitations")
+        assert invitation["event"]["friends_going"] is None
+
+
 def test_joins_have_a_quota(sqlite_world, monkeypatch):
     monkeypatch.setattr(quotas, "JOINS", quotas.Quota("joins", 1))
     members(sqlite_world, "m0")

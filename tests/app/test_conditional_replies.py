@@ -36,7 +36,7 @@ def seat_the_trio(world, **fields):
     return event
 
 
-@pytest.mark.parametrize("loss", ["withdrawal", "unfriending", "block", "block by the organizer", "erasure"])
+@pytest.mark.parametrize("loss", ["withdrawal", "unfriending", "block", "block by the organizer", "erasure", "removal"])
 def test_whoever_loses_their_friends_there_loses_their_seat_and_is_told(sqlite_world, loss):
     world = sqlite_world
     event = seat_the_trio(world)
@@ -47,6 +47,7 @@ def test_whoever_loses_their_friends_there_loses_their_seat_and_is_told(sqlite_w
         "block": ("PUT", "users/cat/blocks/bob"),
         "block by the organizer": ("PUT", "users/m0/blocks/cat"),
         "erasure": ("DELETE", "users/cat"),
+        "removal": ("DELETE", f"{event.path}/guests/cat"),
     }[loss]
     world.backend(method, path)
     assert event.having("accepted") == ["dan"]
@@ -115,6 +116,33 @@ def test_no_other_member_sees_a_condition(sqlite_world):
     guests = host.items(f"{event.path}/invitations")
     assert [(each["status"], each["if_friends"]) for each in guests] == [("accepted", False)] * 2
     assert event.invitations()["ann"]["if_friends"]
+
+
+def test_an_organizers_quota_does_not_show_who_has_replied_from_the_board(sqlite_world):
+    world = sqlite_world
+    event = event_for(world, ["ann", "bob", "dan"], [])
+    event.join("ann", if_friends=True)
+    event.join("bob", if_friends=True)
+    event.answer("bob", "withdraw")
+
+    def invitations_left():
+        (row,) = [row for row in world.rows("app")["quota_counts"] if row.quota == "invitations to others"]
+        return row.remaining
+
+    costs = []
+    for user_id in ("dan", "dan", "bob", "bob", "ann", "ann"):
+        before = invitations_left()
+        world.backend("POST", f"{event.path}/invitations", {"user_ids": [user_id]})
+        costs.append(before - invitations_left())
+    assert costs == [1, 0] * 3
+    assert (event.having("conditional"), event.having("withdrawn")) == (["ann"], ["bob"])
+
+
+def test_a_new_organizer_is_the_new_anchor(sqlite_world):
+    event = event_for(sqlite_world, TRIO, [("m0", "ann"), ("cat", "bob")], min_friends=1)
+    assert [event.join(each, if_friends=True) for each in ("ann", "bob")] == ["accepted", "conditional"]
+    sqlite_world.backend("PUT", f"{event.path}/organizer", {"user_id": "cat"})
+    assert (event.having("accepted"), event.having("conditional")) == (["bob"], ["ann"])
 
 
 def test_a_member_has_only_so_many_conditional_replies(sqlite_world, monkeypatch):

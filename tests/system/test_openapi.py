@@ -151,7 +151,7 @@ def test_the_apps_examples_work_as_they_stand(sqlite_world):
     explorer.send("invite_by_name", key)
     invited = world.backend.items(f"events/{explorer.pasted['event_id']}/invitations")
     explorer.pasted["invitation_id"] = next(each["id"] for each in invited if each["user_id"] == "ben")
-    for name in ("get_tie", "accept_invitation", "withdraw"):
+    for name in ("get_tie", "accept_invitation", "withdraw", "join_event"):
         explorer.send(name, key)
     explorer.pasted["invitation_id"] = next(each["id"] for each in invited if each["user_id"] != "ben")
     explorer.send_the_rest(key, last=["hand_over", "cancel_event", "erase_user"])
