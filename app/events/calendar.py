@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
-from app.events.store import EventRow
+from app.events.store import NOBODY, EventRow
 from hereabouts_core.limits import DAY, WEEK
 from hereabouts_core.wire import to_time
 
@@ -57,8 +57,9 @@ def _event(entry: Entry, now: int) -> "icalendar.Event":
     component.add("summary", event.title)
     component.add("dtstart", _unambiguous(event.starts_at, zone))
     component.add("dtend", _unambiguous(event.ends_at, zone))
-    # The library's own type writes a small number with an exponent, which the format does not have.
-    component["geo"] = icalendar.prop.vInline(f"{_decimal(event.lat)};{_decimal(event.lon)}")
+    if event.organizer != NOBODY:  # a stub has no venue
+        # The library's own type writes a small number with an exponent, which the format does not have.
+        component["geo"] = icalendar.prop.vInline(f"{_decimal(event.lat)};{_decimal(event.lon)}")
     component.add("status", entry.status)
     paragraphs = [event.description, event.details if entry.with_details else None]
     if any(paragraphs):

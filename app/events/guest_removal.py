@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.events import seats
-from app.events.store import REMOVED, WAS_SENT, EventRow
+from app.events.store import REMOVED, UNSEATED_LATE, WAS_SENT, EventRow
 from app.events.tables import invitations
 
 
@@ -28,14 +28,14 @@ def remove(connection: sa.Connection, event: EventRow, member: int, now: int) ->
     if end_invitation(connection, event, member, REMOVED, now):
         seats.settle(connection, event, now)
     else:
-        keep_out(connection, event, member)
+        keep_out(connection, event.number, member)
     facts.declare(connection, facts.GuestRemoved(event.id, member))
     return True
 
 
-def keep_out(connection: sa.Connection, event: EventRow, member: int) -> None:
+def keep_out(connection: sa.Connection, event_number: int, member: int) -> None:
     """For someone who has no invitation to the event."""
-    row = {"id": uuid.uuid4().hex, "event": event.number, "member": member, "status": REMOVED, "reason": REMOVED}
+    row = {"id": uuid.uuid4().hex, "event": event_number, "member": member, "status": REMOVED, "reason": REMOVED}
     connection.execute(invitations.insert().values(**row, wave=0, fit=0))
 
 
@@ -46,7 +46,7 @@ def end_invitation(connection: sa.Connection, event: EventRow, member: int, stat
         return False
     connection.execute(invitations.update().filter_by(number=invitation.number).values(status=status))
     has_yet_to_lapse = invitation.status in seats.LIVE and now < event.respond_by
-    if invitation.status in seats.COMING or has_yet_to_lapse:
+    if invitation.status in (*seats.COMING, UNSEATED_LATE) or has_yet_to_lapse:
         facts.declare(connection, facts.InvitationChanged("invitation.cancelled", member, event.id, invitation.id))
     return True
 

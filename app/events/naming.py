@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app.communities import membership_rule
+from app.events import access
 from app.events.store import REMOVED, EventRow
 from app.events.tables import events, invitations, named_invitees
 from app.friends import block_rule
@@ -18,7 +19,7 @@ from hereabouts_infra.db.queries import among
 class Names(NamedTuple):
     members: Sequence[int]
     needs_friendship: bool
-    """A user's token named them, and may name only the organizer's friends."""
+    """A user's token named them, and may name only that user's friends."""
 
 
 def remember(connection: sa.Connection, event: EventRow, names: Names) -> None:
@@ -34,8 +35,13 @@ def remember(connection: sa.Connection, event: EventRow, names: Names) -> None:
 
 
 def remembered(connection: sa.Connection, event: EventRow) -> list[int]:
-    """Without those whom a user named, and who have stopped being the organizer's friends."""
-    still_allowed = ~named_invitees.c.needs_friendship | named_invitees.c.member.in_(_friends_of_organizer(event))
+    """Without those whom a user named, and who are no longer a friend of any of the event's hosts."""
+    is_a_hosts_friend = sa.exists().where(
+        friendships.c.member == named_invitees.c.member,
+        events.c.number == event.number,
+        access.is_hosted_by(friendships.c.friend),
+    )
+    still_allowed = ~named_invitees.c.needs_friendship | is_a_hosts_friend
     query = sa.select(named_invitees.c.member).where(named_invitees.c.event == event.number, still_allowed)
     return sorted(connection.scalars(query))
 

@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import recurrence, store
+from app.events import guest_removal, recurrence, store
 from app.events.store import EventRow
-from app.events.tables import cohosts, events, invitations, named_invitees, series
+from app.events.tables import cohosts, events, named_invitees, series
 from app.friends import block_rule
 from hereabouts_core.limits import DAY, LATEST_TIME
 from hereabouts_infra.db import locks
@@ -155,10 +155,8 @@ def _inherit_people(connection: sa.Connection, last: EventRow, number: int) -> N
         others = [column for column in table.c if column.name != "event"]
         rows = sa.select(sa.literal(number, sa.BigInteger), *others).where(table.c.event == last.number)
         connection.execute(table.insert().from_select([table.c.event, *others], rows))
-    removed = sa.select(invitations.c.member).filter_by(event=last.number, status=store.REMOVED)
-    kept_out = {"event": number, "status": store.REMOVED, "reason": store.REMOVED, "wave": 0, "fit": 0}
-    for member in connection.scalars(removed).all():
-        connection.execute(invitations.insert(), kept_out | {"id": uuid.uuid4().hex, "member": member})
+    for member in connection.scalars(guest_removal.removed_from(last)).all():
+        guest_removal.keep_out(connection, number, member)
 
 
 def _next_day(state: Row, last: EventRow, now: int) -> tuple[int, int | None] | None:

@@ -6,7 +6,7 @@ from app.communities import membership_rule
 from app.communities.tables import memberships
 from app.events import cohosting, guest_removal, lifecycle, seats, store
 from app.events.store import EventRow
-from app.events.tables import events, invitations
+from app.events.tables import events, invitations, named_invitees, series
 from app.friends import block_rule
 from hereabouts_core.limits import DAY
 
@@ -72,6 +72,7 @@ def leave_stubs(connection: sa.Connection, organizer: int) -> None:
     organized = sa.select(events.c.number).where(events.c.organizer == organizer)
     was_hidden = ~block_rule.no_block_between(invitations.c.member, organizer)
     connection.execute(invitations.delete().where(invitations.c.event.in_(organized), was_hidden))
+    connection.execute(named_invitees.delete().where(named_invitees.c.event.in_(organized)))
     theirs = events.update().where(events.c.organizer == organizer)
     connection.execute(theirs.values(**_STUB, version=events.c.version + 1))
 
@@ -81,3 +82,4 @@ def expire_stubs(connection: sa.Connection, now: int, days_if_held: int) -> None
     is_old = events.c.ends_at < now - days_if_held * DAY
     is_old_and_cancelled = events.c.is_cancelled & (events.c.ends_at < now - _CANCELLED_STUB_DAYS * DAY)
     connection.execute(events.delete().where(events.c.organizer.is_(None), is_old | is_old_and_cancelled))
+    connection.execute(series.delete().where(~sa.exists().where(events.c.series_id == series.c.id)))

@@ -182,9 +182,10 @@ def test_an_erased_organizers_events_pass_on_or_stay_as_stubs(world):
     assert [(each["lat"], each["lon"], each["requirements"]) for each in shown[:2]] == [(0, 0, {})] * 2
     rows = world.rows("app")["events"]
     assert ("Secret" in repr(rows), {row.request_hash for row in rows}) == (False, {None})
+    assert {row.event for row in world.rows("app")["named_invitees"]} == {row.number for row in rows if row.organizer}
     assert (told(world, "event.cancelled"), backend.items("users/m4/invitations")) == (["m3"], [])
     (entry,) = icalendar.Calendar.from_ical(guest.raw("GET", f"{coming.path}/calendar.ics").content).events
-    assert (entry["status"], entry["sequence"] > 0) == ("CANCELLED", True)
+    assert (entry["status"], entry["sequence"] > 0, "geo" in entry) == ("CANCELLED", True, False)
     backend("POST", f"{past.path}/copies", {"starts_at": rfc3339(NOON + WEEK)}, status=409)
 
     world.wait(days=38)
@@ -233,3 +234,76 @@ def test_a_restore_undoes_no_removal_handover_or_erasure(sqlite_world, tmp_path)
     world.restore("app", tmp_path / "app")
     assert [backend("GET", each.path) for each in (held, orphaned)] == before
     assert (ids(backend, f"{held.path}/removed-guests"), ids(backend, f"{held.path}/cohosts")) == (["m3", "m4"], [])
+
+
+def occurrences(world, first):
+    return [f"events/{each['id']}" for each in world.backend.items("events", series_id=first.event["series_id"])]
+
+
+def test_a_removed_member_cannot_join_and_those_who_counted_on_them_are_told(sqlite_world):
+    world = sqlite_world
+    club(world, 3, 0)
+    community(world, ["m0", "m1", "m2"])
+    held = Held(world, community="runners")
+    world.user("late")
+    community(world, ["late"])
+    world.backend("POST", f"{held.path}/join", {"user_id": "m1"})
+    assert world.backend("POST", f"{held.path}/join", {"user_id": "m2", "if_friends": True})["status"] == "accepted"
+    for user_id, refusal in (("m1", 409), ("late", 404)):
+        world.backend("DELETE", f"{held.path}/guests/{user_id}")
+        world.backend("POST", f"{held.path}/join", {"user_id": user_id}, status=refusal)
+        assert world.backend.items(f"users/{user_id}/board") == []
+    assert told(world, "invitation.unseated") == ["m2"]
+    for user_id in ("m1", "late"):
+        world.backend("DELETE", f"{held.path}/removed-guests/{user_id}")
+        assert world.backend("POST", f"{held.path}/join", {"user_id": user_id})["status"] == "accepted"
+
+
+def test_hosts_and_removals_follow_a_scope_and_later_occurrences_inherit_them(sqlite_world):
+    world = sqlite_world
+    club(world, 4, 0)
+    first, organizer = named(world, repeat="FREQ=MONTHLY;INTERVAL=4"), token_of(world, "m0")
+    stored = occurrences(world, first)
+    organizer("PUT", f"{first.path}/cohosts/m1", scope="all")
+    organizer("PUT", f"{stored[-1]}/cohosts/m2")
+    token_of(world, "m1")("DELETE", f"{stored[1]}/guests/m3", scope="following")
+    organizer("PUT", f"{stored[2]}/organizer", {"user_id": "m1"}, scope="following")
+    world.wait(days=300)
+
+    def state(path):
+        people = [ids(world.backend, f"{path}/{name}") for name in ("cohosts", "removed-guests")]
+        return world.backend("GET", path)["organizer_id"], *people
+
+    assert occurrences(world, first)[len(stored) + 1 :]
+    assert [state(path) for path in (stored[0], stored[1], stored[-1], occurrences(world, first)[-1])] == [
+        ("m0", ["m1"], []),
+        ("m0", ["m1"], ["m3"]),
+        ("m1", ["m0", "m2"], ["m3"]),
+        ("m1", ["m0"], ["m3"]),
+    ]
+
+
+def test_a_friend_whom_a_cohost_names_ahead_is_invited_when_the_event_opens(sqlite_world):
+    world = sqlite_world
+    club(world, 2, 0)
+    for user_id in ("pal", "former"):
+        world.user(user_id)
+        world.befriend([("m1", user_id)])
+    held, cohost = named(world, opens_days_ahead=2), token_of(world, "m1")
+    world.backend("PUT", f"{held.path}/cohosts/m1")
+    cohost("POST", f"{held.path}/invitations", {"user_ids": ["pal", "former"]})
+    cohost("DELETE", "users/m1/friends/former")
+    assert held.invitations() == {}
+    world.wait(days=6)
+    assert held.having("pending") == ["pal"]
+
+
+def test_an_erased_organizers_series_ends_and_goes_with_its_stubs(sqlite_world):
+    club(sqlite_world, 2, 0)
+    named(sqlite_world, "m1", repeat="FREQ=YEARLY")
+    sqlite_world.backend("DELETE", "users/m0")
+    sqlite_world.wait(days=200)
+    assert [each["status"] for each in sqlite_world.backend.items("events")] == ["cancelled"]
+    sqlite_world.wait(days=250)
+    rows = sqlite_world.rows("app")
+    assert (rows["events"], rows["series"]) == ([], [])

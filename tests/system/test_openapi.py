@@ -154,7 +154,7 @@ def test_the_apps_examples_work_as_they_stand(sqlite_world):
     for name in ("get_tie", "accept_invitation", "withdraw", "join_event"):
         explorer.send(name, key)
     explorer.pasted["invitation_id"] = next(each["id"] for each in invited if each["user_id"] != "ben")
-    explorer.send_the_rest(key, last=["hand_over", "cancel_event", "erase_user"])
+    explorer.send_the_rest(key, last=["remove_guest", "undo_guest_removal", "hand_over", "cancel_event", "erase_user"])
     assert explorer.unsent == set()
 
 
