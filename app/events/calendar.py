@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
 from app.events.store import NOBODY, EventRow
-from hereabouts_core.limits import DAY, WEEK
+from hereabouts_core.limits import WEEK
 from hereabouts_core.wire import to_time
 
 if TYPE_CHECKING:
     import icalendar
 
-_ZONE_RULES_MARGIN = 366 * DAY
-"""The file has a time zone's rules for a year on either side, which takes in a change to and from summer time."""
+_ZONE_RULES_SPAN = 53 * WEEK
+"""The file has a time zone's rules for at least this long around each event, so both changes of a year are in it."""
 
 
 class Entry(NamedTuple):
@@ -84,9 +84,9 @@ def _time_zone(zone: ZoneInfo, times: Sequence[int]) -> "icalendar.Timezone":
 
     component = icalendar.Timezone()
     component.add("tzid", zone.key)
-    first = min(times) - _ZONE_RULES_MARGIN
-    before = _offset(zone, first)
-    for onset in [first, *_clock_changes(zone, first, max(times) + _ZONE_RULES_MARGIN)]:
+    onsets = _onsets(zone, times)
+    before = _offset(zone, onsets[0])
+    for onset in onsets:
         local = datetime.fromtimestamp(onset, zone)
         after = _offset(zone, onset)
         observance = icalendar.TimezoneDaylight() if local.dst() else icalendar.TimezoneStandard()
@@ -97,6 +97,18 @@ def _time_zone(zone: ZoneInfo, times: Sequence[int]) -> "icalendar.Timezone":
         component.add_component(observance)
         before = after
     return component
+
+
+def _onsets(zone: ZoneInfo, times: Sequence[int]) -> list[int]:
+    """The clock changes near these times, and the start of each stretch that was searched. Years between are not."""
+    spans = {time // _ZONE_RULES_SPAN + step for time in times for step in (-1, 0, 1)}
+    onsets = []
+    for span in sorted(spans):
+        start = span * _ZONE_RULES_SPAN
+        if span - 1 not in spans:
+            onsets.append(start)
+        onsets += _clock_changes(zone, start, start + _ZONE_RULES_SPAN)
+    return onsets
 
 
 def _offset(zone: ZoneInfo, seconds: int) -> timedelta:
