@@ -133,7 +133,7 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
             plan.have_places_changed = True
         case facts.EventChanged():
             for host in (fact.organizer, *fact.cohosts):
-                plan.feed.append(NewChange(fact.kind, host, fact.event_id))
+                plan.feed.append(NewChange(fact.kind, host, fact.event_id, is_quiet=fact.is_quiet))
             for guest in fact.guests:
                 plan.feed.append(NewChange(fact.kind, guest.member, fact.event_id, guest.invitation_id))
         case facts.InvitationChanged():

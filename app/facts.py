@@ -182,6 +182,8 @@ class EventChanged:
     """Those whom it concerns, besides the organizer."""
     cohosts: Sequence[int] = ()
     """Those who are not among the guests."""
+    is_quiet: bool = False
+    """The hosts get no push."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class NewChange(NamedTuple):
     event_id: str | None = None
     invitation_id: str | None = None
     """A change with none is for a host, or about a friendship."""
+    is_quiet: bool = False
 
 
 def choose(connection: sa.Connection, new: Sequence[NewChange], answered: Collection[str], now: int) -> list[Push]:
@@ -34,7 +35,9 @@ def choose(connection: sa.Connection, new: Sequence[NewChange], answered: Collec
     woken = _woken_lately(connection, {change.member for change in new if not is_visible(change)}, now)
     pushes: list[Push] = []
     for change in new:
-        if is_visible(change):
+        if change.is_quiet:
+            pushes.append("none")
+        elif is_visible(change):
             pushes.append("visible")
         elif change.member in woken:
             pushes.append("none")

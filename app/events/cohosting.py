@@ -36,7 +36,10 @@ def add(connection: sa.Connection, event: EventRow, member: int) -> bool:
     if len(present) >= MOST_COHOSTS:
         raise Conflict(f"user_id: an event is limited to {MOST_COHOSTS} co-hosts")
     connection.execute(cohosts.insert().values(event=event.number, member=member))
-    facts.declare(connection, facts.EventChanged("event.changed", event.id, event.organizer, cohosts=[member]))
+    is_quiet = event.is_unopened_occurrence
+    facts.declare(
+        connection, facts.EventChanged("event.changed", event.id, event.organizer, cohosts=[member], is_quiet=is_quiet)
+    )
     return True
 
 

@@ -260,4 +260,5 @@ def tell(connection: sa.Connection, event: EventRow, kind: facts.EventChange, st
     guests = [facts.Guest(row.member, row.id) for row in connection.execute(concerned)]
     helping = set(connection.scalars(sa.select(cohosts.c.member).filter_by(event=event.number)))
     not_guests = sorted(helping - {guest.member for guest in guests})
-    facts.declare(connection, facts.EventChanged(kind, event.id, event.organizer, guests, cohosts=not_guests))
+    is_quiet = event.is_unopened_occurrence
+    facts.declare(connection, facts.EventChanged(kind, event.id, event.organizer, guests, not_guests, is_quiet))

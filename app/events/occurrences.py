@@ -145,7 +145,7 @@ def _store_next(connection: sa.Connection, last: EventRow, now: int) -> EventRow
     del row["number"]  # the database gives it
     number = connection.execute(events.insert().returning(events.c.number), row).scalar_one()
     _inherit_people(connection, last, number)
-    facts.declare(connection, facts.EventChanged("event.created", event.id, event.organizer))
+    facts.declare(connection, facts.EventChanged("event.created", event.id, event.organizer, is_quiet=True))
     return replace(event, number=number)
 
 

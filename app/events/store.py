@@ -102,6 +102,11 @@ class EventRow:
     def reach(self) -> Reach:
         return Reach((self.lat, self.lon), self.within_reach, self.within_km)
 
+    @property
+    def is_unopened_occurrence(self) -> bool:
+        """Changes to these come by the dozen, so hosts get no push for them."""
+        return self.series_id is not None and self.waves == 0
+
     def as_new(self) -> "EventRow":
         """With whatever the server has set back at its default."""
         defaults: dict[str, Any] = {each.name: each.default for each in fields(self) if each.default is not MISSING}

@@ -196,3 +196,12 @@ def test_a_cohost_of_one_occurrence_changes_no_other(sqlite_world):
     events = stored(world, held)
     assert clocks(events, "%H:%M") == ["20:00"] + ["18:30"] * 14
     assert [each["id"] for each in events if each["status"] == "cancelled"] == [held.event["id"]]
+
+
+def test_a_host_gets_no_push_for_each_occurrence_to_come(sqlite_world):
+    world = sqlite_world
+    club(world, 1, 0)
+    held = weekly(world, "FREQ=MONTHLY")
+    world.backend("PATCH", held.path, {"title": "Run"}, scope="all")
+    pushed = [each["kind"] for each in world.backend.items("changes") if each["push"] != "none"]
+    assert pushed == ["event.created", "event.changed"]
