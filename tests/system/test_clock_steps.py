@@ -141,7 +141,7 @@ def test_what_a_believed_fast_clock_stored_heals(world):
     world.release()
     create_event(world, NOON + 10 * DAY)
     world.now += MONTH
-    create_event(world, NOON + 2 * MONTH)
+    create_event(world, NOON + MONTH + 10 * DAY)
     for person in people[:2]:
         person.upload(stay(NOON - HOUR))
     people[2].send([(NOON - HOUR + minute * 60, *(CAFE if minute < 30 else PARK)) for minute in range(34)])
