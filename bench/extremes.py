@@ -102,7 +102,8 @@ def _time_selection(graph: graphs.Matrix, rng: np.random.Generator) -> None:
             fit=np.where(fits, 1.0, 0.0),
             response_rate=np.full(people, 0.5),
             may_be_invited=np.ones(people, dtype=bool),
-            accepted_before=np.zeros(people, dtype=np.int64),
+            has_taken_part=np.zeros(people, dtype=bool),
+            turns_up=np.ones(people),
         )
         total += seconds(partial(choosing.choose, members, plan, attending=organizer, waves_left=3, rng=rng))
         peer_total += seconds(partial(k_core_by_networkx, fits))

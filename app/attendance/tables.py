@@ -9,7 +9,7 @@ attendance = sa.Table(
     sa.Column("is_imported", sa.Boolean, primary_key=True),
     sa.Column("event_id", sa.Text, primary_key=True),  # ours, or the backend's own if it is imported
     member_column(primary_key=True, index=True),
-    sa.Column("at", sa.BigInteger, nullable=False),  # the event's start
+    sa.Column("at", sa.BigInteger, nullable=False, index=True),  # the event's start
     sa.Column("came", sa.Boolean, nullable=False),  # false for someone who had a seat and was marked as absent
     sa.Column("received_day", sa.Integer, nullable=False, server_default="0"),  # retention counts from it
     sqlite_with_rowid=False,

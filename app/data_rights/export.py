@@ -15,12 +15,14 @@ from app.communities import store as communities
 from app.communities.schemas import MembershipView
 from app.context import App
 from app.events import cohosting, naming
+from app.events import store as events
 from app.events import views as event_views
 from app.events.tables import events as events_table
-from app.events.tables import invitation_stats
+from app.events.tables import invitation_stats, invitations
 from app.friends import block_rule
 from app.friends import store as friends
 from app.profiles import store as profiles
+from app.profiles.tables import reports
 from app.ties import suggestions
 from app.users import calendar_links, store
 from app.users.schemas import TokenView, UserView
@@ -41,6 +43,14 @@ class DeletedRange(Answer):
     until: datetime
 
 
+class InvitationTimes(Answer):
+    """With the invitations and the attendance, these are what waves learn from."""
+
+    invitation_id: str = Field(examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"])
+    sent_at: datetime | None
+    answered_at: datetime | None
+
+
 class Export(Answer):
     """Who has blocked or dismissed this person, and whom else they could be tied to, is other people's data.
 
@@ -55,6 +65,7 @@ class Export(Answer):
     )
     """The tile that holds most of their visits."""
     report: Report | None
+    report_saved_at: datetime | None
     visits: list[Visit]
     deleted_ranges: list[DeletedRange]
     """Visits that reach into these times are turned away."""
@@ -72,6 +83,7 @@ class Export(Answer):
     named_for_events: list[str] = Field(examples=[[]])
     """The ids of the events whose hosts have named them."""
     calendar_link_created_at: datetime | None
+    invitation_times: list[InvitationTimes]
     invitation_record: dict[str, int] = Field(examples=[{"accepted": 3}])
     attendance: list[AttendanceRecord]
     deleted_attendance: list[str] = Field(examples=[[]])
@@ -94,6 +106,7 @@ def export(server: App, member: int) -> Export:
             tokens=store.tokens_of(connection, member),
             usual_area=tiles.bounds(np.array(tile))._asdict() if tile else None,
             report=profiles.find(connection, server.instance_of(profiles.Schemas), member),
+            report_saved_at=_time_if_known(connection.scalar(sa.select(reports.c.saved_at).filter_by(member=member))),
             visits=visits.page(server, member, _EVERYTHING)["items"],
             deleted_ranges=[DeletedRange(since=to_time(row.since), until=to_time(row.until)) for row in ranges],
             ties=[Tie(**tie) for tie in suggestions.for_the_user(suggested) if user.discoverable],
@@ -104,6 +117,7 @@ def export(server: App, member: int) -> Export:
             invitations=event_views.all_received(connection, user, now),
             named_for_events=naming.events_naming(connection, member),
             calendar_link_created_at=calendar_links.created_at(connection, member),
+            invitation_times=_invitation_times(connection, member),
             invitation_record=_invitation_stats(connection, member),
             attendance=attendance.page(connection, member, _EVERYTHING).items,
             deleted_attendance=attendance.deleted_hashes(connection, member),
@@ -114,6 +128,20 @@ def export(server: App, member: int) -> Export:
             blocks=_user_ids(connection, friends.blocked_by(member)),
             dismissals=_user_ids(connection, friends.dismissed_by(member)),
         )
+
+
+def _time_if_known(seconds: int | None) -> datetime | None:
+    return to_time(seconds) if seconds else None
+
+
+def _invitation_times(connection: sa.Connection, member: int) -> list[InvitationTimes]:
+    query = events.INVITATIONS.where(invitations.c.member == member, events.NOT_ACROSS_A_BLOCK, events.WAS_SENT)
+    return [
+        InvitationTimes(
+            invitation_id=row.id, sent_at=_time_if_known(row.sent_at), answered_at=_time_if_known(row.answered_at)
+        )
+        for row in connection.execute(query.order_by(invitations.c.number))
+    ]
 
 
 def _invitation_stats(connection: sa.Connection, member: int) -> dict[str, int]:

@@ -16,6 +16,7 @@ _LESS_ACTIVE_SURPLUS = 2
 """Only newcomers who have never accepted are invited, if they are expected to fill their seats this many times over."""
 _BEST_CONNECTED = 2000
 """So many members are usually enough to show that there is no shortfall, which spares peeling a large graph."""
+_NOBODY = np.zeros(0, dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,10 @@ class Members:
     response_rate: Floats
     """The chance of accepting an invitation that is shown."""
     may_be_invited: Bools
-    accepted_before: Ints
-    """How many invitations to other events each has accepted."""
+    has_taken_part: Bools
+    """Whether they have accepted, joined or come to another event."""
+    turns_up: Floats
+    """The chance of coming, once they have a seat."""
 
 
 @dataclass(frozen=True)
@@ -50,26 +53,46 @@ def newcomers(friends: Matrix, k: int) -> Bools:
 
 
 def choose(
-    members: Members, plan: Plan, attending: Ints, waves_left: int, rng: Generator, unanswered: Floats | None = None
+    members: Members,
+    plan: Plan,
+    attending: Ints,
+    waves_left: int,
+    rng: Generator,
+    unanswered: Floats | None = None,
+    conditional: Ints = _NOBODY,
 ) -> Ints:
-    """`attending` starts with the organizer. `unanswered` is each member's chance of yet accepting an earlier wave."""
+    """`attending` starts with the organizer. `unanswered` is each member's chance of yet accepting an earlier wave.
+
+    Those in `conditional` have replied that they will come if enough of their friends do.
+    """
     fit = np.where(members.may_be_invited, members.fit, 0)
     fit[attending] = 0
     chance = fit * members.response_rate
     if plan.strategy == "waves":
         if unanswered is None:
             unanswered = np.zeros(len(fit))
-        return _choose_a_wave(members, plan, attending, waves_left, rng, chance, unanswered)
-    response_rate = float(chance.sum() / fit.sum()) if fit.any() else 1
-    size = paper.invitees(plan.capacity, response_rate)
+        return _choose_a_wave(members, plan, attending, waves_left, rng, chance, unanswered, conditional)
+    size = paper.invitees(plan.capacity, _acceptance_rate(chance, paper.qualified(fit)))
     organizer = attending[0]
     return paper.choose(
         plan.strategy, members.friends, fit, organizer, size, plan.min_friends, plan.newcomer_share, rng
     )
 
 
+def _acceptance_rate(chance: Floats, qualified: Ints) -> float:
+    """The paper's r. An invitation is only accepted where it is shown, so this includes the chance of fitting."""
+    return float(chance[qualified].mean()) if len(qualified) else 1
+
+
 def _choose_a_wave(
-    members: Members, plan: Plan, attending: Ints, waves_left: int, rng: Generator, chance: Floats, unanswered: Floats
+    members: Members,
+    plan: Plan,
+    attending: Ints,
+    waves_left: int,
+    rng: Generator,
+    chance: Floats,
+    unanswered: Floats,
+    conditional: Ints,
 ) -> Ints:
     """Divide the free seats between newcomers and the others, and choose for each part."""
     seats = _free_seats(plan, attending)
@@ -86,17 +109,19 @@ def _choose_a_wave(
     for_others = Situation(
         graph=members.acquaintances,
         chance=other_chance,
-        attending=attending,
+        # A conditional reply takes no seat yet, but needs company and gives it, so waves favour its friends.
+        attending=np.append(attending, conditional),
         # At the last wave the newcomers' seats are open to all.
         seats=seats - reserved if waves_left > 0 else seats,
         k=plan.min_friends,
         waves_left=waves_left,
         may_yet_accept=pending_others,
+        turns_up=members.turns_up,
     )
 
     # Newcomers also get any seats that the others cannot fill.
     newcomer_seats = max(reserved, math.floor(seats - other_chance.sum() - pending_others))
-    less_active_chance = np.where(members.accepted_before == 0, newcomer_chance, 0)
+    less_active_chance = np.where(members.has_taken_part, 0, newcomer_chance)
     if less_active_chance.sum() >= _LESS_ACTIVE_SURPLUS * newcomer_seats:
         newcomer_chance = less_active_chance
     for_newcomers = Situation(
@@ -116,12 +141,13 @@ def _free_seats(plan: Plan, attending: Ints) -> int:
     return plan.capacity - guests
 
 
-def shortfall(members: Members, plan: Plan, attending: Ints, unanswered: Floats) -> int:
+def shortfall(members: Members, plan: Plan, attending: Ints, unanswered: Floats, conditional: Ints) -> int:
     """The free seats that nobody with `min_friends` friends there can be expected to take."""
     seats = _free_seats(plan, attending)
     if plan.min_friends > plan.capacity:
         return seats
     chance = np.where(members.may_be_invited, members.fit * members.response_rate, 0) + unanswered
+    chance[conditional] = 1
     chance[attending] = 0
     may_come = chance > 0
     may_come[attending] = True

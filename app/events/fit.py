@@ -1,4 +1,4 @@
-"""The probability that each member would be shown an event and accept it, as far as the server can tell."""
+"""The probability that each member would be shown an event, as far as their report and visits tell."""
 
 import numpy as np
 
@@ -6,19 +6,10 @@ from app.profiles.inversion import chance_of_holding
 from app.profiles.reports import WITHHELD, Reports, translation
 from app.stats.estimation import Population, TooFew
 from hereabouts_core import areas, matching, tiles
-from hereabouts_core.arrays import Floats, Ints
+from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.profiles import AREA, CELLS, ProfileField, Values
 
 # These constants are assumptions about people, not measurements, unless their line says otherwise.
-USUAL_RESPONSE_RATE = 0.8
-"""The share of shown invitations that are taken to be accepted, until events have closed."""
-_USUAL_RATE_WEIGHT = 30
-"""In everyone's response rate, the usual one counts as this many shown invitations."""
-_OVERALL_RATE_WEIGHT = 3
-"""In one member's response rate, everyone's counts as this many shown invitations."""
-_LEAST_RESPONSE_RATE = 0.02
-"""Nobody's chance falls to zero, however many invitations they ignore."""
-
 _EXPECTED_SPREAD_WEIGHT = 200
 """In a field's prior, the spread that is expected without reports counts as this many reports."""
 _LEAST_PRIOR = 0.001
@@ -46,13 +37,24 @@ def chance_of_fitting(population: Population, requirements: Values, everyone: Po
     chance = np.ones(reports.size)
     for name in requirements.keys() & schema.fields.keys():
         field = schema.fields[name]
-        # The same test that a device applies to its owner, put to each value that the owner might hold.
-        fits = [matching.fits({name: requirements[name]}, {name: [value]}) for value in field.values]
-        by_pattern = _chance_by_pattern(
-            reports, name, field, _prior(name, population, everyone), np.array(fits, dtype=float)
-        )
+        wanted = allowed_values(name, field, requirements).astype(float)
+        by_pattern = _chance_by_pattern(reports, name, field, _prior(name, population, everyone), wanted)
         chance *= by_pattern[reports.column(name)]
     return chance
+
+
+def allowed_values(name: str, field: ProfileField, requirements: Values) -> Bools:
+    """The same test that a device applies to its owner, put to each value that the owner might hold."""
+    return np.array([matching.fits({name: requirements[name]}, {name: [value]}) for value in field.values])
+
+
+def chance_of_each_value(population: Population, name: str, members: Ints, everyone: Population | None) -> Floats:
+    """These members by the field's values."""
+    field = population.stand_ins.schema.fields[name]
+    reports = population.stand_ins.reports
+    prior = _prior(name, population, everyone)
+    by_value = [_chance_by_pattern(reports, name, field, prior, wanted) for wanted in np.eye(len(field.values))]
+    return np.transpose(by_value)[reports.column(name)[members]]
 
 
 def _prior(name: str, population: Population, everyone: Population | None = None) -> Floats:
@@ -154,10 +156,3 @@ def _share_near_enough(region: str, cell: str, reach: areas.Reach) -> float:
     """Of the people in this cell, by the test that their devices apply."""
     shares = zip(areas.TRAVEL_KM, _TRAVEL_SHARES, strict=True)
     return sum(share for travel_km, share in shares if areas.is_near_enough(region, cell, travel_km, reach))
-
-
-def response_rates(shown: Floats, accepted: Ints) -> Floats:
-    """Each member's acceptances over the invitations they are expected to have seen, drawn towards everyone's."""
-    overall = (accepted.sum() + _USUAL_RATE_WEIGHT * USUAL_RESPONSE_RATE) / (shown.sum() + _USUAL_RATE_WEIGHT)
-    rates = (accepted + _OVERALL_RATE_WEIGHT * overall) / (shown + _OVERALL_RATE_WEIGHT)
-    return np.asarray(np.clip(rates, _LEAST_RESPONSE_RATE, 1))

@@ -55,7 +55,6 @@ def had_their_share_from(connection: sa.Connection, organizer: int, now: int, ca
     query = (
         sa.select(invitations.c.member)
         .where(invitations.c.event.in_(their_events), invitations.c.week == week, invitations.c.status.not_in(COMING))
-        .where(invitations.c.reason != "joined")
         .group_by(invitations.c.member)
         .having(sa.func.count() >= share)
     )
@@ -92,7 +91,6 @@ def give_back(connection: sa.Connection, cancelled: EventRow, now: int) -> None:
     lock(connection, _LOCK)
     week = week_of(now)
     invited = sa.select(invitations.c.member).filter_by(event=cancelled.number, week=week)
-    invited = invited.where(invitations.c.reason != "joined")
     counted = invitation_stats.update().where(invitation_stats.c.member.in_(invited), invitation_stats.c.week == week)
     lowered = counted.values(invited_that_week=invitation_stats.c.invited_that_week - 1)
     members = connection.scalars(lowered.returning(invitation_stats.c.member)).all()

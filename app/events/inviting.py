@@ -12,6 +12,7 @@ from app import facts
 from app.communities import membership_rule
 from app.context import App
 from app.events import choosing, invitation_stats, naming, prospects, seats, store
+from app.events.prospects import Prospects
 from app.events.schemas import Reason
 from app.events.store import EventRow
 from app.events.tables import cohosts, invitations
@@ -24,8 +25,6 @@ from hereabouts_core.limits import DAY, MINUTE, WEEK
 from hereabouts_infra.db.inserts import insert_columns
 from hereabouts_infra.db.queries import Row, among
 
-_STILL_ANSWERING = 0.15
-"""The share of an earlier wave's acceptances that may still come after each further wave's wait."""
 _LEAST_TIME_FOR_A_WAVE = 10 * MINUTE
 """An event with little time to respond has fewer waves, so that each can be answered before the next."""
 LAST_WEEKS = 2 * WEEK
@@ -38,6 +37,14 @@ class Invitee(NamedTuple):
     member: int
     reason: Reason
     fit: float
+    eagerness: float
+
+
+class WaveRandomness:
+    """One for each server. An evaluation puts a seeded generator in its place."""
+
+    def __init__(self, _server: App) -> None:
+        self.rng = np.random.default_rng()
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,8 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
         had_their_share = invitation_stats.had_their_share_from(connection, event.organizer, server.clock(), cap)
     if event.audience == "named":
         return Wave(named_invitees(server, event, named), shortfall=0)
-    members = prospects.of_event(server, event)
+    known = prospects.of_event(server, event)
+    members = known.members
     ruled_out = blocked.union(named, had_their_share, (row.member for row in earlier))
     members.may_be_invited[[member for member in ruled_out if member < len(members.fit)]] = False
 
@@ -79,38 +87,47 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
         rounding=int(event.id[:_ROUNDING_DIGITS], 16) / 16**_ROUNDING_DIGITS,
     )
     attending = np.array(seated)
-    unanswered = _chance_of_yet_accepting(members, event, earlier, named)
-    waves_left = _waves_left(event, server.clock())
-    chosen = choosing.choose(members, plan, attending, waves_left, np.random.default_rng(), unanswered)
+    now = server.clock()
+    unanswered = _chance_of_yet_accepting(known, event, earlier, named, now)
+    conditional = np.array([row.member for row in earlier if row.status == "conditional"], dtype=np.int64)
+    rng = server.instance_of(WaveRandomness).rng
+    chosen = choosing.choose(members, plan, attending, _waves_left(event, now), rng, unanswered, conditional)
 
     is_newcomer = choosing.newcomers(members.friends, event.min_friends)
-    invitees = [Invitee(member, "named", float(members.fit[member])) for member in named]
+    invitees = [_invitee(known, member, "named") for member in named]
     for member in chosen.tolist():
-        reason: Reason = "newcomer" if is_newcomer[member] else "acquainted"
-        invitees.append(Invitee(member, reason, float(members.fit[member])))
-    return Wave(invitees, choosing.shortfall(members, plan, attending, unanswered))
+        invitees.append(_invitee(known, member, "newcomer" if is_newcomer[member] else "acquainted"))
+    return Wave(invitees, choosing.shortfall(members, plan, attending, unanswered, conditional))
 
 
 def _chance_of_yet_accepting(
-    members: choosing.Members, event: EventRow, earlier: Sequence[Row], named: Sequence[int]
+    known: Prospects, event: EventRow, earlier: Sequence[Row], named: Sequence[int], now: int
 ) -> Floats:
     """For each member, from an unanswered invitation or from one by name that is about to be sent."""
-    still_to_come = np.zeros(len(members.fit))
-    still_to_come[list(named)] = 1
-    for invitation in earlier:
-        if invitation.status == "pending":
-            waves_since = max(event.waves + 1 - invitation.wave, 0)
-            still_to_come[invitation.member] = _STILL_ANSWERING**waves_since
-    return still_to_come * (members.fit * members.response_rate)
+    pending = [row for row in earlier if row.status == "pending"]
+    # A wave that is asked for ahead of its time gives up on the earlier ones as far as it would have by then.
+    between_waves = min(due_after_a_wave(event, now) - now, DAY)
+    waited = [max(now - row.sent_at, (event.waves + 1 - row.wave) * between_waves) for row in pending]
+    still_to_come = known.responses.still_to_come(np.array(waited, dtype=np.int64), event.respond_by - now)
+
+    members = [row.member for row in pending]
+    chance = np.zeros(len(known.eagerness))
+    chance[members] = still_to_come * known.responses.rates(known.eagerness[members])
+    chance[list(named)] = known.members.response_rate[list(named)]
+    return chance * known.members.fit
 
 
 def named_invitees(server: App, event: EventRow, named: Sequence[int]) -> list[Invitee]:
-    chances = prospects.of_event(server, event).fit
-    return [Invitee(member, "named", float(chances[member])) for member in named]
+    known = prospects.of_event(server, event)
+    return [_invitee(known, member, "named") for member in named]
+
+
+def _invitee(known: Prospects, member: int, reason: Reason) -> Invitee:
+    return Invitee(member, reason, float(known.members.fit[member]), float(known.eagerness[member]))
 
 
 def _invitations(connection: sa.Connection, event: EventRow) -> Sequence[Row]:
-    query = sa.select(invitations.c.member, invitations.c.status, invitations.c.wave, invitations.c.reason)
+    query = sa.select(*invitations.c["member", "status", "wave", "reason", "sent_at"])
     return connection.execute(query.where(invitations.c.event == event.number)).all()
 
 
@@ -137,7 +154,9 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
         "member": members,
         "reason": [by_member[member].reason for member in members],
         "fit": [by_member[member].fit for member in members],
+        "eagerness": [by_member[member].eagerness for member in members],
         "event": event.number,
+        "sent_at": now,
         "wave": wave,
         "week": invitation_stats.week_of(now),
         "status": "pending",

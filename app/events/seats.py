@@ -59,6 +59,8 @@ def answer(
         return
     if now >= _deadline(event, invitation, reply, if_friends=if_friends):
         raise Conflict(f"{field}: the time to respond is over")
+    if invitation.status == "pending":
+        _update(connection, [invitation], answered_at=now)
     if reply != "accept":
         _decline_or_withdraw(connection, event, invitation, now)
         return

@@ -18,7 +18,7 @@ class Situation:
     chance: Floats
     """That each member would accept an invitation now. 0 for those who cannot be invited."""
     attending: Ints
-    """The organizer, and then those with seats."""
+    """The organizer, and then those with seats or a conditional reply."""
     seats: int
     """The free seats that this wave is to fill."""
     k: int
@@ -27,6 +27,8 @@ class Situation:
     """After this one."""
     may_yet_accept: float = 0
     """The acceptances still expected from earlier waves."""
+    turns_up: Floats | None = None
+    """Each member's chance of coming, once they have a seat."""
 
     @property
     def unclaimed_seats(self) -> float:

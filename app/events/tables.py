@@ -64,6 +64,9 @@ invitations = sa.Table(
     sa.Column("turn", sa.Integer),  # the order of accepting
     sa.Column("week", sa.Integer, nullable=False, server_default="0"),  # in which it was sent; 0 if that is not known
     sa.Column("if_friends", sa.Boolean, nullable=False, server_default=sa.false()),  # the reply has that condition
+    sa.Column("sent_at", sa.BigInteger, nullable=False, server_default="0"),  # 0 if that is not known
+    sa.Column("answered_at", sa.BigInteger),  # the first reply to it
+    sa.Column("eagerness", sa.Double, nullable=False, server_default="1"),  # their response rate over the usual, then
     sa.UniqueConstraint("event", "member"),
     sa.Index(None, "member", "number"),
     sqlite_autoincrement=True,

@@ -48,6 +48,8 @@ _SEATS_PER_OPENING = 3
 """An opening's worth levels off once it would bring in one acceptance for every this many seats."""
 _NEARNESS_WORTH = 0.03
 """Added to the worth of a candidate who is within two steps of an attendee."""
+_EMPTY_SEAT_COST = 2
+"""Of a guest who stays away: their own good seat, and about one more among those who counted on them."""
 
 _NEWCOMER_MARGIN = 0.55
 """A wave of newcomers aims below its seats by this many times their square root, to leave room for chance."""
@@ -67,6 +69,8 @@ def next_wave(situation: Situation) -> Ints:
     pool = _pool(situation, promise)
 
     bonus = _OPENING_WORTH * _usable_share(situation, openings[pool]) + _NEARNESS_WORTH * nearness[pool]
+    if situation.turns_up is not None:
+        bonus -= _EMPTY_SEAT_COST * (1 - situation.turns_up[pool])
     search = Search(situation, pool, bonus)
     return pool[search.without_poor_candidates(search.best())]
 

@@ -75,8 +75,9 @@ def _chosen_schema(path: Path | None) -> ProfileSchema:
         raise SetupError(f"{path}: {explain(error)}") from None
 
 
-def save(connection: sa.Connection, by_member: dict[int, ReportRow]) -> None:
+def save(connection: sa.Connection, by_member: dict[int, ReportRow], now: int) -> None:
     _insert(connection, by_member, _REPLACE)
+    connection.execute(reports.update().where(among(connection, reports.c.member, by_member)).values(saved_at=now))
     facts.declare(connection, facts.ReportsChanged(list(by_member)))
 
 

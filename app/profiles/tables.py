@@ -19,4 +19,5 @@ reports = sa.Table(
     sa.Column("preset", sa.Text, nullable=False),
     sa.Column("region", sa.BigInteger, nullable=False),  # a tile, or 0
     sa.Column("codes", sa.LargeBinary, nullable=False),
+    sa.Column("saved_at", sa.BigInteger),  # null if it was imported; waves disregard what earlier replies disclosed
 )

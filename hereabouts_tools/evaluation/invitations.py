@@ -10,7 +10,8 @@ from numpy.random import Generator
 
 from app import graphs
 from app.events import choosing
-from app.events.fit import USUAL_RESPONSE_RATE, chance_of_fitting
+from app.events.fit import chance_of_fitting
+from app.events.responses import USUAL_RESPONSE_RATE
 from app.events.waves import MOST_WAVES
 from app.graphs import Matrix
 from client_sdk.tables import Hints

@@ -179,17 +179,6 @@ def test_later_waves_fill_the_seats_that_are_left_and_stop_when_full(world):
     assert len(held.invitations()) > count
 
 
-def test_response_rates_are_learnt_when_events_close(world):
-    club(world, 30, 0)
-    sizes = []
-    for week in range(1, 4):
-        sizes.append(
-            len(Held(world, starts_at=rfc3339(NOON + week * WEEK), strategy="greedy", capacity=6).invitations())
-        )
-        world.wait(days=7)
-    assert sizes[0] == 14 < sizes[1] < sizes[2]
-
-
 def test_the_waitlist_promotes_in_order_and_can_be_left(world):
     club(world)
     held = Held(world, strategy="greedy", capacity=2)

@@ -1,0 +1,55 @@
+"""What waves learn from, as arrays. `history` reads them, and `responses` and `disclosed` draw the conclusions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hereabouts_core.areas import Reach
+from hereabouts_core.arrays import Bools, Floats, Ints
+from hereabouts_core.profiles import Values
+
+
+class Terms(NamedTuple):
+    """What someone must meet for their device to show an event."""
+
+    requirements: Values
+    reach: Reach
+
+
+@dataclass(frozen=True)
+class PastInvitations:
+    """Each array has an entry for each invitation. Times are in seconds."""
+
+    terms: Sequence[Terms]
+    """Of each event, oldest first."""
+    event: Ints
+    """An index into `terms`."""
+    member: Ints
+    sent_at: Ints
+    """0 if that is not known."""
+    waited: Ints
+    """How long the member has had to answer."""
+    delay: Floats
+    """Until their first reply. NaN if there is none, or its time is not known."""
+    age: Ints
+    """Of the reply or, without one, of the invitation."""
+    replied: Bools
+    """In any way: accepting, declining, joining, or with a condition."""
+    accepted: Bools
+    """They have a seat, or are on the waitlist."""
+    joined: Bools
+    """They came from the board, unasked."""
+    is_outdated: Bools
+    """They have sent another report since."""
+    fit: Floats
+    eagerness: Floats
+    """These two are the server's estimates at the time of sending."""
+
+
+class Attendance(NamedTuple):
+    """Each array has an entry for each person at each event."""
+
+    member: Ints
+    at: Ints
+    came: Bools
+    """False for someone who had a seat and stayed away."""
