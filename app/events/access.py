@@ -91,7 +91,7 @@ def is_open_to(connection: sa.Connection, member: int, event: EventRow, now: int
     return bool(connection.scalar(sa.select(sa.exists().where(events.c.number == event.number, opens_to(member, now)))))
 
 
-def opens_to(member: int, now: int) -> sa.ColumnElement[bool]:
+def opens_to(member: block_rule.Member, now: sa.ColumnElement[int] | int) -> sa.ColumnElement[bool]:
     """`is_open_to` as a condition on events."""
     return sa.and_(
         events.c.audience == "open",

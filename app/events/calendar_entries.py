@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.events import access, store
+from app.events import access, seats, store
 from app.events.calendar import Entry
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
@@ -11,8 +11,6 @@ from hereabouts_core.limits import DAY
 KEPT_AFTER_THE_END = 30 * DAY
 MOST_ENTRIES = 500
 """Those nearest to the present are taken."""
-
-_STATUS_OF_A_REPLY = {"accepted": "CONFIRMED", "waitlisted": "TENTATIVE"}
 
 
 def of_event(connection: sa.Connection, event: EventRow, reader: int | None) -> Entry:
@@ -24,7 +22,7 @@ def of_event(connection: sa.Connection, event: EventRow, reader: int | None) -> 
 
 
 def of_member(connection: sa.Connection, member: int, now: int) -> list[Entry]:
-    """The events that they organize or co-host, and those where they have or had a seat or a place on the waitlist.
+    """The events that they organize or co-host, and those where they have or had a seat or wait for one.
 
     An unanswered invitation may be one that their device hides, so it is left out even once it is cancelled.
     """
@@ -33,7 +31,7 @@ def of_member(connection: sa.Connection, member: int, now: int) -> list[Entry]:
         .order_by(sa.func.abs(events.c.starts_at - now))
         .limit(MOST_ENTRIES)
     )
-    has_accepted = invitations.c.status.in_(_STATUS_OF_A_REPLY) | (
+    has_accepted = invitations.c.status.in_(seats.WILLING) | (
         invitations.c.status.in_(("withdrawn", "cancelled", store.REMOVED)) & invitations.c.turn.is_not(None)
     )
     answered = (
@@ -44,7 +42,7 @@ def of_member(connection: sa.Connection, member: int, now: int) -> list[Entry]:
     entries = {}
     for *columns, reply in connection.execute(answered):
         event = EventRow(*columns)
-        entries[event.id] = _entry(event, _STATUS_OF_A_REPLY.get(reply, "CANCELLED"), with_details=reply == "accepted")
+        entries[event.id] = _entry(event, _status_of_a_reply(event, reply, now), with_details=reply == "accepted")
 
     organized = sa.select(events.c.number).where(events.c.organizer == member).correlate(None)
     cohosted = sa.select(cohosts.c.event).where(cohosts.c.member == member)
@@ -53,6 +51,12 @@ def of_member(connection: sa.Connection, member: int, now: int) -> list[Entry]:
         event = EventRow(*row)
         entries[event.id] = _entry(event, "CONFIRMED", with_details=True)
     return sorted(entries.values(), key=lambda entry: abs(entry.event.starts_at - now))[:MOST_ENTRIES]
+
+
+def _status_of_a_reply(event: EventRow, reply: str, now: int) -> str:
+    if reply == "accepted":
+        return "CONFIRMED"
+    return "TENTATIVE" if seats.still_stands(event, reply, now) else "CANCELLED"
 
 
 def _entry(event: EventRow, status: str, *, with_details: bool) -> Entry:

@@ -74,12 +74,12 @@ def answer(
 def _is_a_repeat(event: EventRow, invitation: Row, reply: Answer, now: int, *, if_friends: bool) -> bool:
     if reply != "accept":
         return invitation.status in ("declined", "withdrawn")
-    return _still_stands(event, invitation, now) and invitation.if_friends == if_friends
+    return still_stands(event, invitation.status, now) and invitation.if_friends == if_friends
 
 
-def _still_stands(event: EventRow, invitation: Row, now: int) -> bool:
-    """Whether it has a seat or waits for one. A conditional reply without a seat lapses at `respond_by`."""
-    return invitation.status in COMING or (invitation.status in CONDITIONAL and now < event.respond_by)
+def still_stands(event: EventRow, status: str, now: int) -> bool:
+    """Whether a reply has a seat or waits for one. A conditional reply without a seat lapses at `respond_by`."""
+    return status in COMING or (status in CONDITIONAL and now < event.respond_by)
 
 
 def _deadline(event: EventRow, invitation: Row, reply: Answer, *, if_friends: bool) -> int:
@@ -139,7 +139,7 @@ def _fill_seats(connection: sa.Connection, event: EventRow, now: int, *, replyin
     _cancel_across_blocks(connection, event, now)
     query = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(WILLING))
     willing = connection.execute(query.order_by(invitations.c.turn)).all()
-    line = [row for row in willing if row.member != event.organizer and _still_stands(event, row, now)]
+    line = [row for row in willing if row.member != event.organizer and still_stands(event, row.status, now)]
     seated = _who_is_seated(connection, event, line, now)
 
     unseated = [row for row in line if row.status == "accepted" and row.member not in seated]

@@ -68,9 +68,14 @@ def _friends_going(member: Member) -> sa.ColumnElement[int]:
     return sa.case((is_shut_out, sa.null()), (events.c.is_cancelled, 0), else_=guest_count + organizer_count)
 
 
-def events_for(reader: int | None) -> Query:
-    """A query of all events, for the caller to narrow. `event_from` reads its rows."""
+def _events_for(reader: Member | None) -> Query:
     return sa.select(*_event_columns(reader)).select_from(events.outerjoin(_ORGANIZERS, _IS_THE_ORGANIZER))
+
+
+READER = sa.bindparam("reader", type_=sa.BigInteger)
+EVENTS_FOR_A_MEMBER = _events_for(READER)
+"""For the caller to narrow. `event_from` reads its rows. It is built once, since that takes longer than running it."""
+_EVENTS_FOR_THE_BACKEND = _events_for(None)
 
 
 def event_from(row: Sequence[Any], now: int, *, with_shortfall: bool = False) -> Event:
@@ -106,8 +111,9 @@ def event_page(
     *where: sa.ColumnElement[bool],
     newest: bool = True,
 ) -> Page[Event]:
-    query = events_for(reader.member if reader else None).where(*where)
-    rows, cursor = paging.fetch(connection, query, events.c.number, newest=newest)
+    query = EVENTS_FOR_A_MEMBER if reader else _EVENTS_FOR_THE_BACKEND
+    parameters = {"reader": reader.member} if reader else None
+    rows, cursor = paging.fetch(connection, query.where(*where), events.c.number, newest=newest, parameters=parameters)
     return Page(items=[event_from(row, now, with_shortfall=reader is None) for row in rows], next=cursor)
 
 

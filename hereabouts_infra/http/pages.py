@@ -1,6 +1,6 @@
 """Cursor pages. A cursor is the sort key of the last item handed out, so pages neither skip nor repeat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -56,6 +56,7 @@ class PageRequest:
         query: SqlQuery,
         *order: sa.ColumnElement[int],
         newest: bool = False,
+        parameters: Mapping[str, object] | None = None,
     ) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], str | None]:
         """Return a page of `query` in the order of the given columns, which it must select, and the next cursor."""
         after = self.key(len(order))
@@ -63,7 +64,7 @@ class PageRequest:
             cursor = sa.tuple_(*(sa.literal(part, sa.BigInteger) for part in after))
             query = query.where(sa.tuple_(*order) < cursor if newest else sa.tuple_(*order) > cursor)
         query = query.order_by(*(column.desc() if newest else column for column in order))
-        rows = connection.execute(query.limit(self.limit + 1)).all()  # one more shows that there is a next page
+        rows = connection.execute(query.limit(self.limit + 1), parameters).all()  # one more shows a next page
         return self.cut(rows, lambda row: [row._mapping[column] for column in order])
 
     def fetch_listing(self, database: Database, listing: Listing, **values: Any) -> tuple[Sequence[Any], str | None]:

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 import sqlalchemy as sa
 
-from app.events import conditional_replies, joining
+from app.events import calendar_entries, conditional_replies, joining
 from hereabouts_core.limits import DAY
 from tests.app.test_board import Open, members
 from tests.app.test_events import token_of
@@ -93,6 +93,22 @@ def test_a_reply_lapses_but_one_that_had_a_seat_by_then_can_be_made_firm(sqlite_
     event.answer("cat", "withdraw")
     assert event.having("expired") == ["ann", "bob", "dan"]
     assert event.join("ann") == "accepted"
+
+
+def test_a_calendar_shows_a_lost_seat_as_tentative_until_the_reply_lapses(sqlite_world):
+    world = sqlite_world
+    event = seat_the_trio(world, respond_by=rfc3339(NOON + DAY))
+
+    def calendar():
+        with world.app.database.read() as connection:
+            ann = connection.scalar(sa.text("SELECT member FROM users WHERE id = 'ann'"))
+            return [(each.status, each.with_details) for each in calendar_entries.of_member(connection, ann, world.now)]
+
+    assert calendar() == [("CONFIRMED", True)]
+    event.answer("cat", "withdraw")
+    assert calendar() == [("TENTATIVE", False)]
+    world.now += DAY
+    assert calendar() == [("CANCELLED", False)]
 
 
 def test_no_other_member_sees_a_condition(sqlite_world):
