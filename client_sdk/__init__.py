@@ -3,7 +3,7 @@
 Positions go to the anonymizer alone, and the true profile goes nowhere.
 """
 
-from client_sdk._async_client import AsyncClient
+from client_sdk._async_client import AsyncClient, AsyncHosting
 from client_sdk._client import Client
 from client_sdk._derivation import derive_profile
 from client_sdk._errors import (
@@ -17,6 +17,7 @@ from client_sdk._errors import (
     UsageError,
 )
 from client_sdk._history import History, read_history, read_points
+from client_sdk._hosting import Hosting
 from client_sdk._ledger import Budget
 from client_sdk._profile import Profile
 from client_sdk._records import Point, Workout
@@ -25,12 +26,15 @@ from client_sdk._shield import PrivateZone, Shield
 from client_sdk._statement import PrivacyStatement
 from client_sdk._uploads import Upload
 from hereabouts_core.devices import DeviceStatus, DeviceView, Fix, Stay
+from hereabouts_core.hosting import EventChange, NewEvent
 from hereabouts_core.profiles import Report
-from hereabouts_core.social import Event, Invitation, Tie, Visit
+from hereabouts_core.social import AttendanceRecord, Event, Invitation, Mark, MembershipView, Tie, Visit
 
 __all__ = [
     "ApiError",
     "AsyncClient",
+    "AsyncHosting",
+    "AttendanceRecord",
     "Budget",
     "BudgetError",
     "Client",
@@ -38,11 +42,16 @@ __all__ = [
     "DeviceView",
     "Disclosure",
     "Event",
+    "EventChange",
     "Fix",
     "HereaboutsError",
     "History",
+    "Hosting",
     "Invitation",
+    "Mark",
+    "MembershipView",
     "NetworkError",
+    "NewEvent",
     "Point",
     "PrivacyStatement",
     "PrivateZone",

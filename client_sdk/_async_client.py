@@ -2,31 +2,60 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from client_sdk._client import Client
+from client_sdk._hosting import Hosting
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Blocking = TypeVar("Blocking")
+
+
+class _Wrapper(Generic[Blocking]):
+    def __init__(self, blocking: Blocking) -> None:
+        self._blocking = blocking
 
 
 def _in_a_thread(
-    method: Callable[Concatenate[Client, Arguments], Result],
-) -> "Callable[Concatenate[AsyncClient, Arguments], Awaitable[Result]]":
+    method: Callable[Concatenate[Blocking, Arguments], Result],
+) -> Callable[Concatenate[_Wrapper[Blocking], Arguments], Awaitable[Result]]:
     @wraps(method)
-    async def call(self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    async def call(self: _Wrapper[Blocking], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         from anyio.to_thread import run_sync
 
-        return await run_sync(partial(method, self._client, *args, **kwargs))
+        return await run_sync(partial(method, self._blocking, *args, **kwargs))
 
     return call
 
 
-class AsyncClient:
+class AsyncHosting(_Wrapper[Hosting]):
+    """An async client's `hosting`."""
+
+    create = _in_a_thread(Hosting.create)
+    events = _in_a_thread(Hosting.events)
+    edit = _in_a_thread(Hosting.edit)
+    cancel = _in_a_thread(Hosting.cancel)
+    invite = _in_a_thread(Hosting.invite)
+    guests = _in_a_thread(Hosting.guests)
+    remove_guest = _in_a_thread(Hosting.remove_guest)
+    removed_guests = _in_a_thread(Hosting.removed_guests)
+    undo_removal = _in_a_thread(Hosting.undo_removal)
+    cohosts = _in_a_thread(Hosting.cohosts)
+    add_cohost = _in_a_thread(Hosting.add_cohost)
+    remove_cohost = _in_a_thread(Hosting.remove_cohost)
+    hand_over = _in_a_thread(Hosting.hand_over)
+    attendance = _in_a_thread(Hosting.attendance)
+    mark_attendance = _in_a_thread(Hosting.mark_attendance)
+    unmark_attendance = _in_a_thread(Hosting.unmark_attendance)
+
+
+class AsyncClient(_Wrapper[Client]):
     """Has each of a client's methods as a coroutine: `AsyncClient(Client(...))`."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        super().__init__(client)
+        self.hosting = AsyncHosting(client.hosting)
 
     enrol = _in_a_thread(Client.enrol)
     join = _in_a_thread(Client.join)
@@ -50,10 +79,17 @@ class AsyncClient:
     delete_visits = _in_a_thread(Client.delete_visits)
     ties = _in_a_thread(Client.ties)
     invitations = _in_a_thread(Client.invitations)
+    board = _in_a_thread(Client.board)
     disclosure = _in_a_thread(Client.disclosure)
+    join_event = _in_a_thread(Client.join_event)
     accept = _in_a_thread(Client.accept)
     decline = _in_a_thread(Client.decline)
     withdraw = _in_a_thread(Client.withdraw)
+    communities = _in_a_thread(Client.communities)
+    attendance = _in_a_thread(Client.attendance)
+    delete_attendance = _in_a_thread(Client.delete_attendance)
+    new_calendar_link = _in_a_thread(Client.new_calendar_link)
+    revoke_calendar_link = _in_a_thread(Client.revoke_calendar_link)
     export_data = _in_a_thread(Client.export_data)
     export_state = _in_a_thread(Client.export_state)
     import_state = _in_a_thread(Client.import_state)

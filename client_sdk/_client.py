@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote
 
 from pydantic import RootModel
 
 from client_sdk import _ledger, _queue, _replies, _reporting, _statement, _transfer, _uploads
 from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
 from client_sdk._history import History, read_history
-from client_sdk._http import Server, checked_url
+from client_sdk._hosting import Hosting
+from client_sdk._http import Server, checked_url, path_of
 from client_sdk._ledger import Budget
 from client_sdk._profile import BandedProfile, Profile
 from client_sdk._replies import Disclosure
@@ -33,7 +33,7 @@ from hereabouts_core.devices import (
     Stay,
 )
 from hereabouts_core.profiles import ProfileSchema, Report
-from hereabouts_core.social import Invitation, Tie, Visit
+from hereabouts_core.social import AttendanceRecord, CalendarLink, Event, Invitation, MembershipView, Tie, Visit
 from hereabouts_core.wire import Deleted, Page
 
 if TYPE_CHECKING:
@@ -63,12 +63,15 @@ class Client:
         anonymizer = checked_url(anonymizer_url)
         if app == anonymizer:
             raise UsageError("app_url and anonymizer_url are the same, so the app server would get positions")
+        self._user_id = user_id
+        self._user_path = path_of("users", user_id)
         self._state = State(Path(state).expanduser())
         self._budget = budget or Budget()
         self._app = Server(app, timeout, retries, transport)
         self._anonymizer = Server(anonymizer, timeout, retries, transport)
-        self._user_path = f"users/{quote(user_id, safe='')}"
         self._user_token = user_token
+        self.hosting = Hosting(self._app, user_token)
+        """The calls for events that this person hosts."""
 
     def enrol(self, ticket: str, *, k: int | None = None, finest_zoom: int | None = None) -> str | None:
         """Start a new pseudonym and link the account. It never joins an existing one, whatever the ticket is.
@@ -227,25 +230,57 @@ class Client:
         """The invitations that the person truly fits or has answered. The requests are the same whichever those are."""
         schema = self._pinned_schema()
         received = self._app.all_items(Page[Invitation], f"{self._user_path}/invitations", self._user_token)
-        truth = self._banded_profile(schema)
-        answered = _replies.answered_ids(self._state)
-        return [invitation for invitation in received if invitation.id in answered or truth.fits(invitation.event)]
+        return _replies.shown(self._state, self._banded_profile(schema), received)
 
-    def disclosure(self, invitation: Invitation) -> Disclosure:
-        """What answering would tell the app server. Show it before the person answers. It calls no server."""
-        return _replies.disclosure(self._state, self._pinned_schema(), invitation.event)
+    def board(self, community: str | None = None) -> list[Event]:
+        """The open events that the person truly fits or has joined. The requests are the same whichever those are."""
+        schema = self._pinned_schema()
+        received = self._app.all_items(Page[Event], f"{self._user_path}/board", self._user_token, community=community)
+        return _replies.shown(self._state, self._banded_profile(schema), received)
 
-    def accept(self, invitation: Invitation) -> Invitation:
-        """Ask for a seat. See `disclosure` for what that tells the app server."""
-        return self._reply(invitation, "accept")
+    def disclosure(self, invitation: Invitation | Event) -> Disclosure:
+        """What answering an invitation, or joining an event, would tell the app server. It calls no server."""
+        return _replies.disclosure(self._state, self._pinned_schema(), _replies.event_of(invitation))
+
+    def join_event(self, event: Event, *, if_friends: bool = False) -> Invitation:
+        """Ask for a seat at an event on the board, as `accept` does. Withdraw through the returned invitation."""
+        body = {"user_id": self._user_id, "if_friends": if_friends}
+        return self._reply(event, path_of("events", event.id, "join"), body)
+
+    def accept(self, invitation: Invitation, *, if_friends: bool = False) -> Invitation:
+        """Ask for a seat. See `disclosure` for what that tells the app server.
+
+        With `if_friends`, the reply is `conditional` until the person would have the event's `min_friends` there.
+        """
+        return self._reply(invitation, path_of("invitations", invitation.id, "accept"), {"if_friends": if_friends})
 
     def decline(self, invitation: Invitation) -> Invitation:
         """Declining discloses as much as accepting. Ignoring an invitation discloses nothing."""
-        return self._reply(invitation, "decline")
+        return self._reply(invitation, path_of("invitations", invitation.id, "decline"), is_backing_out=True)
 
     def withdraw(self, invitation: Invitation) -> Invitation:
-        """Give up a seat, or leave the waitlist."""
-        return self._reply(invitation, "withdraw")
+        """Give up a seat, a place on the waitlist, or a conditional reply."""
+        return self._reply(invitation, path_of("invitations", invitation.id, "withdraw"), is_backing_out=True)
+
+    def communities(self) -> list[MembershipView]:
+        """The person's communities, and whether they are a host of each."""
+        return self._app.all_items(Page[MembershipView], f"{self._user_path}/communities", self._user_token)
+
+    def attendance(self) -> list[AttendanceRecord]:
+        """The events that the person came to or missed, newest first."""
+        return self._app.all_items(Page[AttendanceRecord], f"{self._user_path}/attendance", self._user_token)
+
+    def delete_attendance(self, event_id: str) -> None:
+        """Delete one record for good: no host or import brings it back."""
+        self._app.send("DELETE", f"{self._user_path}/attendance/{path_of(event_id)}", self._user_token, once=True)
+
+    def new_calendar_link(self) -> str:
+        """A secret URL for a calendar app, with what the person hosts or has answered. It revokes the last one."""
+        link = self._app.request(CalendarLink, "POST", f"{self._user_path}/calendar-link", self._user_token)
+        return str(self._app.url) + link.path.removeprefix("/")
+
+    def revoke_calendar_link(self) -> None:
+        self._app.send("DELETE", f"{self._user_path}/calendar-link", self._user_token)
 
     def export_data(self) -> dict[str, Any]:
         """All that each server holds about the person, under `app` and `anonymizer` (None before enrolment)."""
@@ -307,10 +342,13 @@ class Client:
         self._state.put("enrolment", {"device_token": saved["device_token"], "joined": saved["joined"]})
         return str(saved["recovery_code"])
 
-    def _reply(self, invitation: Invitation, answer: str) -> Invitation:
-        _replies.record(self._state, invitation, answer, self._banded_profile(self._pinned_schema()))
-        path = f"invitations/{quote(invitation.id, safe='')}/{answer}"
-        return self._app.request(Invitation, "POST", path, self._user_token)
+    def _reply(
+        self, offer: Event | Invitation, path: str, body: object = None, *, is_backing_out: bool = False
+    ) -> Invitation:
+        truth = self._banded_profile(self._pinned_schema())
+        _replies.record(self._state, offer, truth, is_backing_out=is_backing_out)
+        answer = self._app.request(Invitation, "POST", path, self._user_token, body)
+        return _replies.require_answer_to(offer, answer)
 
     def _device_token(self) -> str:
         saved = self._state.get("enrolment")

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
@@ -49,6 +50,14 @@ def checked_url(address: str) -> httpx.URL:
     return url.copy_with(path=url.path.rstrip("/") + "/")
 
 
+def path_of(*parts: str) -> str:
+    """Join names and ids into a path, so that no id can lead to another route."""
+    for part in parts:
+        if part in ("", ".", ".."):
+            raise UsageError(f"{part!r} is not an id")
+    return "/".join(quote(part, safe="") for part in parts)
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -87,6 +96,7 @@ class Server:
         *,
         params: Mapping[str, str] | None = None,
         once: bool = False,
+        idempotency_key: str | None = None,
     ) -> bytes:
         """Return the answer's body. The request is retried while the server is away or busy.
 
@@ -97,6 +107,8 @@ class Server:
         headers = {"Content-Type": "application/json", "Accept-Encoding": "gzip"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
+        if idempotency_key:
+            headers["Idempotency-Key"] = idempotency_key
         content = body if body is None or isinstance(body, bytes) else to_json(body, exclude_none=True)
         attempts = 1 if once else self._retries + 1
         wait_left: float = _MOST_WAIT_SECONDS
@@ -135,18 +147,20 @@ class Server:
         *,
         params: Mapping[str, str] | None = None,
         once: bool = False,
+        idempotency_key: str | None = None,
     ) -> Model:
         """Like `send`, but read the answer as a model."""
-        answer = self.send(method, path, token, body, params=params, once=once)
+        answer = self.send(method, path, token, body, params=params, once=once, idempotency_key=idempotency_key)
         try:
             return model.model_validate_json(answer)
         except ValidationError as error:
             raise NetworkError(f"cannot read the answer from {self.url.host}: {explain(error)}") from None
 
-    def all_items(self, model: type[Page[Model]], path: str, token: str) -> list[Model]:
-        """The items of every page of a list."""
+    def all_items(self, model: type[Page[Model]], path: str, token: str, **filters: str | None) -> list[Model]:
+        """The items of every page of a list. A filter that is None is left out."""
         items: list[Model] = []
-        params = {"limit": str(_PAGE_SIZE)}
+        params = {name: value for name, value in filters.items() if value is not None}
+        params["limit"] = str(_PAGE_SIZE)
         for _ in range(_MOST_PAGES):
             page = self.request(model, "GET", path, token, params=params)
             items.extend(page.items)

@@ -1,13 +1,14 @@
-"""The record of a person's replies to invitations, and what they have given away.
+"""The record of a person's replies, and what they have given away.
 
-The fact `replies` maps each invitation that was answered to its event's terms at each answer.
+The fact `replies` maps each invitation that was answered, by its id, and each event that was joined, by `event:` and
+its id, to the event's terms at each reply. It holds what the person did, never what a server says they did.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from client_sdk._errors import UsageError
+from client_sdk._errors import NetworkError, UsageError
 from client_sdk._profile import BandedProfile
 from client_sdk._state import State
 from client_sdk._wording import either, listed, spaced
@@ -17,11 +18,14 @@ from hereabouts_core.social import Event, Invitation
 EventTerms = Mapping[str, Any]
 """What someone must meet to be shown an event: `requirements`, the `venue` if it must be within reach and, only if
 the event has `within_km`, a `circle` of latitude, longitude and kilometres."""
+Replies = Mapping[str, list[EventTerms]]
+Offer = TypeVar("Offer", Event, Invitation)
+"""What a person can reply to: an event on the board, or an invitation."""
 
 
 @dataclass(frozen=True)
 class Disclosure:
-    """What the app server learns for certain from a reply, since only someone who fits is shown the invitation."""
+    """What the app server learns for certain from a reply, since only someone who fits is shown the event."""
 
     this: list[str]
     together: list[str]
@@ -36,23 +40,47 @@ class Disclosure:
         return text
 
 
-def answered_ids(state: State) -> set[str]:
-    return set(state.get("replies", {}))
+def shown(state: State, truth: BandedProfile, received: Sequence[Offer]) -> list[Offer]:
+    """Those that the person fits, or has replied to."""
+    replies = state.get("replies", {})
+    return [offer for offer in received if _earlier_terms(replies, offer) or truth.fits(event_of(offer))]
 
 
-def record(state: State, invitation: Invitation, answer: str, truth: BandedProfile) -> None:
+def record(state: State, offer: Event | Invitation, truth: BandedProfile, *, is_backing_out: bool = False) -> None:
     """Save the terms that a reply is about to disclose. Refuses a reply from someone who does not fit them."""
-    terms = _terms_of(invitation.event)
+    event = event_of(offer)
+    terms = _terms_of(event)
     with state.transaction():
         replies = state.get("replies", {})
+        earlier_terms = _earlier_terms(replies, offer)
         # One that was answered before stays visible whatever its terms become, so backing out tells nothing new.
-        if answer != "accept" and invitation.id in replies:
+        if is_backing_out and earlier_terms:
             return
-        earlier_terms = replies.get(invitation.id, [])
-        if terms not in earlier_terms and not truth.fits(invitation.event):
-            raise UsageError("this person does not fit the invitation, and answering would show that")
-        replies[invitation.id] = [*earlier_terms, terms]
-        state.put("replies", replies)
+        if terms not in earlier_terms and not truth.fits(event):
+            raise UsageError("this person does not fit the event, and answering would show that")
+        state.put("replies", merged(replies, {_key_of(offer): [terms]}))
+
+
+def merged(replies: Replies, more: Replies) -> Replies:
+    """Both records in one, with nothing lost and nothing twice."""
+    together = dict(replies)
+    for key, all_terms in more.items():
+        known = together.get(key, [])
+        together[key] = known + [terms for terms in all_terms if terms not in known]
+    return together
+
+
+def require_answer_to(offer: Event | Invitation, answer: Invitation) -> Invitation:
+    """An app shows the answer unscreened. Were it about something else, backing out of that would test the profile."""
+    is_same_event = answer.event.id == event_of(offer).id
+    is_same_invitation = isinstance(offer, Event) or answer.id == offer.id
+    if not (is_same_event and is_same_invitation):
+        raise NetworkError("the app server answered about another event or invitation")
+    return answer
+
+
+def event_of(offer: Event | Invitation) -> Event:
+    return offer.event if isinstance(offer, Invitation) else offer
 
 
 def disclosure(state: State, schema: ProfileSchema, event: Event) -> Disclosure:
@@ -64,6 +92,18 @@ def disclosed_so_far(state: State, schema: ProfileSchema) -> list[str]:
     return _clauses(schema, _answered_terms(state))
 
 
+def _key_of(offer: Event | Invitation) -> str:
+    return offer.id if isinstance(offer, Invitation) else f"event:{offer.id}"
+
+
+def _earlier_terms(replies: Replies, offer: Event | Invitation) -> list[EventTerms]:
+    """A join also answers the invitation that the server makes for it."""
+    terms = replies.get(_key_of(offer), [])
+    if isinstance(offer, Invitation):
+        return terms + replies.get(_key_of(offer.event), [])
+    return terms
+
+
 def _terms_of(event: Event) -> EventTerms:
     venue = [event.lat, event.lon] if event.within_reach else None
     terms: dict[str, Any] = {"requirements": event.requirements, "venue": venue}
@@ -73,7 +113,7 @@ def _terms_of(event: Event) -> EventTerms:
 
 
 def _answered_terms(state: State) -> list[EventTerms]:
-    return [terms for of_one_invitation in state.get("replies", {}).values() for terms in of_one_invitation]
+    return [terms for of_one_offer in state.get("replies", {}).values() for terms in of_one_offer]
 
 
 def _clauses(schema: ProfileSchema, answered: Sequence[EventTerms]) -> list[str]:

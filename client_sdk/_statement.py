@@ -12,7 +12,7 @@ from hereabouts_core.profiles import ProfileSchema, Report
 _ABOUT_THE_APP_SERVER = (
     "The app gets each stop only as a map square and a span of time that a crowd of others shares. "
     "These are tied to your account, and many together can show your neighbourhood and your habits. "
-    "It also knows your friends and your answers to invitations."
+    "It also knows your friends, your communities, your answers to events, and which events you came to."
 )
 
 
@@ -69,7 +69,7 @@ def _about_the_report(report: Report | None) -> str:
 
 
 def _about_replies(state: State) -> str:
-    text = "Invitations that you do not fit are hidden, and the app cannot tell them from ones you ignore."
+    text = "Invitations and events that you do not fit are hidden, and the app cannot tell them from ones you ignore."
     disclosed = []
     if pinned := state.get("schema"):
         disclosed = _replies.disclosed_so_far(state, ProfileSchema.model_validate(pinned))

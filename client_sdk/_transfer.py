@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from client_sdk import _ledger
+from client_sdk import _ledger, _replies
 from client_sdk._errors import StateError
 from client_sdk._state import FORMAT, State
 from hereabouts_core.unpacking import count_json_values
@@ -69,7 +69,7 @@ def _merged_fact(name: str, local: Any, imported: Any) -> Any:
     if local is None:
         return imported
     if name == "replies":
-        return imported | local
+        return _replies.merged(imported, local)
     if name == "shield":
         return {"zones": local["zones"] + imported["zones"], "blur_m": local["blur_m"] or imported["blur_m"]}
     return local

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from hereabouts_core.areas import Reach
-from hereabouts_core.wire import Answer, Page
+from hereabouts_core.wire import Answer, Latitude, Longitude, Page
 
 InvitationStatus = Literal[
     "pending", "accepted", "waitlisted", "conditional", "declined", "withdrawn", "expired", "cancelled"
@@ -68,8 +68,8 @@ class Event(Answer):
     ends_at: datetime = Field(examples=["2036-06-07T16:00:00Z"])
     respond_by: datetime = Field(examples=["2036-06-07T14:00:00Z"])
     timezone: str = Field(examples=["America/Chicago"])
-    lat: float = Field(examples=[30.2638])
-    lon: float = Field(examples=[-97.7729])
+    lat: Latitude = Field(examples=[30.2638])
+    lon: Longitude = Field(examples=[-97.7729])
     capacity: int = Field(examples=[12])
     seats_taken: int = Field(examples=[5])
     min_friends: int = Field(examples=[2])
@@ -77,7 +77,7 @@ class Event(Answer):
     """For each field, the values that an attendee must have one of."""
     within_reach: bool = False
     """Whether only those who would travel as far as the venue should see it."""
-    within_km: float | None = Field(default=None, examples=[None])
+    within_km: float | None = Field(default=None, gt=0, allow_inf_nan=False, examples=[None])
     """Only those whose home area is this near the venue should see it."""
     friends_going: int | None = Field(default=None, examples=[2])
     """On a board and in an invitation: how many of that member's own friends have a seat or organize it."""
@@ -100,3 +100,31 @@ class Invitation(Answer):
     if_friends: bool = False
     """Whether the reply holds only if the person will have the event's `min_friends` there."""
     event: Event
+
+
+class Other(Answer):
+    user_id: str = Field(examples=["ben"])
+
+
+class MembershipView(Answer):
+    community: str = Field(examples=["austin"])
+    host: bool
+
+
+class Mark(Answer):
+    user_id: str = Field(examples=["ben"])
+    came: bool = Field(examples=[True])
+
+
+class AttendanceRecord(Answer):
+    event_id: str = Field(examples=["run-2026-05-30"])
+    time: datetime
+    """The event's start."""
+    came: bool = Field(examples=[True])
+    imported: bool = Field(examples=[True])
+    """If so, `event_id` is the backend's own."""
+
+
+class CalendarLink(Answer):
+    path: str = Field(examples=["/v1/calendars/calendar_Zk3vQ9xT1mB7cR5nW2yH8dL4sJ6pA0eG3uF9iK1oXqM/calendar.ics"])
+    """Put the app server's public address before it. It is shown only once, and whoever has it reads the calendar."""

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Path
 from pydantic import BeforeValidator
 
 from app.attendance import store
-from app.attendance.schemas import AttendanceRecord
 from app.users import store as users
 from app.users.auth import Caller, UserInPath
+from hereabouts_core.social import AttendanceRecord
 from hereabouts_core.wire import Page, UserId
 from hereabouts_infra.http.errors import NotFound
 from hereabouts_infra.http.openapi import problems

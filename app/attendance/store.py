@@ -6,9 +6,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app import facts
-from app.attendance.schemas import AttendanceRecord
 from app.attendance.tables import attendance, deleted_attendance
 from hereabouts_core.limits import DAY
+from hereabouts_core.social import AttendanceRecord
 from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db.inserts import insert_columns, keep_existing, updating, upsert
 from hereabouts_infra.db.locks import lock

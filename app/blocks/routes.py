@@ -7,7 +7,7 @@ from app.friends import store as friends
 from app.friends.routes import page_of_users, writing_for_pair
 from app.users import quotas
 from app.users.auth import Caller, OtherInPath, UserInPath
-from app.users.schemas import Other
+from hereabouts_core.social import Other
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.openapi import problems
 from hereabouts_infra.http.pages import Paging

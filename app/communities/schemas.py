@@ -19,8 +19,3 @@ class MemberView(Answer):
     host: bool
     listed: bool
     """False if only `community` on the user has put them there."""
-
-
-class MembershipView(Answer):
-    community: str = Field(examples=["austin"])
-    host: bool

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from app import facts
 from app.communities import membership_rule
-from app.communities.schemas import MembershipView
 from app.communities.tables import community_removals, memberships
 from app.users.tables import users
+from hereabouts_core.social import MembershipView
 from hereabouts_infra.db.inserts import insert_columns, keep_existing, updating
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import Row, among

@@ -9,10 +9,8 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from app.attendance import store as attendance
-from app.attendance.schemas import AttendanceRecord
 from app.changes.tables import changes
 from app.communities import store as communities
-from app.communities.schemas import MembershipView
 from app.context import App
 from app.events import cohosting, naming
 from app.events import store as events
@@ -31,7 +29,7 @@ from app.visits import store as visits
 from app.visits.tables import deleted_ranges
 from hereabouts_core import tiles
 from hereabouts_core.profiles import Report
-from hereabouts_core.social import Event, Invitation, Tie, Visit
+from hereabouts_core.social import AttendanceRecord, Event, Invitation, MembershipView, Tie, Visit
 from hereabouts_core.wire import Answer, to_time
 from hereabouts_infra.http.pages import PageRequest
 

@@ -4,13 +4,14 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.attendance import store as records
-from app.attendance.schemas import Mark, NewMark
+from app.attendance.schemas import NewMark
 from app.attendance.tables import attendance
 from app.events import access, marking, store
 from app.events.access import EventId
 from app.friends import block_rule
 from app.users.auth import Call, Caller, OtherInPath
 from app.users.tables import users
+from hereabouts_core.social import Mark
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
-from pydantic import Field
 
 from app.context import App
 from app.events import access, calendar_entries
@@ -12,7 +11,8 @@ from app.events.calendar import icalendar_file
 from app.users import calendar_links, quotas
 from app.users.auth import Anyone, Caller, UserInPath
 from app.users.turns import COSTLY, PUBLIC
-from hereabouts_core.wire import Answer, Label
+from hereabouts_core.social import CalendarLink
+from hereabouts_core.wire import Label
 from hereabouts_infra.http.openapi import answer_example, problems
 
 router = APIRouter(prefix="/v1", tags=["calendars"], responses=problems(404))
@@ -23,11 +23,6 @@ _A_SECRET = "calendar_Zk3vQ9xT1mB7cR5nW2yH8dL4sJ6pA0eG3uF9iK1oXqM"
 
 class Calendar(Response):
     media_type = "text/calendar"
-
-
-class CalendarLink(Answer):
-    path: str = Field(examples=[f"/v1/calendars/{_A_SECRET}/calendar.ics"])
-    """Put the app server's public address before it. It is shown only once, and whoever has it reads the calendar."""
 
 
 _FILE = answer_example(_A_CALENDAR, Calendar.media_type)

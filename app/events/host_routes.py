@@ -18,9 +18,8 @@ from app.friends.tables import friendships
 from app.users import quotas
 from app.users import store as users
 from app.users.auth import Call, Caller, OtherInPath
-from app.users.schemas import Other
 from app.users.turns import COSTLY
-from hereabouts_core.social import Event
+from hereabouts_core.social import Event, Other
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.errors import Conflict, Forbidden, Invalid
 from hereabouts_infra.http.openapi import example, problems

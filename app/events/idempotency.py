@@ -3,7 +3,8 @@
 Stored hashes must go on matching, so a request that an earlier release took is spelled as that release spelled it.
 """
 
-from app.events.schemas import EventCopy, NewEvent
+from app.events.schemas import EventCopy
+from hereabouts_core.hosting import NewEvent
 
 _OF_A_NEW_EVENT = {
     "organizer_id",

@@ -8,10 +8,9 @@ from app.events.schemas import Acceptance, InvitationDetail, Invitees
 from app.events.tables import invitations
 from app.friends import block_rule
 from app.users.auth import Call, Caller, UserInPath
-from app.users.schemas import Other
 from app.users.tables import users
 from app.users.turns import COSTLY
-from hereabouts_core.social import Invitation
+from hereabouts_core.social import Invitation, Other
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict, Forbidden, NotFound
 from hereabouts_infra.http.openapi import example, problems

@@ -11,13 +11,14 @@ from app import facts
 from app.attendance import store as attendance
 from app.context import App
 from app.events import community_rules, invitation_stats, inviting, naming, occurrences, seats, store
-from app.events.schemas import EventChange, EventCopy, NewEvent
+from app.events.schemas import EventCopy
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
 from app.friends import block_rule
 from app.profiles.store import Schemas
 from app.users import quotas
 from app.users import store as users
+from hereabouts_core.hosting import EventChange, NewEvent
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from hereabouts_core.matching import requirements_in_bands
 from hereabouts_core.profiles import SchemaError

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from app import facts
 from app.context import App
 from app.events import due_events, store
-from app.events.schemas import MOST_REMINDER_HOURS
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
 from app.friends import block_rule
+from hereabouts_core.hosting import MOST_REMINDER_HOURS
 from hereabouts_core.limits import HOUR
 
 

@@ -5,11 +5,12 @@ from fastapi import APIRouter, Header, Query
 
 from app.events import access, idempotency, inviting, lifecycle, naming, previews, series, series_edits, store, views
 from app.events.access import EventId
-from app.events.schemas import EventChange, EventCopy, NewEvent, Preview
+from app.events.schemas import EventCopy, Preview
 from app.events.tables import events
 from app.stats.snapshots import SnapshotCache
 from app.users.auth import Backend, Call, Caller
 from app.users.turns import COSTLY
+from hereabouts_core.hosting import EventChange, NewEvent
 from hereabouts_core.social import Event
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict

@@ -1,6 +1,6 @@
 """Which occurrences of a series a change applies to."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import Query
@@ -8,8 +8,8 @@ from fastapi import Query
 from app.events import occurrences, store
 from app.events.store import EventRow
 from app.events.tables import events
+from hereabouts_core.hosting import Scope
 
-Scope = Literal["one", "following", "all"]
 ScopeInQuery = Annotated[
     Scope,
     Query(description="In a series: this occurrence, this and the later ones, or all. Past ones never change."),

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from app.events import lifecycle, occurrences, store
 from app.events.recurrence import unix_time, wall_clock
-from app.events.schemas import EventChange
 from app.events.store import EventRow
+from hereabouts_core.hosting import EventChange
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_time
 

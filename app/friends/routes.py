@@ -11,8 +11,8 @@ from app.friends import store
 from app.friends.schemas import Friendship
 from app.users import store as user_store
 from app.users.auth import Call, Caller, OtherInPath, UserInPath
-from app.users.schemas import Other
 from app.users.tables import users
+from hereabouts_core.social import Other
 from hereabouts_core.wire import Page
 from hereabouts_infra.http.errors import Invalid
 from hereabouts_infra.http.openapi import problems

@@ -8,13 +8,14 @@ from fastapi import APIRouter, Path
 from pydantic import BeforeValidator
 
 from app.communities import store
-from app.communities.schemas import CommunityView, MembershipView, MemberView, Role
+from app.communities.schemas import CommunityView, MemberView, Role
 from app.communities.tables import memberships
 from app.friends import block_rule
 from app.memberships import leaving
 from app.users import store as user_store
 from app.users.auth import Backend, Caller, UserInPath
 from app.users.tables import users
+from hereabouts_core.social import MembershipView
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.openapi import example, problems

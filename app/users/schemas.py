@@ -38,7 +38,3 @@ class UserView(Answer):
     linked: bool
     """Whether the account is tied to a pseudonym, and so receives visits."""
     created_at: datetime
-
-
-class Other(Answer):
-    user_id: str = Field(examples=["ben"])

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from client_sdk import Budget, BudgetError, Client, Invitation, Profile, StateError, UsageError
+from client_sdk import Budget, BudgetError, Client, Event, Invitation, NetworkError, Profile, StateError, UsageError
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA
 from tests.world import CAFE
 
@@ -30,16 +30,19 @@ class Liar:
         self.heard.append((request.method, str(request.url), request.content))
         if request.url.path.endswith("profile-schema"):
             return httpx.Response(200, json=self.schema)
-        if request.url.path.endswith("/accept"):
+        if request.url.path.endswith(("/accept", "/join", "/withdraw")):
             return httpx.Response(200, json=self.invitations[0])
+        if request.url.path.endswith("/board"):
+            return httpx.Response(200, text=json.dumps({"items": [each["event"] for each in self.invitations]}))
         return httpx.Response(200, json={"items": self.invitations, "please_send_a_fresh_report": True})
 
     def reports(self):
         return [json.loads(content) for method, _, content in self.heard if method == "PUT"]
 
-    def invite(self, lat=0.0, within_reach=False, **requirements):
+    def invite(self, lat=0.0, within_reach=False, within_km=None, **requirements):
         event = {
-            "id": "e",
+            "id": f"e{len(self.invitations)}",
+            "within_km": within_km,
             "organizer_id": "o",
             "title": "t",
             "starts_at": "2036-01-01T00:00:00Z",
@@ -58,6 +61,7 @@ class Liar:
                 "event": event | {"requirements": requirements},
             }
         )
+        return self.invitations[-1]["event"]
 
 
 @pytest.fixture
@@ -188,3 +192,120 @@ def test_reach_is_judged_from_the_cell_so_venues_cannot_close_in_on_a_home(liar,
     shown = connect().invitations()
     assert 50 < len(shown) < 150
     assert connect("neighbour", neighbour).invitations() == shown
+
+
+def test_reading_the_board_sends_the_same_requests_whatever_is_shown(liar, connect):
+    for allowed in (AGES[:6], AGES[:3], AGES[3:5], ["32"]):
+        liar.invite(age=allowed)
+    traffic, shown = [], []
+    for age in (17, 32, 80):
+        liar.heard = []
+        phone = connect(str(age), Profile(birth_year=YEAR - age))
+        board = phone.board()
+        assert all(phone.disclosure(event).this for event in board)
+        traffic.append(liar.heard)
+        shown.append([event.id for event in board])
+    assert traffic[0] == traffic[1] == traffic[2]
+    assert shown == [["e0", "e1"], ["e0", "e2"], []]
+
+
+def test_a_forged_seat_or_role_shows_nothing_and_allows_no_reply(liar, connect):
+    event = liar.invite(sex=["male"])
+    event |= {"organizer_id": "ada", "details": "By the gate", "friends_going": 9}
+    liar.invitations[0] |= {"status": "accepted", "if_friends": True}
+    phone = connect()
+    assert phone.board() == phone.invitations() == []
+    liar.heard = []
+    with pytest.raises(UsageError, match="does not fit"):
+        phone.join_event(Event.model_validate(event), if_friends=True)
+    with pytest.raises(UsageError, match="does not fit"):
+        phone.withdraw(Invitation.model_validate(liar.invitations[0]))
+    assert liar.heard == []
+    assert "told it nothing" in phone.privacy_statement().replies
+
+
+def test_new_terms_under_a_joined_id_are_shown_to_all_alike_and_screened_at_a_new_join(liar, connect):
+    event = liar.invite(activity=["hiking"])
+    fitting, other = connect(), connect("other", ADA.model_copy(update={"sex": "male"}))
+    for phone in (fitting, other):
+        phone.join_event(phone.board()[0])
+    event["requirements"] = {"sex": ["female"]}
+
+    traffic = []
+    for phone in (fitting, other):
+        liar.heard = []
+        (changed,) = phone.board()
+        (invitation,) = phone.invitations()
+        phone.withdraw(invitation)
+        traffic.append(liar.heard)
+        assert "female" not in phone.privacy_statement().replies
+    assert traffic[0] == traffic[1]
+
+    liar.heard = []
+    with pytest.raises(UsageError, match="does not fit"):
+        other.join_event(changed)
+    with pytest.raises(UsageError, match="does not fit"):
+        other.accept(invitation)
+    assert liar.heard == []
+    fitting.join_event(changed)
+    assert "your sex is female and your activity includes hiking" in fitting.privacy_statement().replies
+
+
+def test_a_board_item_with_the_id_of_an_answered_invitation_is_screened(liar, connect):
+    liar.invite()
+    phone = connect()
+    answered = phone.accept(phone.invitations()[0])
+    liar.invite(sex=["male"])["id"] = answered.id
+    assert [event.id for event in phone.board()] == ["e0"]
+
+
+def test_an_answer_about_something_else_is_not_handed_to_the_app(liar, connect):
+    liar.invite(sex=["male"])  # every reply is answered with this one
+    liar.invite()
+    phone = connect()
+    with pytest.raises(NetworkError, match="another event"):
+        phone.join_event(phone.board()[0])
+    liar.invitations[0]["event"]["id"] = "e1"
+    with pytest.raises(NetworkError, match="another event"):
+        phone.accept(phone.invitations()[1])
+
+
+def test_no_number_of_tiny_circles_finds_more_than_the_cell(liar, connect):
+    for step in range(100):
+        for km in (1e-9, 0.05 + step * 0.1):
+            liar.invite(lat=CAFE[0] + step * 0.002, within_km=km)
+    shown = connect().board()
+    assert 50 < len(shown) < 190
+    neighbour = ADA.model_copy(update={"home": (CAFE[0] + 0.03, CAFE[1] + 0.05)})
+    assert connect("neighbour", neighbour).board() == shown
+
+
+@pytest.mark.parametrize("terms", [{"lat": float("inf")}, {"lat": 200.0}, {"within_km": float("nan")}])
+def test_an_impossible_place_fails_alike_with_and_without_a_home(liar, connect, terms):
+    liar.invite(within_reach=True, **terms)
+    for phone in (connect(), connect("homeless", Profile())):
+        with pytest.raises(NetworkError, match="cannot read"):
+            phone.board()
+
+
+def test_joins_add_up_and_move_to_a_new_phone_with_all_their_terms(liar, connect):
+    event = liar.invite(age=AGES[1:4])
+    old, new = connect(), connect("new")
+    old.join_event(old.board()[0])
+    event["requirements"] = {"age": AGES[3:6]}
+    assert old.disclosure(old.board()[0]).together == ["your age is 30-34"]
+    new.join_event(new.board()[0])
+    new.import_state(old.export_state())
+    assert new.privacy_statement().replies.endswith("your age is 30-34.")
+
+    blank = connect("blank", Profile())
+    assert blank.board() == []
+    blank.import_state(old.export_state())
+    assert len(blank.board()) == 1
+
+
+@pytest.mark.parametrize("event_id", ["..", ".", ""])
+def test_an_id_cannot_turn_one_deletion_into_another(liar, connect, event_id):
+    with pytest.raises(UsageError, match="not an id"):
+        connect().delete_attendance(event_id)
+    assert liar.heard == []
