@@ -35,6 +35,12 @@ EVENTS = [
     {"requirements": {}, "within_reach": True, "lat": 30.45, "lon": -97.7},
     {"requirements": {}, "within_km": 0.1, "lat": 30.28, "lon": -97.7},
     {"requirements": {}, "within_km": 2, "lat": 30.45, "lon": -97.7},
+    # Inside the first home's cell, and 15 km from the home itself.
+    {"requirements": {}, "within_km": 0.1, "lat": 30.16, "lon": -97.85},
+    # 17.3 km from that cell. The limit is not rounded, and it does not replace the travel range.
+    {"requirements": {}, "within_km": 17, "lat": 30.45, "lon": -97.7},
+    {"requirements": {}, "within_km": 18, "lat": 30.45, "lon": -97.7},
+    {"requirements": {}, "within_km": 18, "within_reach": True, "lat": 30.45, "lon": -97.7},
 ]
 
 

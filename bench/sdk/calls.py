@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 import httpx
 
 import client_sdk
-from bench.sdk import device, readers, uploads
+from bench.sdk import club, device, readers, uploads
 from bench.sdk.harness import Bench, Ceiling
 from bench.timing import FEW_REPEATS, PATIENCE_SECONDS, Report, python
-from client_sdk import Client
+from client_sdk import Client, Hosting
 from hereabouts_tools.deployment.keys import Credentials
 
 
@@ -26,7 +26,10 @@ def run(report: Report, credentials: Credentials, bare_url: str, data: Path) -> 
         readers.time_all(bench)
         uploads.time_all(bench)
         device.time_all(bench)
-    methods = {f"Client.{name}" for name in vars(Client) if not name.startswith("_")}
+        club.time_all(bench)
+    methods = {
+        f"{kind.__name__}.{name}" for kind in (Client, Hosting) for name in vars(kind) if not name.startswith("_")
+    }
     functions = {name for name in client_sdk.__all__ if name.islower()}
     if missed := (methods | functions) - bench.timed:
         raise RuntimeError(f"not timed in the SDK: {', '.join(sorted(missed))}")

@@ -79,9 +79,17 @@ def test_the_sdk_page_runs_from_top_to_bottom(stack, backend):
 
     assert printed.startswith("1 1 0\n")
     assert "ε = 8.0 of your lifetime limit of 16" in printed
-    assert printed.endswith("Answering tells the app that your activity includes running.\naccepted\nTrue\n")
+    assert printed.splitlines()[-6:] == [
+        "Answering tells the app that your activity includes running and "
+        "your home area is within your travel range of this venue.",
+        "accepted",
+        "conditional None",
+        "accepted Meet at the boathouse.",
+        "['mia']",
+        "True",
+    ]
     assert backend("GET", "users/mia")["linked"]
     report = backend("GET", "users/mia/profile")
     assert report["fields"].keys() == {"age", "sex", "activity", "level", "free_time", "area"}
     assert report["region"] == "9/116/210"
-    assert [each["status"] for each in backend.items("users/mia/invitations")] == ["accepted"]
+    assert [each["status"] for each in backend.items("users/mia/invitations")] == ["accepted", "accepted"]

@@ -45,9 +45,9 @@ def test_given_random_integers_give_the_given_report(vector):
 
 def test_areas_and_screening():
     assert all(home_area(*each["home"]) == (each["region"], each["cell"]) for each in VECTORS["areas"])
-    shown = [
-        Profile(**each["profile"]).in_bands(SCHEMA, VECTORS["year"]).fits(Event.model_construct(**each["event"]))
-        for each in VECTORS["screening"]
-    ]
+    shown = []
+    for each in VECTORS["screening"]:
+        event = Event.model_construct(**{"lat": 0, "lon": 0} | each["event"])
+        shown.append(Profile(**each["profile"]).in_bands(SCHEMA, VECTORS["year"]).fits(event))
     assert shown == [each["shown"] for each in VECTORS["screening"]]
-    assert "".join("xy"[each] for each in shown) == "yyxxyxyxyx" + "yxyxxxxxyy"
+    assert "".join("xy"[each] for each in shown) == "yyxxyxyxyx" + "xxyxyx" + "yxyxxxxxyy" + "yyyyyy"
