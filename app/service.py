@@ -13,7 +13,7 @@ from app.changes import routes as changes
 from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
-from app.events import attendance_routes, following_up, marking, occurrences, reminders
+from app.events import attendance_routes, following_up, marking, occurrences, regulars_job, reminders
 from app.events import board_routes as board
 from app.events import calendar_routes as calendars
 from app.events import host_routes as hosting
@@ -156,6 +156,7 @@ def build_worker(server: App) -> Worker:
         "waves": Task(lambda: following_up.follow_up(server), every=10, acts_on_the_time=True),
         "reminders": Task(lambda: reminders.send_due(server), every=60, acts_on_the_time=True),
         "attendance": Task(lambda: marking.record_finished(server), every=60, acts_on_the_time=True),
+        "regulars": Task(lambda: regulars_job.run(server), every=10, acts_on_the_time=True),
         "series": Task(lambda: occurrences.extend_all(server), every=DAY, acts_on_the_time=True),
         "scrub": Task(server.database.scrub, every=60),
     }

@@ -70,7 +70,7 @@ class NewEvent(Body):
     within_reach: StrictBool = True
     """Require that the venue is within a person's travel range."""
     newcomer_share: float = Field(default=0.1, ge=0, le=1, strict=True)
-    """The share of seats for members with fewer than `min_friends` friends."""
+    """The share of seats for members with fewer than `min_friends` friends. In a series, also for those new to it."""
     remind_hours_before: ReminderHours = 24
     """When the feed reminds the hosts and those with seats. 0 turns that off."""
     invite: Named = []

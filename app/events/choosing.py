@@ -52,6 +52,10 @@ def newcomers(friends: Matrix, k: int) -> Bools:
     return graphs.degrees(friends) < max(k, 1)
 
 
+def newcomers_seats(share: float, capacity: int, rounding: float) -> int:
+    return math.floor(share * capacity + rounding)
+
+
 def choose(
     members: Members,
     plan: Plan,
@@ -102,7 +106,7 @@ def _choose_a_wave(
     pending_newcomers = float(np.where(is_newcomer, unanswered, 0).sum())
     pending_others = unanswered.sum() - pending_newcomers
 
-    quota = math.floor(plan.newcomer_share * plan.capacity + plan.rounding)
+    quota = newcomers_seats(plan.newcomer_share, plan.capacity, plan.rounding)
     seated_newcomers = int(is_newcomer[attending[1:]].sum())
     fillable = math.ceil(newcomer_chance.sum() + pending_newcomers)
     reserved = min(max(quota - seated_newcomers, 0), seats, fillable)

@@ -72,7 +72,10 @@ def hand_over(
     body: Annotated[NewOrganizer, example({"user_id": "ben"})],
     scope: ScopeInQuery = "one",
 ) -> Event:
-    """A user's token hands over to a co-host only. The former organizer becomes a co-host."""
+    """A user's token hands over only to a co-host who is that user's friend or a host of the event's community.
+
+    The former organizer becomes a co-host.
+    """
     event = access.organized(call, event_id)
     now = call.server.clock()
     with call.server.database.write() as connection:
@@ -82,8 +85,8 @@ def hand_over(
         if not_yet_theirs:
             for each in _organized_by_the_caller(call, not_yet_theirs):
                 _require_unfinished(each, now)
-                if call.user and not cohosting.is_cohost(connection, each, successor):
-                    raise Invalid(("user_id", "should be a co-host of each event that is handed over"))
+                if call.user:
+                    _require_trusted_cohost(connection, each, successor)
                 _require_fit_to_host(connection, each, successor)
                 cohosting.hand_over(connection, each, successor, now, stays_as_cohost=True)
             quotas.spend(connection, _spender(call, not_yet_theirs[0]), quotas.HANDOVERS, now)
@@ -166,11 +169,26 @@ def _require_fit_to_cohost(call: Call, connection: sa.Connection, event: EventRo
         allowed &= membership_rule.is_member(member, event.community)
         reason = "not a member of the event's community whom the organizer can name"
     else:
-        allowed &= sa.exists().where(friendships.c.member == event.organizer, friendships.c.friend == member)
+        allowed &= _is_a_friend_of_the_organizer(event, member)
         reason = "not one of the organizer's friends"
     if not connection.scalar(sa.select(allowed)):
         raise Invalid(("user_id", reason))
     _require_fit_to_host(connection, event, member)
+
+
+def _require_trusted_cohost(connection: sa.Connection, event: EventRow, member: int) -> None:
+    """Nobody is asked before becoming a co-host, so that alone must not put an event under their name and quota."""
+    if not cohosting.is_cohost(connection, event, member):
+        raise Invalid(("user_id", "should be a co-host of each event that is handed over"))
+    is_trusted: sa.ColumnElement[bool] = _is_a_friend_of_the_organizer(event, member)
+    if event.community:
+        is_trusted |= membership_rule.is_host(member, event.community)
+    if not connection.scalar(sa.select(is_trusted)):
+        raise Invalid(("user_id", "should be the organizer's friend or a host of the event's community"))
+
+
+def _is_a_friend_of_the_organizer(event: EventRow, member: int) -> sa.Exists:
+    return sa.exists().where(friendships.c.member == event.organizer, friendships.c.friend == member)
 
 
 def _require_fit_to_host(connection: sa.Connection, event: EventRow, member: int) -> None:

@@ -1,7 +1,7 @@
 """Sending an event's invitations, wave by wave."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from app import facts
 from app.communities import membership_rule
 from app.context import App
-from app.events import choosing, invitation_stats, naming, prospects, seats, store
+from app.events import choosing, held_seats, invitation_stats, naming, prospects, regulars, seats, store
 from app.events.prospects import Prospects
+from app.events.regulars import NOBODY_FIRST, AskedFirst
 from app.events.schemas import Reason
 from app.events.store import EventRow
 from app.events.tables import cohosts, invitations
@@ -29,8 +30,8 @@ _LEAST_TIME_FOR_A_WAVE = 10 * MINUTE
 """An event with little time to respond has fewer waves, so that each can be answered before the next."""
 LAST_WEEKS = 2 * WEEK
 """Before `respond_by`. No wave but the first is scheduled earlier."""
-_ROUNDING_DIGITS = 4
-"""How many hexadecimal digits of an event's random id make its `Plan.rounding`."""
+_NO_WEEK = 0
+"""The week of an invitation that counts against no cap."""
 
 
 class Invitee(NamedTuple):
@@ -38,6 +39,8 @@ class Invitee(NamedTuple):
     reason: Reason
     fit: float
     eagerness: float
+    is_capped: bool = True
+    """Whether the invitation is subject to the weekly cap and the organizer's share, and counts against them."""
 
 
 class WaveRandomness:
@@ -57,26 +60,37 @@ def invitation_quota(server: App) -> quotas.Quota:
     return quotas.Quota("invitations to others", server.settings.weekly_invitations_per_organizer, WEEK)
 
 
-def plan_first_wave(server: App, event: EventRow, ask_first: Sequence[int]) -> Wave:
+def plan_first_wave(
+    server: App, event: EventRow, ask_first: Sequence[int], former_guests: AskedFirst = NOBODY_FIRST
+) -> Wave:
     """Every event's first wave is planned here, whether it opens as it is created or later."""
-    return plan_wave(server, event, ask_first)
+    return plan_wave(server, event, ask_first, former_guests)
 
 
-def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
-    """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed."""
+def plan_wave(
+    server: App, event: EventRow, named: Sequence[int] = (), former_guests: AskedFirst = NOBODY_FIRST
+) -> Wave:
+    """Choose the next wave. It takes no lock, and `send` checks again whatever may have changed.
+
+    It has every regular who has not been asked yet. `former_guests` are a copy's regulars.
+    """
     with server.database.read() as connection:
         earlier = _invitations(connection, event)
         seated = [event.organizer] + [row.member for row in earlier if row.status == "accepted"]
         blocked = block_rule.kept_apart_from(connection, seated)
         named = [member for member in named if member not in blocked]
-        blocked = blocked | block_rule.kept_apart_from(connection, named)
+        first = AskedFirst(regulars.of_occurrence(connection, event)) if event.series_id else former_guests
+        asked = {row.member for row in earlier if not _is_an_unseen_join(row)}
+        unasked_regulars = sorted(first.members - asked - blocked - set(named))
+        blocked = blocked | block_rule.kept_apart_from(connection, [*named, *unasked_regulars])
+        hold = held_seats.hold(connection, event, server.clock())
         cap = server.settings.weekly_invitations
         had_their_share = invitation_stats.had_their_share_from(connection, event.organizer, server.clock(), cap)
     if event.audience == "named":
         return Wave(named_invitees(server, event, named), shortfall=0)
     known = prospects.of_event(server, event)
     members = known.members
-    ruled_out = blocked.union(named, had_their_share, (row.member for row in earlier))
+    ruled_out = blocked.union(named, unasked_regulars, had_their_share, (row.member for row in earlier))
     members.may_be_invited[[member for member in ruled_out if member < len(members.fit)]] = False
 
     plan = choosing.Plan(
@@ -84,17 +98,22 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
         capacity=event.capacity,
         min_friends=event.min_friends,
         newcomer_share=event.newcomer_share,
-        rounding=int(event.id[:_ROUNDING_DIGITS], 16) / 16**_ROUNDING_DIGITS,
+        rounding=event.rounding,
     )
     attending = np.array(seated)
     now = server.clock()
-    unanswered = _chance_of_yet_accepting(known, event, earlier, named, now)
+    unanswered = _chance_of_yet_accepting(known, event, earlier, [*named, *unasked_regulars], now)
+    waves_left = _waves_left(event, now)
+    with_a_head_start = unasked_regulars if waves_left else []
+    claims = held_seats.claims_on_seats(unanswered, with_a_head_start, hold, event.capacity, set(seated))
     conditional = np.array([row.member for row in earlier if row.status == "conditional"], dtype=np.int64)
     rng = server.instance_of(WaveRandomness).rng
-    chosen = choosing.choose(members, plan, attending, _waves_left(event, now), rng, unanswered, conditional)
+    chosen = choosing.choose(members, plan, attending, waves_left, rng, claims, conditional)
 
     is_newcomer = choosing.newcomers(members.friends, event.min_friends)
     invitees = [_invitee(known, member, "named") for member in named]
+    invitees += [_invitee(known, member, "regular") for member in unasked_regulars]
+    invitees = [each._replace(is_capped=first.is_capped or each.member not in first.members) for each in invitees]
     for member in chosen.tolist():
         invitees.append(_invitee(known, member, "newcomer" if is_newcomer[member] else "acquainted"))
     return Wave(invitees, choosing.shortfall(members, plan, attending, unanswered, conditional))
@@ -103,7 +122,7 @@ def plan_wave(server: App, event: EventRow, named: Sequence[int] = ()) -> Wave:
 def _chance_of_yet_accepting(
     known: Prospects, event: EventRow, earlier: Sequence[Row], named: Sequence[int], now: int
 ) -> Floats:
-    """For each member, from an unanswered invitation or from one by name that is about to be sent."""
+    """For each member, from an unanswered invitation or from one to `named` that is about to be sent."""
     pending = [row for row in earlier if row.status == "pending"]
     # A wave that is asked for ahead of its time gives up on the earlier ones as far as it would have by then.
     between_waves = min(due_after_a_wave(event, now) - now, DAY)
@@ -142,9 +161,13 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
     eligible = sorted(_eligible(connection, event, list(by_member), invited_again=set(cancelled_ids)))
     cap = server.settings.weekly_invitations
     now = server.clock()
-    members = invitation_stats.count_if_under_cap(connection, event.organizer, eligible, now, cap)
+    capped = [member for member in eligible if by_member[member].is_capped]
+    counted = invitation_stats.count_if_under_cap(connection, event.organizer, capped, now, cap)
+    weeks = {member: _NO_WEEK for member in eligible if not by_member[member].is_capped}
+    weeks |= dict.fromkeys(counted, invitation_stats.week_of(now))
+    members = sorted(weeks)
     quotas.spend(connection, event.organizer, invitation_quota(server), now, count=len(members))
-    members = _without_unseen_joins(connection, event, members, wave, now)
+    members = _without_unseen_joins(connection, event, [by_member[member] for member in members], wave, weeks)
     ids = [cancelled_ids.get(member) or uuid.uuid4().hex for member in members]
     if cancelled_ids:
         # A cancelled invitation lives again under its old id, as the newest in its guest's list.
@@ -158,7 +181,7 @@ def send(server: App, connection: sa.Connection, event: EventRow, invitees: Sequ
         "event": event.number,
         "sent_at": now,
         "wave": wave,
-        "week": invitation_stats.week_of(now),
+        "week": [weeks[member] for member in members],
         "status": "pending",
     }
     insert_columns(connection, invitations, columns)
@@ -173,15 +196,15 @@ def _is_an_unseen_join(invitation: Row) -> bool:
 
 
 def _without_unseen_joins(
-    connection: sa.Connection, event: EventRow, members: Sequence[int], wave: int, now: int
+    connection: sa.Connection, event: EventRow, invitees: Sequence[Invitee], wave: int, weeks: Mapping[int, int]
 ) -> list[int]:
-    """Such a reply stands, and from now on it is the reply to an invitation by name. Return the other members."""
-    replied = {row.member for row in _invitations(connection, event) if _is_an_unseen_join(row)}.intersection(members)
-    if replied:
-        theirs = invitations.update().filter_by(event=event.number)
-        theirs = theirs.where(among(connection, invitations.c.member, replied))
-        connection.execute(theirs.values(reason="named", wave=wave, week=invitation_stats.week_of(now)))
-    return [member for member in members if member not in replied]
+    """Such a reply stands, and from now on it is the reply to this invitation. Return the other members."""
+    replied = {row.member for row in _invitations(connection, event) if _is_an_unseen_join(row)}
+    for each in invitees:
+        if each.member in replied:
+            theirs = invitations.update().filter_by(event=event.number, member=each.member)
+            connection.execute(theirs.values(reason=each.reason, wave=wave, week=weeks[each.member]))
+    return [each.member for each in invitees if each.member not in replied]
 
 
 def _cancelled_ids(connection: sa.Connection, event: EventRow, members: Sequence[int]) -> dict[int, str]:

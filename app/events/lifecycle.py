@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from app import facts
 from app.attendance import store as attendance
 from app.context import App
-from app.events import community_rules, invitation_stats, inviting, naming, occurrences, seats, store
+from app.events import community_rules, invitation_stats, inviting, naming, occurrences, regulars, seats, store
 from app.events.schemas import EventCopy
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
@@ -134,7 +134,14 @@ def check(event: EventRow, now: int, *, has_closed: bool = False) -> None:
 
 
 def create(
-    server: App, event: EventRow, names: naming.Names, key: str | None, request: str, *, asker: int | None = None
+    server: App,
+    event: EventRow,
+    names: naming.Names,
+    key: str | None,
+    request: str,
+    *,
+    asker: int | None = None,
+    former_guests: regulars.AskedFirst = regulars.NOBODY_FIRST,
 ) -> int:
     """Return the event's number. With an idempotency key, a repeat of the request gets the event that it first made.
 
@@ -158,7 +165,7 @@ def create(
         if event.series_id or not opens_now:
             _require_room_to_schedule(connection, event.organizer, now)
     if opens_now:
-        wave = inviting.plan_first_wave(server, event, names.members)
+        wave = inviting.plan_first_wave(server, event, names.members, former_guests)
         row = asdict(replace(event, waves=1, shortfall=wave.shortfall, due_at=inviting.due_after_a_wave(event, now)))
     else:
         row = asdict(replace(event, due_at=event.opens_at))

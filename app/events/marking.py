@@ -9,7 +9,7 @@ from app.attendance.store import Record
 from app.attendance.tables import attendance
 from app.communities import membership_rule
 from app.context import App
-from app.events import due_events, store
+from app.events import due_events, regulars, store
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
@@ -46,6 +46,8 @@ def mark(connection: sa.Connection, event: EventRow, host: int | None, user_id: 
     if connection.scalar(sa.select(attendance.c.came).where(is_theirs)) == came:
         return
     records.save(connection, [Record(event.id, person.member, event.starts_at, came)], now)
+    if not person.is_expected:
+        regulars.note_someone_took_part(connection, event)
     if host is not None:
         quotas.spend(connection, host, quotas.ATTENDANCE_MARKS, now)
 

@@ -3,7 +3,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
 
-from app.events import access, idempotency, inviting, lifecycle, naming, previews, series, series_edits, store, views
+from app.events import (
+    access,
+    idempotency,
+    inviting,
+    lifecycle,
+    naming,
+    previews,
+    regulars,
+    series,
+    series_edits,
+    store,
+    views,
+)
 from app.events.access import EventId
 from app.events.schemas import EventCopy, Preview
 from app.events.tables import events
@@ -124,7 +136,7 @@ def copy_event(
     body: Annotated[EventCopy, example({"starts_at": "2036-06-14T09:00:00-05:00"})],
     key: Key = None,
 ) -> Event:
-    """Hold it again at another time, in no series, with the same named invitees. A host who copies it organizes it."""
+    """Hold it again at another time, in no series, asking its guests first. A host who copies it organizes it."""
     original = access.organized(call, event_id)
     if original.organizer == store.NOBODY:
         raise Conflict("event_id: its organizer has been erased, and nothing is left to copy")
@@ -134,8 +146,10 @@ def copy_event(
     access.require_may_organize(call, event)
     with call.server.database.read() as connection:
         names = naming.for_a_copy(connection, original, event, needs_friendship=not call.is_backend)
+        former_guests = regulars.for_a_copy(connection, original, event, by_a_user=not call.is_backend)
     request = event_id + idempotency.spelling(body)
-    return _shown(call, lifecycle.create(call.server, event, names, key, request, asker=call.member))
+    number = lifecycle.create(call.server, event, names, key, request, asker=call.member, former_guests=former_guests)
+    return _shown(call, number)
 
 
 @router.post("/{event_id}/waves", responses=problems(409), dependencies=[COSTLY])

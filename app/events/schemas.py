@@ -6,7 +6,7 @@ from hereabouts_core.hosting import EventChange, Named, Requirements
 from hereabouts_core.social import Invitation, Shortfall
 from hereabouts_core.wire import Answer, Body, Time, UserId
 
-Reason = Literal["named", "acquainted", "newcomer", "joined", "removed"]
+Reason = Literal["named", "regular", "acquainted", "newcomer", "joined", "removed"]
 
 
 class EventCopy(EventChange):

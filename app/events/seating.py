@@ -27,6 +27,16 @@ class Reply(NamedTuple):
     has_seat: bool = False
 
 
+class Hold(NamedTuple):
+    """The members in `against` may between them take all but this many seats."""
+
+    seats: int
+    against: Set[int]
+
+
+NO_HOLD = Hold(0, frozenset())
+
+
 def seated(
     replies: Sequence[Reply],
     *,
@@ -35,6 +45,7 @@ def seated(
     min_friends: int,
     friendships: Iterable[tuple[int, int]],
     blocks: Iterable[tuple[int, int]] = (),
+    hold: Hold = NO_HOLD,
 ) -> set[int]:
     """The members who hold seats once these replies, earliest first, have been considered.
 
@@ -46,9 +57,10 @@ def seated(
        is passed only by sets that were complete before it.
     3. Of the sets that fit, the largest is seated, and of equal ones that with the earliest reply.
     4. Nobody is given a seat beside someone with whom they have a block.
+    5. Nobody is given a seat that is held against them, alone or in a set. They keep their place in the line.
     """
     people = [organizer, *(reply.member for reply in replies)]
-    room = _Room(_graph(people, friendships), _graph(people, blocks), min_friends, capacity, {organizer})
+    room = _Room(_graph(people, friendships), _graph(people, blocks), min_friends, capacity, hold, {organizer})
     room.present.update(reply.member for reply in replies if reply.has_seat and not reply.if_friends)
     incumbents = [reply.member for reply in replies if reply.has_seat and reply.if_friends]
     room.present.update(_Candidates(room, incumbents).core())
@@ -86,6 +98,7 @@ class _Room:
     blocks: "nx.Graph[int]"
     min_friends: int
     capacity: int
+    hold: Hold
     present: set[int]
     """The organizer, and those with seats."""
 
@@ -94,7 +107,14 @@ class _Room:
         guests = len(self.present) - 1
         return self.capacity - guests
 
+    @property
+    def unheld_seats(self) -> int:
+        """How many more may go to those against whom seats are held."""
+        return max(self.capacity - self.hold.seats - len(self.present & self.hold.against), 0)
+
     def admits(self, member: int) -> bool:
+        if member in self.hold.against and not self.unheld_seats:
+            return False
         return self.free_seats > 0 and member not in self.present and self.present.isdisjoint(self.blocks[member])
 
     def seat_largest_set(self, waiting: Sequence[int], most_steps: int) -> int:
@@ -116,6 +136,8 @@ class _Candidates:
         self.needs = {
             member: room.min_friends - len(room.present.intersection(room.friendships[member])) for member in members
         }
+        self.held_against = self.turn.keys() & room.hold.against
+        self.unheld_seats = room.unheld_seats
         self.steps = 0
 
     def core(self) -> set[int]:
@@ -151,6 +173,8 @@ class _Candidates:
         return self.needs[member] - len(self.friends[member] & company)
 
     def _can_be_seated(self, members: Set[int]) -> bool:
+        if len(self.held_against & members) > self.unheld_seats:
+            return False
         return all(self._lacks(member, members) <= 0 and members.isdisjoint(self.blocked[member]) for member in members)
 
     def _merit(self, members: Set[int]) -> tuple[int, list[int]]:
@@ -183,12 +207,17 @@ class _Candidates:
             if not lacking.keys().isdisjoint(self.blocked[member]):
                 self._peel(lacking, [member])
         for member in latest_first:
+            if member in self.held_against and len(self.held_against & lacking.keys()) > self.unheld_seats:
+                self._peel(lacking, [member])
+        for member in latest_first:
             if len(lacking) > seats:
                 self._peel(lacking, [member])
         return set(lacking)
 
     def _narrowed(self, chosen: Set[int], allowed: Set[int], seats: int) -> set[int]:
-        """Without those for whose missing friends there would be no seats."""
+        """Without those for whom, or for whose missing friends, there would be no seats."""
+        if len(self.held_against & chosen) >= self.unheld_seats:
+            allowed = allowed - (self.held_against - chosen)
         seats_left = seats - len(chosen)
         within_reach = set()
         for member in allowed:

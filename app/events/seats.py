@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from app import facts
 from app.communities import membership_rule
-from app.events import conditional_replies, seating, store
+from app.events import conditional_replies, held_seats, regulars, seating, store
 from app.events.store import CONDITIONAL, EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule
@@ -140,7 +140,8 @@ def _fill_seats(connection: sa.Connection, event: EventRow, now: int, *, replyin
     query = sa.select(invitations).where(invitations.c.event == event.number, invitations.c.status.in_(WILLING))
     willing = connection.execute(query.order_by(invitations.c.turn)).all()
     line = [row for row in willing if row.member != event.organizer and still_stands(event, row.status, now)]
-    seated = _who_is_seated(connection, event, line, now)
+    hold = held_seats.hold(connection, event, now)
+    seated = _who_is_seated(connection, event, line, hold, now)
 
     unseated = [row for row in line if row.status == "accepted" and row.member not in seated]
     _update(connection, unseated, status="conditional" if now < event.respond_by else store.UNSEATED_LATE)
@@ -148,15 +149,20 @@ def _fill_seats(connection: sa.Connection, event: EventRow, now: int, *, replyin
     promoted = [row for row in line if row.status != "accepted" and row.member in seated]
     _update(connection, promoted, status="accepted")
     _state_changed(connection, "invitation.promoted", event, [row for row in promoted if row.member != replying])
+    if promoted:
+        regulars.note_someone_took_part(connection, event)
 
     due_at = event.due_at
     waves_have_stopped = event.strategy == "waves" and event.due_at == event.respond_by
     if waves_have_stopped and len(seated) < event.seats_taken:
         due_at = min(now, event.respond_by)  # a seat that falls free calls for another wave
-    store.update(connection, event, seats_taken=len(seated), due_at=due_at)
+    held_until = held_seats.released_at(event) if hold.seats else None
+    store.update(connection, event, seats_taken=len(seated), due_at=due_at, seats_held_until=held_until)
 
 
-def _who_is_seated(connection: sa.Connection, event: EventRow, line: Sequence[Row], now: int) -> set[int]:
+def _who_is_seated(
+    connection: sa.Connection, event: EventRow, line: Sequence[Row], hold: seating.Hold, now: int
+) -> set[int]:
     if now >= event.starts_at or event.is_cancelled:
         return {row.member for row in line if row.status == "accepted"}
     friendships = []
@@ -170,6 +176,7 @@ def _who_is_seated(connection: sa.Connection, event: EventRow, line: Sequence[Ro
         min_friends=event.min_friends,
         friendships=friendships,
         blocks=block_rule.blocks_of(connection, may_need_a_seat),
+        hold=hold,
     )
 
 

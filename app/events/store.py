@@ -17,6 +17,8 @@ from hereabouts_infra.db import locks
 from hereabouts_infra.http.errors import NotFound
 
 NOBODY = 0  # member numbers start at 1
+_ROUNDING_DIGITS = 4
+"""How many hexadecimal digits of an event's random id make its `rounding`."""
 
 REMOVED = "removed"
 """The stored status of a guest whom a host has removed for good. It is shown as `cancelled`.
@@ -101,6 +103,11 @@ class EventRow:
     @property
     def reach(self) -> Reach:
         return Reach((self.lat, self.lon), self.within_reach, self.within_km)
+
+    @property
+    def rounding(self) -> float:
+        """From 0 to 1, at random but fixed. It settles a newcomer's seat that is a fraction."""
+        return int(self.id[:_ROUNDING_DIGITS], 16) / float(16**_ROUNDING_DIGITS)
 
     @property
     def is_unopened_occurrence(self) -> bool:

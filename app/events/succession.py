@@ -35,7 +35,10 @@ _STUB: dict[str, object] = {
 
 
 def pass_on_or_cancel(connection: sa.Connection, organizer: int, now: int, *which: sa.ColumnElement[bool]) -> None:
-    """For their events that meet the conditions and have not ended. One that is under way is not cancelled."""
+    """For their events that meet the conditions and have not ended. One that is under way is not cancelled.
+
+    The caller writes alone or has taken `lock_to_change_blocks`. Either keeps a series from growing meanwhile.
+    """
     unfinished = sa.select(events.c.number).where(
         events.c.organizer == organizer, events.c.ends_at > now, ~events.c.is_cancelled, *which
     )

@@ -44,6 +44,8 @@ events = sa.Table(
     sa.Column("remind_hours_before", sa.Integer, nullable=False, server_default="24"),
     sa.Column("reminded_of_start", sa.BigInteger, nullable=False, server_default="0"),  # see `app.events.reminders`
     sa.Column("is_attendance_recorded", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("seats_held_until", sa.BigInteger, index=True),  # null unless some are held for newcomers
+    sa.Column("has_new_regulars", sa.Boolean, nullable=False, server_default=sa.false(), index=True),
     sa.UniqueConstraint("organizer", "idempotency_key"),
     sa.Index(None, "community", "respond_by"),
     sa.Index(None, "is_attendance_recorded", "ends_at"),
@@ -62,7 +64,7 @@ invitations = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("fit", sa.Double, nullable=False),  # the server's probability, at the time, that the invitee fits
     sa.Column("turn", sa.Integer),  # the order of accepting
-    sa.Column("week", sa.Integer, nullable=False, server_default="0"),  # in which it was sent; 0 if that is not known
+    sa.Column("week", sa.Integer, nullable=False, server_default="0"),  # whose cap it counts against; 0 for none
     sa.Column("if_friends", sa.Boolean, nullable=False, server_default=sa.false()),  # the reply has that condition
     sa.Column("sent_at", sa.BigInteger, nullable=False, server_default="0"),  # 0 if that is not known
     sa.Column("answered_at", sa.BigInteger),  # the first reply to it

@@ -38,7 +38,7 @@ def test_one_users_costly_requests_take_one_thread(sqlite_world, monkeypatch):
     world = sqlite_world
     club(world)
     user = token_of(world, "m0")
-    stall = Stall(monkeypatch, inviting, "plan_wave", lambda _server, event, _named: event.strategy == "k-core")
+    stall = Stall(monkeypatch, inviting, "plan_wave", lambda _server, event, *_: event.strategy == "k-core")
     with ThreadPoolExecutor(12) as pool:
         asked = [pool.submit(user.raw, "POST", "events", hike(strategy="k-core", capacity=1000)) for _ in range(12)]
         wait_for(lambda: stall.calls and sum(each.done() for each in asked) == 8)
