@@ -105,11 +105,10 @@ def _last_took_part(connection: sa.Connection, held: Sequence[Row | EventRow]) -
         deleted_attendance.c.event_hash == sa.case(hashes, value=invitations.c.event),
     )
     latest = _last_with_status(connection, held, "accepted", ~has_deleted)
+    is_its_record = (attendance.c.is_imported == sa.false()) & (attendance.c.event_id == events.c.id)
     came = (
         sa.select(attendance.c.member, sa.func.max(events.c.starts_at))
-        .join_from(
-            events, attendance, (attendance.c.is_imported == sa.false()) & (attendance.c.event_id == events.c.id)
-        )
+        .join_from(events, attendance, is_its_record)
         .where(among(connection, events.c.number, hashes), attendance.c.came)
         .where(~store.has_status(attendance.c.member, store.REMOVED))
         .group_by(attendance.c.member)

@@ -33,6 +33,7 @@ def _follow_up(server: App, connection: sa.Connection, event: EventRow, now: int
     store.update(connection, event, has_new_regulars=False)
     for each in locked:
         if each.status(now) == "open":
+            seats.settle(connection, each, now)  # the last people for whom it held seats may now be regulars
             _ask_regulars(server, connection, each, now)
 
 

@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.blocks.blocking import block
+from app.events import occurrences
 from hereabouts_core.limits import WEEK
 from tests.app.test_blocks import named_only
 from tests.app.test_events import Held, club, hike, token_of
@@ -209,3 +210,20 @@ def test_a_crowd_of_writers_neither_deadlocks_nor_leaves_anything_across_a_block
     assert blocked
     assert invited
     assert blocked.isdisjoint(invited | friends)
+
+
+@pytest.mark.parametrize("leaving_is_first", [True, False])
+def test_an_organizer_who_leaves_while_their_series_grows_keeps_no_occurrence(world, monkeypatch, leaving_is_first):
+    """Leaving holds the lock on blocks alone, and so needs no lock on the series."""
+    club(world, 2, 0)
+    for user_id in ("m0", "m1"):
+        world.backend("PUT", f"communities/runners/members/{user_id}", {"host": True})
+    with monkeypatch.context() as patch:
+        patch.setattr(occurrences, "MOST_AHEAD", 2)
+        Held(world, community="runners", repeat="FREQ=WEEKLY;COUNT=4")
+    steps = [
+        partial(occurrences.extend_all, world.app),
+        partial(world.backend, "DELETE", "communities/runners/members/m0"),
+    ]
+    overlap(world, *(reversed(steps) if leaving_is_first else steps))
+    assert [each["organizer_id"] for each in world.backend.items("events")] == ["m1"] * 4

@@ -307,3 +307,17 @@ def test_an_erased_organizers_series_ends_and_goes_with_its_stubs(sqlite_world):
     sqlite_world.wait(days=250)
     rows = sqlite_world.rows("app")
     assert (rows["events"], rows["series"]) == ([], [])
+
+
+def test_a_user_hands_over_only_to_a_friend_or_a_host_of_the_community(sqlite_world):
+    world = sqlite_world
+    club(world, 2, 0)
+    for user_id in ("member", "host"):
+        world.user(user_id)
+    community(world, ["m0", "m1", "member", "host"], hosts=["host"])
+    organizer = token_of(world, "m0")
+    for user_id, status in (("m1", 200), ("host", 200), ("member", 422)):
+        held = named(world, community="runners")
+        organizer("PUT", f"{held.path}/cohosts/{user_id}", status=204)
+        organizer("PUT", f"{held.path}/organizer", {"user_id": user_id}, status=status)
+    assert world.backend("PUT", f"{held.path}/organizer", {"user_id": "member"})["organizer_id"] == "member"

@@ -17,6 +17,10 @@ def runners(world, size):
     world.app.instance_of(inviting.WaveRandomness).rng = np.random.default_rng(0)
 
 
+def set_cap(world, cap):
+    world.app.settings = world.app.settings.model_copy(update={"weekly_invitations": cap})
+
+
 def weekly_runs(world, count=4, **fields):
     defaults = {"community": "runners", "starts_at": rfc3339(NOON + DAY), "repeat": f"FREQ=WEEKLY;COUNT={count}"}
     return stored(world, Held(world, **defaults | fields))
@@ -48,7 +52,7 @@ def test_a_season_drops_no_regular_seats_newcomers_and_fills_every_seat(sqlite_w
     """Regulars accept at once. Others do only the week before, and late, so that unheld seats would all be gone."""
     world = sqlite_world
     runners(world, 40)
-    world.app.settings.weekly_invitations = 1
+    set_cap(world, 1)
     runs = weekly_runs(world, 6, capacity=4, newcomer_share=0.25)
     known = {"m1", "m2", "m3", "m4"}
     assert join(world, runs[0], *sorted(known)) == ["accepted"] * 4
@@ -76,7 +80,7 @@ def test_a_season_drops_no_regular_seats_newcomers_and_fills_every_seat(sqlite_w
 
 def test_a_new_seat_or_a_walk_in_is_asked_to_what_is_open_but_a_conditional_reply_is_not(world):
     runners(world, 9)
-    first, second, third, _ = weekly_runs(world, capacity=9, min_friends=5, requirements={}, strategy="greedy")
+    first, second, third, fourth = weekly_runs(world, capacity=9, min_friends=5, strategy="greedy")
     for n in range(1, 7):  # they come after the only wave
         world.user(f"n{n}")
         world.backend("PUT", f"communities/runners/members/n{n}")
@@ -86,25 +90,27 @@ def test_a_new_seat_or_a_walk_in_is_asked_to_what_is_open_but_a_conditional_repl
     world.backend("DELETE", f"events/{second['id']}/guests/n5", scope="following")
     world.backend("DELETE", "communities/runners/members/n6")
     world.wait(hours=23.5)
-    assert (having(world, second, reason="regular"), invited(world, third)) == ({"n1"}, {})
+    assert (having(world, second, reason="regular"), having(world, third, status="pending")) == ({"n1"}, set())
     world.backend("PUT", f"events/{first['id']}/attendance/n3", {"came": True})
     world.wait(hours=0.1)
     assert having(world, second, reason="regular") == {"n1", "n3"}
+    world.wait(hours=3)
+    assert having(world, third, reason="regular") == {"n1", "n3"}
     world.backend("DELETE", f"users/n1/attendance/{first['id']}")
-    world.wait(hours=1)
-    assert having(world, third, reason="regular") == {"n3"}
+    world.wait(days=7)
+    assert having(world, fourth, reason="regular") == {"n3"}
 
 
 def test_regulars_pass_the_cap_and_use_none_of_it(sqlite_world):
     world = sqlite_world
     runners(world, 3)
-    world.app.settings.weekly_invitations = 0
+    set_cap(world, 1)
     runs = weekly_runs(world, repeat="FREQ=DAILY;COUNT=5", capacity=2)
     join(world, runs[0], "m1", "m2")
     world.backend("PATCH", f"events/{runs[1]['id']}", {"capacity": 1})
     world.wait(hours=1)
     assert [having(world, each, reason="regular") for each in runs[1:]] == [{"m1", "m2"}] * 4
-    world.app.settings.weekly_invitations = 1
+    set_cap(world, 2)
     assert Held(world, audience="named", invite=["m1"]).having("pending") == ["m1"]
 
 
@@ -143,5 +149,5 @@ def test_a_copy_asks_the_originals_guests_first_and_a_users_copies_keep_to_the_c
 
     assert asked_first(organizer) == guests
     assert asked_first(organizer, requirements={"age": "20-24"}) == set()
-    world.app.settings.weekly_invitations = 1
+    set_cap(world, 1)
     assert (asked_first(organizer), asked_first(world.backend)) == (set(), guests)
