@@ -151,3 +151,15 @@ def test_a_copy_asks_the_originals_guests_first_and_a_users_copies_keep_to_the_c
     assert asked_first(organizer, requirements={"age": "20-24"}) == set()
     set_cap(world, 1)
     assert (asked_first(organizer), asked_first(world.backend)) == (set(), guests)
+
+
+@pytest.mark.parametrize(("share", "invites_others"), [(0, False), (0.25, True)])
+def test_beside_enough_regulars_waves_invite_only_for_held_seats(sqlite_world, share, invites_others):
+    world = sqlite_world
+    runners(world, 40)
+    runs = weekly_runs(world, capacity=12, newcomer_share=share)
+    join(world, runs[0], *(f"m{n}" for n in range(1, 13)))
+    world.backend("PATCH", f"events/{runs[3]['id']}", {"capacity": 4 if share else 12})
+    wait_until(world, runs[3]["opens_at"])
+    assert len(having(world, runs[3], reason="regular")) == 12
+    assert bool(having(world, runs[3], reason="acquainted")) == invites_others
