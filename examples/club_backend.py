@@ -1,4 +1,4 @@
-"""A hiking club's backend: it signs members up, posts hikes, and turns the change feed into pushes.
+"""A hiking club's backend: it signs members up, posts a weekly hike, and turns the change feed into pushes.
 
 It has no sign-in of its own, so it listens on this machine only.
 """
@@ -8,30 +8,46 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 import httpx
 import uvicorn
 from fastapi import FastAPI, HTTPException
-from pydantic import AwareDatetime, BaseModel
+from pydantic import BaseModel
 
 POLL_SECONDS = 1
 RETRY_SECONDS = 5
 TRAILHEAD = {"lat": 30.2638, "lon": -97.7729}
-ALERTS = {"invitation.accepted": "You have a seat.", "invitation.promoted": "A seat fell free, and it is yours."}
-# These reach people who may not fit the event. Only their device knows whether to show anything.
-SILENT = {"invitation.created", "invitation.cancelled", "event.changed", "event.cancelled"}
+TIMEZONE = ZoneInfo("America/Chicago")
+COMMUNITY = "hikers"
+ALERTS = {
+    "invitation.accepted": "You have a seat.",
+    "invitation.conditional": "You are in as soon as a friend is.",
+    "invitation.promoted": "You have a seat now.",
+    "invitation.unseated": "Your friends have dropped out, so you are waiting again.",
+    "event.reminder": "Your hike is coming up.",
+    "event.cancelled": "Your hike is cancelled.",
+}
+OTHER_ALERT = "There is news in the app."
 
 
 class Member(BaseModel):
     id: str
 
 
-class Hike(BaseModel):
+class Friendship(BaseModel):
+    user_a: str
+    user_b: str
+
+
+class WeeklyHike(BaseModel):
     organizer_id: str
     title: str
-    starts_at: AwareDatetime
+    meeting_point: str
     invite: list[str] = []  # by name, beside those whom the server picks
 
 
@@ -42,15 +58,16 @@ def connect(url: str, key: str) -> httpx.AsyncClient:
 def body_of(response: httpx.Response) -> Any:
     if response.is_error:
         raise HTTPException(response.status_code, response.json()["detail"])
-    return response.json()
+    return response.json() if response.content else None
 
 
 def push(change: dict[str, Any]) -> None:
     """Stands in for APNs or FCM."""
-    if change["kind"] in SILENT:
+    if change["push"] == "visible":
+        print(f"alert to {change['user_id']}: {ALERTS.get(change['kind'], OTHER_ALERT)}", flush=True)
+    elif change["push"] == "wake":
+        # They may not fit the event. Only their device knows whether to show anything.
         print(f"silent push to {change['user_id']}", flush=True)
-    elif change["kind"] in ALERTS:
-        print(f"alert to {change['user_id']}: {ALERTS[change['kind']]}", flush=True)
 
 
 async def follow_changes(app: httpx.AsyncClient, cursor: Path) -> None:
@@ -96,6 +113,7 @@ def build_club(data: Path) -> FastAPI:
     async def sign_up(member: Member) -> dict[str, str]:
         """Everything that a phone needs. An id that is taken gets a 409, so nobody gets a second ticket."""
         user = body_of(await app.post("users", json={"id": member.id, "discoverable": True}))
+        body_of(await app.put(f"communities/{COMMUNITY}/members/{quote(member.id, safe='')}"))
         ticket = body_of(await anonymizer.post("tickets"))
         return {
             "app_url": credentials["app_url"],
@@ -105,11 +123,31 @@ def build_club(data: Path) -> FastAPI:
             "ticket": ticket["ticket"],
         }
 
+    @club.post("/friendships", status_code=204)
+    async def befriend(friendship: Friendship) -> None:
+        receipt = body_of(await app.post("imports/friendships", json={"friendships": [friendship.model_dump()]}))
+        if receipt["rejected"]:
+            raise HTTPException(422, receipt["rejected"][0]["reason"])
+
     @club.post("/hikes", status_code=201)
-    async def post_hike(hike: Hike) -> dict[str, str]:
-        terms = {"capacity": 12, "min_friends": 2, "requirements": {"activity": "hiking"}}
-        event = body_of(await app.post("events", json=hike.model_dump(mode="json") | TRAILHEAD | terms))
-        return {"event_id": event["id"]}
+    async def post_weekly_hike(hike: WeeklyHike) -> dict[str, str]:
+        """A series that starts tomorrow. Each hike goes on the members' boards five days ahead."""
+        tomorrow = datetime.now(TIMEZONE) + timedelta(days=1)
+        series = {
+            "organizer_id": hike.organizer_id,
+            "community": COMMUNITY,
+            "title": hike.title,
+            "details": hike.meeting_point,  # shown to hosts and those with seats only
+            "starts_at": tomorrow.replace(hour=9, minute=0, second=0, microsecond=0).isoformat(),
+            "repeat": "FREQ=WEEKLY;COUNT=12",
+            "opens_days_ahead": 5,
+            "capacity": 12,
+            "min_friends": 1,
+            "requirements": {"activity": "hiking"},
+            "invite": hike.invite,
+        }
+        first = body_of(await app.post("events", json=series | TRAILHEAD))
+        return {"event_id": first["id"], "series_id": first["series_id"]}
 
     return club
 

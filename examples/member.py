@@ -1,4 +1,4 @@
-"""A club member's phone. The first run signs up; every run shows the invitations that the member fits."""
+"""A club member's phone. The first run signs up; every run shows the events that the member fits."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ def account_of(name: str, club_url: str, saved: Path) -> dict[str, str]:
     return dict(json.loads(saved.read_text()))
 
 
-def run(name: str, activity: str, accept: bool, club_url: str, folder: Path) -> None:
+def run(name: str, activity: str, join: str | None, club_url: str, folder: Path) -> None:
     account = account_of(name, club_url, folder / "account.json")
     with Client(
         folder / "state.db",
@@ -38,15 +38,27 @@ def run(name: str, activity: str, accept: bool, club_url: str, folder: Path) -> 
         phone.send_report()  # drawn once; later runs send the same report at no cost
         print(f"Stays waiting for a crowd: {phone.status().waiting}")
 
-        invitations = phone.invitations()
-        if not invitations:
-            print("No invitations.")
-        for invitation in invitations:
-            if invitation.status == "pending":
-                print(phone.disclosure(invitation))
-                if accept:
-                    invitation = phone.accept(invitation)
-            print(f"{invitation.event.title}: {invitation.status}")
+        show_events(phone, join)
+
+
+def show_events(phone: Client, join: str | None) -> None:
+    """The club's events are all on the board, so an invitation to one is only a nudge to look there."""
+    board = phone.board()
+    if not board:
+        print("Nothing on the board.")
+    replies = {invitation.event.id: invitation for invitation in phone.invitations() if invitation.status != "pending"}
+    for event in board:
+        reply = replies.get(event.id)
+        if reply is None:
+            print(phone.disclosure(event))
+        if join:
+            reply = phone.join_event(event, if_friends=join == "if-friends")
+        if reply is None:
+            print(f"{event.title}: open. Friends going: {event.friends_going}")
+        elif reply.event.details:
+            print(f"{event.title}: {reply.status}. Meet at: {reply.event.details}")
+        else:
+            print(f"{event.title}: {reply.status}")
 
 
 if __name__ == "__main__":
@@ -54,10 +66,10 @@ if __name__ == "__main__":
     parser.add_argument("name")
     parser.add_argument("--data", type=Path, required=True, help="the phone's files go to DATA/phones/NAME")
     parser.add_argument("--activity", default="hiking", help="read on the first run only")
-    parser.add_argument("--accept", action="store_true", help="accept every invitation that is shown")
+    parser.add_argument("--join", choices=["yes", "if-friends"], help="answer every event that is shown")
     parser.add_argument("--club", default="http://127.0.0.1:8080", help="the address of club_backend.py")
     options = parser.parse_args()
     try:
-        run(options.name, options.activity, options.accept, options.club, options.data / "phones" / options.name)
+        run(options.name, options.activity, options.join, options.club, options.data / "phones" / options.name)
     except (HereaboutsError, httpx.HTTPError) as error:
         sys.exit(str(error))

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hereabouts_core.limits import BATCH_ITEMS
-from hereabouts_tools.demo import findings, hike, serving, true_day
+from hereabouts_tools.demo import club, findings, hike, serving, true_day
 from hereabouts_tools.demo.cast import Cast
 from hereabouts_tools.demo.phones import Phones, SharedTransport
 from hereabouts_tools.deployment.remote import Remote
@@ -32,6 +32,7 @@ def run(cast: Cast, serve: bool, picture: Path) -> None:
         findings.show_top_ties(cast, findings.someone_with_much_to_show(cast, backend), backend)
         findings.show_counts(cast, backend)
         hike.organize(cast, phones)
+        club.run_a_week(cast, phones)
         if serve:
             serving.keep_two_crowds_waiting(cast, phones)
             heading("The city is running. To join it, paste this into bash in another terminal:")

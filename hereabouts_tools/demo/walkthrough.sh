@@ -38,3 +38,11 @@ TIE=$(call "$TOKEN" GET "$APP/v1/users/newcomer/ties" | field user_id)
 call "$BACKEND_KEY" POST "$APP/v1/events" -d "{\"organizer_id\": \"$TIE\", \"title\": \"Welcome walk\", $HIKE, \"invite\": [\"newcomer\"]}"
 INVITATION=$(call "$TOKEN" GET "$APP/v1/users/newcomer/invitations" | field id)
 call "$TOKEN" POST "$APP/v1/invitations/$INVITATION/accept"
+
+# 9. They join a club, and its run if a friend comes. Befriending the host brings a seat and the meeting point.
+call "$BACKEND_KEY" PUT "$APP/v1/communities/runners/members/newcomer"
+BOARD=$(call "$TOKEN" GET "$APP/v1/users/newcomer/board")
+RUN=$(echo "$BOARD" | field id) HOST=$(echo "$BOARD" | field organizer_id)
+call "$TOKEN" POST "$APP/v1/events/$RUN/join" -d '{"user_id": "newcomer", "if_friends": true}'
+call "$BACKEND_KEY" POST "$APP/v1/imports/friendships" -d "{\"friendships\": [{\"user_a\": \"newcomer\", \"user_b\": \"$HOST\"}]}"
+call "$TOKEN" GET "$APP/v1/events/$RUN"

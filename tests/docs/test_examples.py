@@ -38,7 +38,7 @@ def backend(stack):
         yield Caller(http, stack.credentials.app_url, stack.credentials.backend_key)
 
 
-def test_the_club_invites_and_only_a_member_who_fits_is_shown_it(stack, backend):
+def test_two_friends_get_seats_and_only_members_who_fit_are_shown_the_hike(stack, backend):
     folder, port = stack.data.parent, free_port()
     url, log = f"http://127.0.0.1:{port}", folder / "club.log"
     (folder / "examples").symlink_to(ROOT / "examples")
@@ -49,12 +49,12 @@ def test_the_club_invites_and_only_a_member_who_fits_is_shown_it(stack, backend)
     with closing(Process(line, {}, log, cwd=folder)) as club:
         club.ready_at(f"{url}/openapi.json")
         printed = run(["bash", "-e", "-c", script], folder)
-        wait_for(lambda: "alert to ben: You have a seat." in log.read_text())
+        wait_for(lambda: "alert to ben: You have a seat now." in log.read_text())
         assert httpx.post(f"{url}/members", json={"id": "ben"}, trust_env=False).status_code == 409
 
     (promised,) = code_blocks("examples/README.md", "text")
-    assert printed.endswith(f"{promised}Stays waiting for a crowd: 1\nNo invitations.\n")
-    assert printed.count("Keep this recovery code") == 3
+    assert printed.endswith(promised)
+    assert printed.count("Keep this recovery code") == 4
     event_id = json.loads(re.search(r"\{.*\}", printed)[0])["event_id"]
     statuses = {each["user_id"]: each["status"] for each in backend.items(f"events/{event_id}/invitations")}
     assert (statuses["ben"], statuses["cleo"]) == ("accepted", "pending")

@@ -42,9 +42,8 @@ def test_a_newcomer_gets_cloaks_ties_and_a_seat(printed):
     line, env = ["bash", "-euo", "pipefail", "-c", "".join(STEPS)], os.environ | keys | {"no_proxy": "127.0.0.1"}
     done = subprocess.run(line, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    user, upload, release, visits, ties, report, count, hike, walk, invitation = map(
-        json.loads, done.stdout.splitlines()
-    )
+    answers = [json.loads(line) for line in done.stdout.splitlines() if line]
+    user, upload, release, visits, ties, report, count, hike, walk, invitation, joined, _, run = answers
     assert user["linked"]
     assert upload == {"accepted": 2, "rejected": []}
     assert (release["released"], release["crowds"]) == (10, 2)
@@ -57,3 +56,5 @@ def test_a_newcomer_gets_cloaks_ties_and_a_seat(printed):
     assert count["reason"] or count["low"] <= count["estimate"] <= count["high"]
     assert (hike["organizer_id"], hike["status"]) == ("newcomer", "open")
     assert (invitation["status"], invitation["event"]["id"]) == ("accepted", walk["id"])
+    assert (joined["status"], joined["event"]["details"]) == ("conditional", None)
+    assert (run["title"], run["details"], run["friends_going"]) == ("Weekly run", "By the boathouse", 1)

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -106,6 +107,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
     ).stdout
     for part in ("released under a cloak", "the app server holds", "Top ties", "95% interval", "friends there"):
         assert part in shown
+    assert re.search(r"conditional\W+accepted\W+\d\W+By the boathouse", shown)
 
 
 def test_perturb_writes_bodies_that_the_server_takes(sqlite_world, tmp_path):
