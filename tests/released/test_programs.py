@@ -17,6 +17,7 @@ from tests.released.stores import RELEASE, Stores
 from tests.world import Caller, wait_for
 
 PROGRAMS = RELEASE / "programs"
+IN_REACH = "your home area is within your travel range of this venue"  # `within_reach` is now on by default
 
 
 @contextmanager
@@ -68,7 +69,9 @@ def test_the_sdk_page_runs(tmp_path):
 
     assert printed.startswith("1 1 0\n")
     assert "ε = 8.0 of your lifetime limit of 16" in printed
-    assert printed.endswith("Answering tells the app that your activity includes running.\naccepted\nTrue\n")
+    assert printed.endswith(
+        f"Answering tells the app that your activity includes running and {IN_REACH}.\naccepted\nTrue\n"
+    )
     assert report["fields"].keys() == {"age", "sex", "activity", "level", "free_time", "area"}
     assert [each["status"] for each in invitations] == ["accepted"]
 
@@ -89,7 +92,7 @@ def test_the_examples_run(tmp_path):
 
     assert printed.count("Keep this recovery code") == 3
     assert printed.splitlines()[-4:] == [
-        "Answering tells the app that your activity includes hiking.",
+        f"Answering tells the app that your activity includes hiking and {IN_REACH}.",
         "Greenbelt hike: accepted",
         "Stays waiting for a crowd: 1",
         "No invitations.",
