@@ -17,13 +17,13 @@ from hypothesis import Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from app.events import seats
+from app.events import seating
 from tests.app.club_life.actions import ACTIONS, PEOPLE, WEIGHTS, Club
 from tests.app.club_life.invariants import Moment
 from tests.world import World
 
 LONG_RUNS = int(os.environ.get("HEREABOUTS_CLUB_RUNS", "0"))
-USUAL_RUNS = 4
+USUAL_RUNS = 5
 STEPS = 60
 CHANCE_OF_A_LOOK = 0.25
 THREADS = 8
@@ -120,9 +120,10 @@ def test_no_order_of_requests_breaks_an_invariant(sqlite_databases, seeded_waves
     assert {name for name in expected if not reached[name]} == set()
 
 
-def test_the_invariants_notice_seats_that_ignore_a_change_of_friends(sqlite_databases, seeded_waves, monkeypatch):
-    monkeypatch.setattr(seats, "reconsider_conditions", lambda *_: None)
-    with pytest.raises(AssertionError, match=r"seated without friends|left waiting"):
+def test_the_invariants_notice_seats_that_ignore_conditions(sqlite_databases, seeded_waves, monkeypatch):
+    seated = seating.seated
+    monkeypatch.setattr(seating, "seated", lambda replies, **terms: seated(replies, **terms | {"min_friends": 0}))
+    with pytest.raises(AssertionError, match="seated without friends"):
         live(sqlite_databases, runs=50)  # it stops at the first failure
 
 
@@ -130,7 +131,9 @@ def test_no_race_breaks_an_invariant_or_deadlocks(postgres_databases):
     """Little time passes, since a request that is under way as hours go by would act on a time long gone."""
     with closing(World(postgres_databases.migrated())) as world, ThreadPoolExecutor(THREADS) as pool:
         errors = []
-        sa.event.listen(world.app.database.engine, "handle_error", lambda error: errors.append(error.original_exception))
+        sa.event.listen(
+            world.app.database.engine, "handle_error", lambda error: errors.append(error.original_exception)
+        )
         rng = random.Random(None if LONG_RUNS else 0)
         club = Club(world, rng, longest_wait_hours=0.05)
         for _ in range(20):

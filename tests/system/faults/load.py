@@ -28,8 +28,7 @@ class Load:
         self.lone_stays = 0
         self.regulars = dict(accounts.new_linked_user() for _ in range(_REGULARS))
         self.loner = accounts.new_device()
-        friendships = [{"user_a": a, "user_b": b} for a, b in combinations(self.regulars, 2)]
-        client.call("app", "POST", "imports/friendships", {"friendships": friendships})
+        self._befriend(self.regulars)
         bystanders = [{"id": f"bystander{number}"} for number in range(_BYSTANDERS)]
         client.call("app", "POST", "imports/users", {"users": bystanders})
 
@@ -41,6 +40,7 @@ class Load:
             self._release: 1.5,
             self._sign_up: 0.5,
             self._hold_event: 1,
+            self._join_with_friends: 2,
             self._erase: 4,
             lambda _: self._client.check_health("app"): 0.5,
             lambda _: self._client.check_health("anonymizer"): 0.5,
@@ -52,6 +52,10 @@ class Load:
             work(number)
             if self.stop.wait(pause):
                 return
+
+    def _befriend(self, users):
+        friendships = [{"user_a": a, "user_b": b} for a, b in combinations(users, 2)]
+        self._client.call("app", "POST", "imports/friendships", {"friendships": friendships})
 
     def _upload(self, token, one_stay):
         assert self._client.call("anonymizer", "POST", "stays", {"stays": [one_stay]}, token)["accepted"] == 1
@@ -86,22 +90,41 @@ class Load:
         if number % 20 == 0:
             self._client.call("app", "POST", "ties/rebuilds")
 
-    def _hold_event(self, number):
+    def _new_event(self, number, **terms):
         """Each event has an organizer of its own, since one user may hold only so many."""
-        invited = list(self.regulars)[:4]
         body = {
             "organizer_id": self._accounts.new_user(),
             "title": EVENT_TITLE,
             "starts_at": "2076-01-01T00:00:00Z",
             "lat": CAFE[0],
             "lon": CAFE[1],
-            "capacity": 2,
             "min_friends": 2,
             "strategy": "greedy",
             "newcomer_share": 0,
-            "invite": invited,
+            **terms,
         }
-        event = self._client.call("app", "POST", "events", body, headers={"Idempotency-Key": str(number)})["id"]
+        return self._client.call("app", "POST", "events", body, headers={"Idempotency-Key": str(number)})["id"]
+
+    def _join_with_friends(self, number):
+        """Three friends are seated as a set. One withdraws, so the other two lose their seats, and a fourth has one."""
+        community = f"club{number}"  # so that its waves use up nobody else's weekly invitations
+        *friends, stranger = [self._accounts.new_user() for _ in range(4)]
+        self._befriend(friends)
+        memberships = [{"community": community, "user_id": user} for user in (*friends, stranger)]
+        self._client.call("app", "POST", "imports/memberships", {"memberships": memberships})
+        event = self._new_event(number, capacity=3, community=community)
+        ids = [self._join(event, friend, if_friends=True) for friend in friends]
+        ids.append(self._join(event, stranger, if_friends=False))
+        self._client.call("app", "POST", f"invitations/{ids[0]}/withdraw")
+        self.events[event] = dict(zip(ids, ["withdrawn", "conditional", "conditional", "accepted"], strict=True))
+
+    def _join(self, event, user, *, if_friends):
+        body = {"user_id": user, "if_friends": if_friends}
+        return self._client.call("app", "POST", f"events/{event}/join", body)["id"]
+
+    def _hold_event(self, number):
+        invited = list(self.regulars)[:4]
+        event = self._new_event(number, capacity=2, invite=invited)
         invitations = self._client.items(f"events/{event}/invitations")
         ids = [invitation["id"] for invitation in invitations if invitation["user_id"] in invited]
         for invitation in ids:
