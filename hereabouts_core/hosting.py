@@ -1,8 +1,9 @@
 """What a host sends to the app server, to create an event or to change one."""
 
 import unicodedata
+from functools import cache
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, Field, StrictBool, StringConstraints, ValidationError, model_validator
 from pydantic_core import InitErrorDetails
@@ -22,11 +23,16 @@ _INVISIBLE = "Cf"
 """The Unicode category of format characters, such as the zero-width space."""
 
 
+@cache
+def _zone_names() -> set[str]:
+    """Without the two files in a system's folder of zones that mean nothing to a phone or a calendar."""
+    return available_timezones() - {"localtime", "Factory"}
+
+
 def _known_zone(name: str) -> str:
-    try:
-        return str(ZoneInfo(name))
-    except (LookupError, ValueError, OSError):
-        raise refusal("Input should be a time zone such as Europe/Berlin") from None
+    if name not in _zone_names():
+        raise refusal("Input should be a time zone such as Europe/Berlin")
+    return name
 
 
 def _not_blank(text: str) -> str:

@@ -6,6 +6,8 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Path
 
+from app.attendance import store as records
+from app.attendance.tables import attendance
 from app.communities import membership_rule
 from app.communities.tables import memberships
 from app.events import community_rules, store
@@ -25,16 +27,16 @@ EventId = Annotated[
 
 
 def visible(call: Call, connection: sa.Connection, event_id: str) -> EventRow:
-    """An event for the backend, its organizer, or anyone who was invited."""
+    """An event for the backend, its hosts, anyone who was invited or came, and those to whom it is open."""
     event = store.get(connection, event_id)
     _guest_status(call, connection, event)
     return event
 
 
 def attended(call: Call, connection: sa.Connection, event_id: str) -> EventRow:
-    """An event for the backend, its organizer, or someone with a seat."""
+    """An event for the backend, its hosts, someone with a seat, or a walk-in."""
     event = store.get(connection, event_id)
-    if _guest_status(call, connection, event) not in (None, "accepted"):
+    if _guest_status(call, connection, event) not in (None, "accepted") and not _came(call, connection, event):
         raise Forbidden("event_id: this is for those who attend")
     return event
 
@@ -105,7 +107,8 @@ def opens_to(member: block_rule.Member, now: sa.ColumnElement[int] | int) -> sa.
 def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str | None:
     """The status of the caller's invitation, or None for the backend and the event's hosts.
 
-    It is `uninvited` for someone to whom the event is open. Anyone else is told that there is no such event.
+    It is `uninvited` for a walk-in, and for someone to whom the event is open. Anyone else is told that there is no
+    such event.
     """
     if call.user is None or hosts(connection, call.user.member, event):
         return None
@@ -115,9 +118,26 @@ def _guest_status(call: Call, connection: sa.Connection, event: EventRow) -> str
     invitation = connection.execute(query.where(store.WAS_SENT)).first()
     if invitation is not None:
         return str(invitation.status)
-    if is_open_to(connection, call.user.member, event, call.server.clock()):
+    if is_open_to(connection, call.user.member, event, call.server.clock()) or _came(call, connection, event):
         return "uninvited"
     raise NotFound("event_id: no such event")
+
+
+def _came(call: Call, connection: sa.Connection, event: EventRow) -> bool:
+    """Whether the caller is marked as having come, and has no block with the organizer."""
+    is_marked = sa.exists().where(
+        records.of_our_event(event.id),
+        attendance.c.member == call.member,
+        attendance.c.came,
+        block_rule.no_block_between(attendance.c.member, event.organizer),
+    )
+    return bool(connection.scalar(sa.select(is_marked)))
+
+
+def require_may_name(call: Call, connection: sa.Connection, event: EventRow, field: str) -> None:
+    """Naming a guest or a co-host would tell an organizer from outside the community who is in it."""
+    if call.user and community_rules.outsiders(connection, event.community, [call.user.member]):
+        raise Forbidden(f"{field}: only a member of the event's community may name people")
 
 
 def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -> list[int]:
@@ -129,8 +149,7 @@ def nameable(call: Call, event: EventRow, user_ids: Sequence[str], field: str) -
         return []
     organizer = event.organizer
     with call.server.database.read() as connection:
-        if call.user and community_rules.outsiders(connection, event.community, [call.user.member]):
-            raise Forbidden(f"{field}: only a member of the event's community may name people")
+        require_may_name(call, connection, event, field)
         members = users.members_by_id(connection, user_ids)
         if call.user is None:
             allowed = set(members.values())

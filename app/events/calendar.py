@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
-from app.events.store import NOBODY, EventRow
+from app.events.store import EventRow
 from hereabouts_core.limits import WEEK
 from hereabouts_core.wire import to_time
 
@@ -21,9 +21,9 @@ _ZONE_RULES_SPAN = 53 * WEEK
 
 class Entry(NamedTuple):
     event: EventRow
+    """As its reader may see it."""
     status: str
     """CONFIRMED, TENTATIVE or CANCELLED."""
-    with_details: bool
 
 
 def icalendar_file(entries: Sequence[Entry], now: int, *, name: str | None = None) -> bytes:
@@ -57,11 +57,11 @@ def _event(entry: Entry, now: int) -> "icalendar.Event":
     component.add("summary", event.title)
     component.add("dtstart", _unambiguous(event.starts_at, zone))
     component.add("dtend", _unambiguous(event.ends_at, zone))
-    if event.organizer != NOBODY:  # a stub has no venue
+    if (event.lat, event.lon) != (0, 0):  # which stands for a venue that is erased or withheld
         # The library's own type writes a small number with an exponent, which the format does not have.
         component["geo"] = icalendar.prop.vInline(f"{_decimal(event.lat)};{_decimal(event.lon)}")
     component.add("status", entry.status)
-    paragraphs = [event.description, event.details if entry.with_details else None]
+    paragraphs = [event.description, event.details]
     if any(paragraphs):
         component.add("description", "\n\n".join(filter(None, paragraphs)))
     return component

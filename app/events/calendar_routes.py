@@ -35,7 +35,7 @@ Secret = Annotated[Label, Path(description="From `POST /v1/users/{user_id}/calen
 def get_calendar_file(call: Caller, event_id: EventId) -> Response:
     with call.server.database.snapshot() as connection:
         event = access.visible(call, connection, event_id)
-        entry = calendar_entries.of_event(connection, event, call.member)
+        entry = calendar_entries.of_event(connection, event, call.member, call.server.clock())
     headers = {"Content-Disposition": "attachment; filename=event.ics"}
     return Calendar(icalendar_file([entry], call.server.clock()), headers=headers)
 

@@ -160,6 +160,7 @@ def _require_unfinished(event: EventRow, now: int) -> None:
 
 def _require_fit_to_cohost(call: Call, connection: sa.Connection, event: EventRow, member: int) -> None:
     """A user's token gets one refusal for all causes, so that it names no block."""
+    access.require_may_name(call, connection, event, "user_id")
     if member == event.organizer:
         raise Invalid(("user_id", "should be someone other than the organizer"))
     allowed = block_rule.no_block_between(member, event.organizer)

@@ -53,8 +53,10 @@ def answer(
     The caller has taken `lock_to_reply`. A refusal names `field`.
     """
     invitation = connection.execute(sa.select(invitations).where(invitations.c.number == number)).one()
-    if event.is_cancelled or invitation.status in ("cancelled", store.REMOVED):
-        raise Conflict(f"{field}: it has been cancelled")
+    if event.is_cancelled:
+        raise Conflict(f"{field}: the event has been cancelled")
+    if invitation.status in ("cancelled", store.REMOVED):
+        raise Conflict(f"{field}: this user's invitation has been cancelled")
     if _is_a_repeat(event, invitation, reply, now, if_friends=if_friends):
         return
     if now >= _deadline(event, invitation, reply, if_friends=if_friends):

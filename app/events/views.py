@@ -3,7 +3,7 @@
 | field | is shown to |
 |---|---|
 | `shortfall` | the backend reading an event. A user who watched it could single out a newcomer's report or friends |
-| `details` | the backend reading an event, its hosts, and members with a seat |
+| `details`, `description`, the venue | the backend reading an event, and members as `app.events.sight` says |
 | `friends_going` | a member, about their own friends, unless they have been removed or are outside its community |
 | `if_friends` | the member who replied, and the backend |
 
@@ -15,8 +15,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.communities import membership_rule
-from app.events import access, seats, store
+from app.events import seats, sight, store
 from app.events.schemas import InvitationDetail
 from app.events.store import EventRow
 from app.events.tables import events, invitations
@@ -38,18 +37,8 @@ def _event_columns(reader: Member | None) -> list[sa.ColumnElement[Any]]:
     """What `event_from` reads. The backend is the reader None."""
     organizer_id = sa.func.coalesce(_ORGANIZERS.c.id, "")
     if reader is None:
-        return [
-            organizer_id,
-            events.c.details.label("shown_details"),
-            sa.null().label("friends_going"),
-            *store.EVENTS.selected_columns,
-        ]
-    return [organizer_id, _details_for(reader), _friends_going(reader), *store.EVENTS.selected_columns]
-
-
-def _details_for(member: Member) -> sa.ColumnElement[str]:
-    has_seat = store.has_status(member, "accepted") & ~events.c.is_cancelled
-    return sa.case((events.c.details.is_(None), sa.null()), (has_seat | access.is_hosted_by(member), events.c.details))
+        return [organizer_id, sa.literal(sight.Sight.ALL.value), sa.null(), *store.EVENTS.selected_columns]
+    return [organizer_id, sight.of(reader), _friends_going(reader), *store.EVENTS.selected_columns]
 
 
 def _friends_going(member: Member) -> sa.ColumnElement[int]:
@@ -63,8 +52,7 @@ def _friends_going(member: Member) -> sa.ColumnElement[int]:
     knows_organizer = sa.exists().where(friendships.c.member == member, friendships.c.friend == events.c.organizer)
     guest_count = with_seats.correlate_except(friendships, guests).scalar_subquery()
     organizer_count = sa.case((knows_organizer.correlate_except(friendships), 1), else_=0)
-    is_outside = events.c.community.is_not(None) & ~membership_rule.is_member(member, events.c.community)
-    is_shut_out = is_outside | store.has_status(member, store.REMOVED)
+    is_shut_out = sight.is_outside(member) | store.has_status(member, store.REMOVED)
     return sa.case((is_shut_out, sa.null()), (events.c.is_cancelled, 0), else_=guest_count + organizer_count)
 
 
@@ -79,8 +67,8 @@ _EVENTS_FOR_THE_BACKEND = _events_for(None)
 
 
 def event_from(row: Sequence[Any], now: int, *, with_shortfall: bool = False) -> Event:
-    organizer_id, details, friends_going, *columns = row
-    stored = EventRow(*columns)
+    organizer_id, readers_sight, friends_going, *columns = row
+    stored = sight.as_seen(EventRow(*columns), readers_sight, now)
     derived = {
         "organizer_id": organizer_id,
         "starts_at": to_time(stored.starts_at),
@@ -90,7 +78,6 @@ def event_from(row: Sequence[Any], now: int, *, with_shortfall: bool = False) ->
         "requirements": stored.all_requirements,
         "status": stored.status(now),
         "seats_taken": 0 if stored.is_cancelled else stored.seats_taken,
-        "details": details,
         "friends_going": friends_going,
         "shortfall": stored.shortfall_view() if with_shortfall else None,
     }

@@ -124,3 +124,23 @@ def test_an_import_is_repeatable_and_its_records_get_the_full_retention(world):
     assert events_of(world, "ada") == ["b", "a"]
     world.wait(days=1)
     assert events_of(world, "ada") == []
+
+
+def test_a_walk_in_sees_the_others_for_as_long_as_they_are_marked(sqlite_world):
+    world = sqlite_world
+    held = with_three_seats_taken(world)
+    uninvited = world.user("uninvited")
+    unanswered = token_of(world, "m4")
+    world.now += WEEK
+    uninvited("GET", f"{held.path}/attendees", status=404)
+    unanswered("GET", f"{held.path}/attendees", status=403)
+    for user_id in ("m4", "uninvited"):
+        world.backend("PUT", f"{held.path}/attendance/{user_id}", CAME)
+    assert attendees(uninvited, held) == attendees(unanswered, held) == ["m1", "m2", "m3", "m4", "uninvited"]
+    assert uninvited("GET", held.path)["id"] == held.event["id"]
+    uninvited("GET", f"{held.path}/attendance", status=403)
+
+    world.backend("DELETE", f"{held.path}/attendance/m4")
+    unanswered("GET", f"{held.path}/attendees", status=403)
+    world.backend("PUT", "users/m0/blocks/uninvited")
+    uninvited("GET", f"{held.path}/attendees", status=404)

@@ -27,7 +27,7 @@ def file_of(**values):
         "lat": 1,
         "lon": 2,
     }
-    return icalendar_file([Entry(EventRow(**blank | usual | values), "CONFIRMED", True)], NOON).decode()
+    return icalendar_file([Entry(EventRow(**blank | usual | values), "CONFIRMED")], NOON).decode()
 
 
 def entries(answer):

@@ -59,6 +59,8 @@ def test_an_outsider_cannot_be_named(sqlite_world):
     # Naming would tell an organizer from outside which of their friends are members.
     by_an_outsider = Held(world, community="runners", organizer_id="m2")
     token_of(world, "m2")("POST", f"{by_an_outsider.path}/invitations", {"user_ids": ["m1"]}, status=403)
+    for user_id in ("m1", "nobody"):
+        token_of(world, "m2")("PUT", f"{by_an_outsider.path}/cohosts/{user_id}", status=403)
 
 
 def test_events_are_listed_by_community_and_for_their_hosts(sqlite_world):

@@ -107,3 +107,12 @@ def test_texts_are_changed_and_cleared_and_new_details_concern_only_those_with_s
     backend("PATCH", held.path, {"description": None, "details": None})
     (stored,) = sqlite_world.rows("app")["events"]
     assert (stored.title, stored.description, stored.details) == ("Hike", None, None)
+
+
+def test_a_time_zone_is_one_that_any_device_knows(sqlite_world):
+    club(sqlite_world, 2, 0)
+    held = Held(sqlite_world)
+    for name in ("localtime", "posixrules", "Factory", "right/UTC", "Europe"):
+        sqlite_world.backend("PATCH", held.path, {"timezone": name}, status=422)
+    for name in ("UTC", "Asia/Calcutta", "Etc/GMT+5"):
+        assert sqlite_world.backend("PATCH", held.path, {"timezone": name})["timezone"] == name
