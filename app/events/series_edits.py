@@ -10,6 +10,7 @@ from app.events.store import EventRow
 from hereabouts_core.hosting import EventChange
 from hereabouts_core.limits import DAY
 from hereabouts_core.wire import to_time
+from hereabouts_infra.http.errors import Conflict, Invalid
 
 
 def edit(connection: sa.Connection, event: EventRow, change: EventChange, chosen: Sequence[EventRow], now: int) -> None:
@@ -34,9 +35,20 @@ def edit(connection: sa.Connection, event: EventRow, change: EventChange, chosen
         starts_at = each.starts_at
         if shift or zone != each.timezone:
             starts_at = unix_time(_intended_start(each, usual_offset) + shift, zone)
-        lifecycle.edit(connection, each, _starting_at(starts_at, change, after), now)
+        _edit_another(connection, each, _starting_at(starts_at, change, after), now)
     if occurrences.is_last(connection, chosen[-1]):
         occurrences.shift_those_to_come(connection, event.series_id, shift)
+
+
+def _edit_another(connection: sa.Connection, occurrence: EventRow, change: EventChange, now: int) -> None:
+    """A refusal names the occurrence, since it may be untrue of the one that the request names."""
+    which = f"at the occurrence {occurrence.id}, so none was changed"
+    try:
+        lifecycle.edit(connection, occurrence, change, now)
+    except Conflict as refusal:
+        raise Conflict(f"{refusal} {which}") from None
+    except Invalid as refusal:
+        raise Invalid(*((fault.field, f"{fault.reason} {which}") for fault in refusal.members["errors"])) from None
 
 
 def _intended_start(event: EventRow, usual_offset: int) -> int:

@@ -205,3 +205,16 @@ def test_a_host_gets_no_push_for_each_occurrence_to_come(sqlite_world):
     world.backend("PATCH", held.path, {"title": "Run"}, scope="all")
     pushed = [each["kind"] for each in world.backend.items("changes") if each["push"] != "none"]
     assert pushed == ["event.created", "event.changed"]
+
+
+def test_a_change_that_another_occurrence_refuses_names_that_one(sqlite_world):
+    world = sqlite_world
+    club(world)
+    held = weekly(world, audience="open")
+    for user_id in ("m1", "m2"):
+        world.backend("POST", f"{held.path}/join", {"user_id": user_id})
+    before = stored(world, held)
+    for change, status in (({"capacity": 1}, 409), ({"starts_at": rfc3339(NOON + DAY)}, 422)):
+        refusal = world.backend("PATCH", f"events/{before[-1]['id']}", change, status=status, scope="all")
+        assert f"at the occurrence {held.event['id']}" in refusal["detail"]
+    assert stored(world, held) == before
