@@ -1,7 +1,7 @@
 """Commands that measure the methods."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -160,7 +160,16 @@ def invitations(
     friends: Annotated[
         Path | None, typer.Option(metavar="FILE", help="user_a,user_b. Without it, a simulated graph.")
     ] = None,
-    events: Annotated[int, typer.Option(min=3, help="Events in the comparison on the graph.")] = 240,
+    events: Annotated[int, typer.Option(min=3, help="Events in the season, at four a week.")] = 24,
+    behaviour: Annotated[
+        Literal["realistic", "habitual", "eager"],
+        typer.Option(
+            help="A quarter accept, some days late; the same, but some members always more; or most, at once."
+        ),
+    ] = "realistic",
+    setting: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Play only this row of the results. It may be repeated.")
+    ] = None,
     paper_events: Annotated[int, typer.Option(min=0, help="Events in each of Tong's experiments.")] = 10_000,
     newcomer_share: Annotated[float, typer.Option(min=0, max=1, help="What the organizers ask for.")] = 0.1,
     plots: Plots = None,
@@ -168,12 +177,14 @@ def invitations(
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
-    """Waves beside GREEDY and K-CORE on a friend graph, and Tong's Experiments 1 and 3 at true ε."""
+    """A club's season on the app server, by waves, GREEDY, K-CORE and the board, and Tong's Experiments 1 and 3 at true ε."""
     from hereabouts_tools.evaluation import invitations, report, tong
 
     report.require_plotting(plots)
     ids, graph = invitations.read_graph(friends, hints(columns, None, None), seed)
-    results = invitations.compare(ids, graph, events, newcomer_share, seed)
+    results = invitations.compare(
+        ids, graph, events, newcomer_share, seed, behaviour, setting or list(invitations.SETTINGS)
+    )
     if paper_events:
         results |= tong.experiments(graph, paper_events, seed)
         strategies = ["greedy", "k-core"]
@@ -182,7 +193,7 @@ def invitations(
         isolated = results["experiment_3"]
         report.plot(plots, "invitations-utility", utility, x="epsilon", lines=cases, y="share of invitees who fit")
         report.plot(plots, "invitations-isolated", isolated, x="p", lines=strategies, y="share of invitees isolated")
-    report.show(results, as_json, only_in_json=["events", "events_without_noise"])
+    report.show(results, as_json, only_in_json=["events", "good_seats"])
 
 
 @commands.command()

@@ -8,10 +8,9 @@ from numpy.random import Generator
 
 from app.events.fit import chance_of_fitting
 from hereabouts_core.arrays import Bools
-from hereabouts_core.default_schema import BALANCED, FIELDS
+from hereabouts_core.default_schema import ACTIVITIES, AGES, BALANCED, FIELDS, LEVELS
 from hereabouts_core.profiles import AREA, Noise, ProfileSchema
 from hereabouts_tools.evaluation import simulation
-from hereabouts_tools.evaluation.invitations import draw_requirements
 from hereabouts_tools.simulation.population import draw_people, one_hot
 from hereabouts_tools.terminal import progress
 
@@ -19,6 +18,8 @@ _PEOPLE = 40_000
 _EVENTS = 120
 _EPSILON_MOVED = 0.25
 _SHARES_QUALIFYING = (0.05, 0.2)
+_PEOPLE_FOR_A_SHARE = 5000
+_SHARE_TOLERANCE = 0.15
 _AREAS_AN_EVENT = 3
 _PEAK_OF_AREAS = 0.4
 """People's areas are binomial, so that they bunch a little to one side of a region's middle."""
@@ -59,7 +60,7 @@ def _neighbouring_splits(split: dict[str, float]) -> list[dict[str, float]]:
 
 
 def _event(truths: dict[str, Bools], rng: Generator) -> Event:
-    requirements, _ = draw_requirements(truths, rng.choice(_SHARES_QUALIFYING), rng)
+    requirements, _ = _draw_requirements(truths, rng.choice(_SHARES_QUALIFYING), rng)
     for name, share in _ASKED.items():
         if rng.random() < share:
             someone = rng.integers(_PEOPLE)
@@ -84,3 +85,23 @@ def _measure(split: dict[str, float], truths: dict[str, Bools], events: list[Eve
         "count_error": float(np.exp(np.log(margins).mean())),
         "invitations_per_fit": float(np.exp(-np.log(precisions).mean())),
     }
+
+
+def _draw_requirements(truths: dict[str, Bools], share: float, rng: Generator) -> tuple[dict[str, list[str]], Bools]:
+    """An age range, an activity and a range of levels that about this share of people meet, and who does."""
+    shares = {name: held[:_PEOPLE_FOR_A_SHARE].mean(axis=0) for name, held in truths.items()}
+    while True:
+        youngest, oldest = np.sort(rng.choice(len(AGES) + 1, 2, replace=False))
+        lowest, highest = np.sort(rng.choice(len(LEVELS) + 1, 2, replace=False))
+        activity = rng.integers(len(ACTIVITIES))
+        allowed = {
+            "age": slice(youngest, oldest),
+            "activity": slice(activity, activity + 1),
+            "level": slice(lowest, highest),
+        }
+        expected = np.prod([shares[name][part].sum() for name, part in allowed.items()])
+        excludes_a_level = highest - lowest < len(LEVELS)
+        if excludes_a_level and abs(expected / share - 1) < _SHARE_TOLERANCE:
+            fits = np.all([truths[name][:, part].any(axis=1) for name, part in allowed.items()], axis=0)
+            if fits.any():
+                return {name: FIELDS[name].values[part] for name, part in allowed.items()}, fits

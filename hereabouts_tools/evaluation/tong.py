@@ -13,9 +13,10 @@ from app.events.perturbation import inclusion, perturbed
 from app.events.responses import USUAL_RESPONSE_RATE
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
-from hereabouts_tools.evaluation.invitations import MIN_FRIENDS, SEATS
+from hereabouts_tools.evaluation.club import MIN_FRIENDS
 from hereabouts_tools.terminal import progress
 
+_SEATS = 10
 _USERS = 1000
 _PEOPLE_REACHED = 3 * _USERS
 """The users are drawn from this many people near one well-connected person."""
@@ -133,4 +134,4 @@ def _candidates(graph: Matrix, qualifies: Bools, rng: Generator) -> tuple[Ints, 
 
 
 def _invited(graph: Matrix) -> dict[str, Ints]:
-    return {name: pick(graph, paper.invitees(SEATS, USUAL_RESPONSE_RATE)) for name, pick in paper.STRATEGIES.items()}
+    return {name: pick(graph, paper.invitees(_SEATS, USUAL_RESPONSE_RATE)) for name, pick in paper.STRATEGIES.items()}
