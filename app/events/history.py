@@ -7,7 +7,7 @@ from app.attendance.tables import attendance
 from app.communities import membership_rule
 from app.events import store
 from app.events.past import Attendance, PastInvitations, Terms
-from app.events.seats import COMING, WILLING
+from app.events.seats import WILLING
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.profiles.tables import reports
@@ -36,7 +36,7 @@ def recent_invitations(connection: sa.Connection, event: EventRow, now: int, siz
             *invitations.c["event", "member", "sent_at"],
             sa.func.coalesce(invitations.c.answered_at, 0),
             _as_number(invitations.c.status.in_(_REPLIES)),
-            _as_number(invitations.c.status.in_(COMING)),
+            _as_number(invitations.c.status.in_(WILLING)),
             _as_number(invitations.c.reason == "joined"),
             sa.cast(invitations.c.fit * _PARTS, sa.BigInteger),
             sa.cast(invitations.c.eagerness * _PARTS, sa.BigInteger),

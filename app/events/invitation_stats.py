@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from app import facts
-from app.events.seats import COMING
+from app.events.seats import COMING, WILLING
 from app.events.store import EventRow
 from app.events.tables import events, invitation_stats, invitations
 from app.users.quotas import MONDAY_BEFORE_THE_EPOCH
@@ -108,7 +108,7 @@ def learn_from(connection: sa.Connection, event: int) -> None:
     columns = {
         "member": [row.member for row in rows],
         "thousandths_shown": [round(THOUSANDTHS * row.fit) for row in rows],
-        "accepted": [1 if row.status in COMING else 0 for row in rows],
+        "accepted": [1 if row.status in WILLING else 0 for row in rows],
         # These only matter for a member who has no row yet.
         "revision": 0,
         "week": 0,

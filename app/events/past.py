@@ -36,7 +36,7 @@ class PastInvitations:
     replied: Bools
     """In any way: accepting, declining, joining, or with a condition."""
     accepted: Bools
-    """They have a seat, or are on the waitlist."""
+    """They have a seat or wait for one, with a condition or without."""
     joined: Bools
     """They came from the board, unasked."""
     is_outdated: Bools

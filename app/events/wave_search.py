@@ -18,6 +18,10 @@ _PARTIAL_CREDIT = 0.2
 """For each friend up to k, so that getting nearer to k counts even where reaching it is unlikely."""
 _CHANCE_WORTH = 0.01
 """Times the chance of accepting. Of two candidates who are otherwise equal, the likelier comes first."""
+_ASKED_LATER = 0.6
+"""The share of a guest's other friends whom later waves are expected to invite, which adds to their company."""
+_WAVES_TO_ASK_FRIENDS = 2
+"""With fewer waves left than this, that share is proportionally less."""
 _CONTINUITY_CORRECTION = 0.5
 """A whole number is at least k when its continuous approximation is above k - 1/2."""
 _LOGISTIC_SCALE = 1.7
@@ -101,6 +105,8 @@ class Search:
         self._graph = graphs.among(situation.graph, pool)
         self._is_attending = np.arange(len(pool)) < len(situation.attending)
         self._chance = np.where(self._is_attending, 1, situation.chance[pool])
+        share_asked_later = _ASKED_LATER * min(situation.waves_left / _WAVES_TO_ASK_FRIENDS, 1)
+        self._chance_if_not_chosen = np.where(self._is_attending, 0, share_asked_later * self._chance)
         self._bonus = bonus + _CHANCE_WORTH * self._chance
 
     def best(self) -> Bools:
@@ -152,7 +158,8 @@ class Search:
 
     def _worth(self, chosen: Bools) -> _Worth:
         coming = np.where(chosen | self._is_attending, self._chance, 0)
-        friends, variance = self._sums_over_friends(coming, coming * (1 - coming))
+        in_the_end = np.where(chosen, coming, coming + self._chance_if_not_chosen)
+        friends, variance = self._sums_over_friends(in_the_end, in_the_end * (1 - in_the_end))
         # What each one's company is worth with one friend fewer, as expected, and with one friend more.
         changes = np.array([[-1], [0], [1]], dtype=np.float32)
         with_fewer, own, with_more = _company_worth(friends + changes, variance, self._situation.k)

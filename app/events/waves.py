@@ -1,6 +1,6 @@
 """The default strategy: invite just enough, so that a k-core grows around those who are coming.
 
-An invitation that is hidden or ignored costs nothing, but an acceptance takes a seat for good. So each candidate is
+An invitation that is hidden or ignored costs little, but an acceptance takes a seat for good. So each candidate is
 valued by what their acceptance would be worth: their own chance of ending up with k friends there, what they add to
 others' chances, and the good candidates that they would open up for later waves.
 
@@ -21,8 +21,10 @@ from hereabouts_core.arrays import Floats, Ints
 
 MOST_WAVES = 6
 
-_LEAST_CHANCE = 0.2
+_LEAST_CHANCE = 0.02
 """As a share of the average. Someone far less likely to accept is not worth a turn of their weekly cap."""
+_LEAST_NEWCOMERS_CHANCE = 0.2
+"""The same for a newcomer who knows an attendee. It is higher, since newcomers are not ranked by their cost."""
 
 _POOL = 1000
 """How many candidates the search looks at, which bounds its time."""
@@ -48,6 +50,8 @@ _SEATS_PER_OPENING = 3
 """An opening's worth levels off once it would bring in one acceptance for every this many seats."""
 _NEARNESS_WORTH = 0.03
 """Added to the worth of a candidate who is within two steps of an attendee."""
+_INVITATION_COST = 0.01
+"""So a good seat is worth a hundred invitations, and a seat that cannot be good goes to whoever is likeliest."""
 _EMPTY_SEAT_COST = 2
 """Of a guest who stays away: their own good seat, and about one more among those who counted on them."""
 
@@ -69,10 +73,16 @@ def next_wave(situation: Situation) -> Ints:
     pool = _pool(situation, promise)
 
     bonus = _OPENING_WORTH * _usable_share(situation, openings[pool]) + _NEARNESS_WORTH * nearness[pool]
+    bonus -= _cost_of_an_acceptance(situation.chance[pool])
     if situation.turns_up is not None:
         bonus -= _EMPTY_SEAT_COST * (1 - situation.turns_up[pool])
     search = Search(situation, pool, bonus)
     return pool[search.without_poor_candidates(search.best())]
+
+
+def _cost_of_an_acceptance(chance: Floats) -> Floats:
+    """That of the invitations which it takes to get one. Those attending have no chance, and cost nothing."""
+    return np.divide(_INVITATION_COST, chance, out=np.zeros(len(chance)), where=chance > 0)
 
 
 def _openings(situation: Situation, friends_there: Floats) -> Floats:
@@ -140,7 +150,7 @@ def _known_to_attendees(situation: Situation) -> Ints:
     with_repeats = graphs.neighbours(situation.graph, situation.attending)
     _, first_places = np.unique(with_repeats, return_index=True)
     known = with_repeats[np.sort(first_places)]
-    return known[situation.chance[known] >= _LEAST_CHANCE * _average_chance(situation)]
+    return known[situation.chance[known] >= _LEAST_NEWCOMERS_CHANCE * _average_chance(situation)]
 
 
 def _first_until(members: Ints, chance: Floats, acceptances: float) -> Ints:

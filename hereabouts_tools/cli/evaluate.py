@@ -177,7 +177,7 @@ def invitations(
     columns: Columns = None,
     as_json: AsJson = False,
 ) -> None:
-    """A club's season on the app server, by waves, GREEDY, K-CORE and the board, and Tong's Experiments 1 and 3 at true ε."""
+    """A club's season by waves, GREEDY, K-CORE and the board, and Tong's Experiments 1 and 3 at true ε."""
     from hereabouts_tools.evaluation import invitations, report, tong
 
     report.require_plotting(plots)

@@ -125,7 +125,7 @@ def draw_club(graph: Matrix, events: int, behaviour: Behaviour, rng: Generator) 
 
 
 def _draw_members(graph: Matrix, rng: Generator) -> Ints:
-    """A random sample of those nearest to a random person, from the first circle so wide that it has few enough friends.
+    """A random sample from a circle around a random person, widened until members have `MEAN_FRIENDS` or fewer.
 
     The circle follows a breadth-first search of the largest component. A graph that is small enough is taken whole.
     """

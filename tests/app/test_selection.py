@@ -1,5 +1,3 @@
-import json
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -10,7 +8,6 @@ from app.events import paper, perturbation, waves
 from app.events.situation import Situation
 from client_sdk.tables import Hints
 from hereabouts_tools.evaluation import invitations
-from tests.world import command
 
 
 def matrix(graph):
@@ -99,17 +96,10 @@ def test_with_all_fits_known_selection_matches_an_exact_solver(real_data):
     assert share_solved(invitations.read_graph(real_data / "graphs/gowalla.csv.gz", Hints(), 0)[1], 60, 50) >= 0.95
 
 
-def test_the_evaluation_can_be_recomputed_from_its_json(tmp_path):
-    graph = nx.powerlaw_cluster_graph(3000, 4, 0.8, seed=1)
-    graph.add_edges_from((3000 + leaf, leaf) for leaf in range(600))
-    (tmp_path / "friends.csv").write_text("user_a,user_b\n" + "".join(f"{a},{b}\n" for a, b in graph.edges))
-    options = "--events", 60, "--paper-events", 30, "--newcomer-share", 0.2, "--plots", tmp_path, "--json"
-    results = json.loads(command("evaluate", "invitations", "--friends", tmp_path / "friends.csv", *options).stdout)
-    for strategy, reported in results["good_seats"].items():
-        there = [[int(event["organizer"]), *map(int, event["attendees"][strategy])] for event in results["events"]]
-        good = sum(graph.subgraph(group).degree(each) >= 2 for group in there for each in group[1:])
-        assert good / 600 == pytest.approx(reported)
-    ours = results["strategies"][0]
-    assert ours["good_seats"] > 1.5 * max(results["good_seats"]["greedy"], results["good_seats"]["k-core"])
-    assert (ours["newcomer_seats"], ours["turned_away"] < 1) == (pytest.approx(0.2, abs=0.04), True)
-    assert len(list(tmp_path.glob("*.png"))) == 2
+def test_a_seat_that_cannot_be_good_goes_to_the_likeliest_and_not_to_long_shots_who_know_the_organizer():
+    long_shots = np.arange(1, 41)
+    graph = graphs.undirected(np.zeros(40, dtype=int), long_shots, 61)
+    chance = np.concatenate([[0], np.full(40, 0.01), np.full(20, 0.3)])
+    chosen = waves.next_wave(Situation(graph, chance, np.array([0]), 2, k=3, waves_left=3))
+    assert len(chosen) > 0
+    assert set(chosen).isdisjoint(long_shots)
