@@ -1,8 +1,11 @@
 """Single timings at the far end of one feature each. Run `python -m bench.extremes --help`."""
 
+import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -10,13 +13,14 @@ import polars as pl
 import typer
 
 from app import graphs
-from app.events import choosing
+from app.events import choosing, inviting
 from bench.timing import command, duration, python, seconds
 from client_sdk.tables import Hints
 from hereabouts_core.arrays import Bools
 from hereabouts_core.default_schema import DEFAULT_SCHEMA
 from hereabouts_tools.deployment.remote import Remote
 from hereabouts_tools.deployment.stack import Stack
+from hereabouts_tools.evaluation import club, season
 from hereabouts_tools.evaluation.invitations import read_graph
 
 cli = typer.Typer(add_completion=False)
@@ -82,6 +86,26 @@ def events(friends: Path, count: int = 100) -> None:
             first, *times = (seconds(partial(app.call, "POST", "events", body)) for body in bodies)
     print(f"over HTTP: first {duration(first)}, then p95 {duration(float(np.percentile(times, 95)))}")
     _time_selection(graph, rng)
+
+
+@cli.command()
+def waves(friends: Path, weeks: int = 15) -> None:
+    """The processor time to plan a wave in a club's season, as the past that it learns from grows to its bound."""
+    _, graph = read_graph(friends, Hints(), 0)
+    drawn = club.draw_club(graph, weeks * len(club.WEEKLY_EVENTS), "realistic", np.random.default_rng(0))
+    plan_wave = inviting.plan_wave
+    times = []
+
+    def timed(*arguments: Any, **options: Any) -> inviting.Wave:
+        began = time.thread_time()
+        wave = plan_wave(*arguments, **options)
+        times.append(time.thread_time() - began)
+        return wave
+
+    with mock.patch.object(inviting, "plan_wave", timed):
+        season.play(drawn, season.Setting(), newcomer_share=0.1, seed=0)
+    first, *_, last = (duration(float(np.median(week))) for week in np.array_split(times, weeks))
+    print(f"median in the first week {first}, in the last {last}")
 
 
 def _time_selection(graph: graphs.Matrix, rng: np.random.Generator) -> None:

@@ -72,7 +72,7 @@ def learn(past: PastInvitations) -> Responses:
     return Responses(min(accept_rate, 1), min(reply_rate, _GREATEST_REPLY_RATE), cumulative_shares)
 
 
-def _rate(happened: Bools, chances: Floats) -> float:
+def _rate(happened: Bools | Ints, chances: Floats) -> float:
     return float((happened.sum() + _USUAL_RATE_WEIGHT * USUAL_RESPONSE_RATE) / (chances.sum() + _USUAL_RATE_WEIGHT))
 
 

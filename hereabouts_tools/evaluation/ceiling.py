@@ -31,7 +31,7 @@ def most_good_seats(friends: Matrix, organizer: int, willing: Ints, capacity: in
         optimize.LinearConstraint(sparse.hstack([knows, -needed]), lb=0),
     ]
     result = optimize.milp(
-        -counts_good, constraints=constraints, integrality=np.ones(2 * size), bounds=optimize.Bounds(0, 1)
+        -counts_good, constraints=constraints, integrality=np.ones(2 * size, dtype=int), bounds=optimize.Bounds(0, 1)
     )
     if result.fun is None or not result.success:
         raise Failure(f"the exact solver failed: {result.message}")
