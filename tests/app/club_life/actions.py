@@ -56,9 +56,9 @@ class Club:
     def do(self, action):
         """Each action is given a coming event and someone, and may ignore either."""
         events = self.world.backend.items("events")
-        coming = [event for event in events if self._is_coming(event)]
+        coming = [event for event in events if self._is_coming(event)][:COMING_EVENTS]
         if len(coming) < COMING_EVENTS:
-            self._hold_an_event()
+            self.hold_an_event()
         if coming:
             is_late = self.rng.random() < 0.1
             event = self.rng.choice(events if is_late else coming)
@@ -88,7 +88,7 @@ class Club:
     def _condition(self):
         return {"if_friends": self.rng.random() < 0.7}
 
-    def _hold_an_event(self):
+    def hold_an_event(self):
         organizer = self.rng.choice(MEMBERS)
         starts_at = self.world.now + self.rng.randint(48, 96) * HOUR
         body = {

@@ -9,6 +9,7 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ USUAL_RUNS = 5
 STEPS = 60
 CHANCE_OF_A_LOOK = 0.25
 THREADS = 8
-ACTIONS_OF_A_THREAD = 6
+ACTIONS_OF_A_THREAD = 3
 DEADLOCK = "40P01"
 
 COMMON_STATES = {"full", "a waitlist", "seated on a condition", "waiting beside a free seat", "unseated"}
@@ -128,7 +129,10 @@ def test_the_invariants_notice_seats_that_ignore_conditions(sqlite_databases, se
 
 
 def test_no_race_breaks_an_invariant_or_deadlocks(postgres_databases):
-    """Little time passes, since a request that is under way as hours go by would act on a time long gone."""
+    """In each round, everyone rushes for a new event's seats, and then anything happens.
+
+    Little time passes, since a request that is under way as hours go by would act on a time long gone.
+    """
     with closing(World(postgres_databases.migrated())) as world, ThreadPoolExecutor(THREADS) as pool:
         errors = []
         sa.event.listen(
@@ -136,9 +140,11 @@ def test_no_race_breaks_an_invariant_or_deadlocks(postgres_databases):
         )
         rng = random.Random(None if LONG_RUNS else 0)
         club = Club(world, rng, longest_wait_hours=0.05)
-        for _ in range(20):
-            club.do("join")
         for _ in range(LONG_RUNS or USUAL_RUNS):
+            club.hold_an_event()
+            newest = world.backend.items("events")[0]
+            list(pool.map(partial(club.join, newest), PEOPLE))
+            Moment(club).check_seats()
             list(pool.map(club.do, rng.choices(ACTIONS, k=THREADS * ACTIONS_OF_A_THREAD)))
             moment = Moment(club)
             moment.check_seats()
