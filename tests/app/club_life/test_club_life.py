@@ -143,7 +143,7 @@ def test_no_race_breaks_an_invariant_or_deadlocks(postgres_databases):
         for _ in range(LONG_RUNS or USUAL_RUNS):
             club.hold_an_event()
             newest = world.backend.items("events")[0]
-            list(pool.map(partial(club.join, newest), PEOPLE))
+            club.succeeded["join"] += sum(pool.map(partial(club.join, newest), PEOPLE))
             Moment(club).check_seats()
             list(pool.map(club.do, rng.choices(ACTIONS, k=THREADS * ACTIONS_OF_A_THREAD)))
             moment = Moment(club)
@@ -152,4 +152,4 @@ def test_no_race_breaks_an_invariant_or_deadlocks(postgres_databases):
             moment.check_what_is_shown_to(person)
         print(dict(club.succeeded))
         assert [error for error in errors if getattr(error, "sqlstate", None) == DEADLOCK] == []
-        assert club.succeeded["join"] > THREADS
+        assert club.succeeded.total() > USUAL_RUNS * THREADS, "nearly every request was refused"
