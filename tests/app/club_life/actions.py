@@ -21,6 +21,7 @@ WEIGHTS = {
     "befriend": 3,
     "unfriend": 3,
     "block": 1,
+    "join_across_a_block": 1,
     "unblock": 2,
     "remove_guest": 1,
     "undo_removal": 1,
@@ -138,6 +139,11 @@ class Club:
         guest = self._a_guest(event, self._someone_else(person))
         self.blocks_made.append((person, guest))
         return self._send(person, "PUT", f"users/{person}/blocks/{guest}")
+
+    def join_across_a_block(self, event, person):
+        """Chance alone hardly ever has someone ask for a seat beside a guest whom they have blocked."""
+        self.block(event, person)
+        return self._send(person, "POST", f"events/{event['id']}/join", {"user_id": person})
 
     def unblock(self, _, person):
         blocker, blocked = self.rng.choice(self.blocks_made or [(person, self._someone_else(person))])
