@@ -83,25 +83,27 @@ class Worker:
 
     def run_until_signalled(self) -> None:
         """Run jobs until SIGINT or SIGTERM, then finish those in hand, or end the process without them."""
-        stop = threading.Event()
+        # A handler must take no lock, as setting an event would: a second signal can interrupt it, and wait for ever.
+        received: set[int] = set()
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+            signal.signal(number, lambda number, _: received.add(number))
         log_event("working", jobs=list(self.tasks))
-        unfinished = self.run_until(stop)
+        unfinished = self.run_until(lambda: bool(received))
         if unfinished:
             log.error("stopped without finishing", extra={"facts": {"jobs": unfinished}})
             os._exit(1)  # an ordinary exit would wait for their threads; their leases end, and they run again
 
-    def run_until(self, stop: threading.Event) -> list[str]:
+    def run_until(self, should_stop: Callable[[], bool]) -> list[str]:
         """Give each kind of job a thread, so that none holds up the others. Return the kinds that would not stop."""
+        stop = threading.Event()
         threads = [
             threading.Thread(target=self._poll, args=(kind, stop), name=kind, daemon=True) for kind in self.tasks
         ]
         for thread in threads:
             thread.start()
-        # Polled, since a signal's handler that sets the event would deadlock if this thread held the event's lock.
-        while not stop.is_set():
-            threading.Event().wait(_POLL_SECONDS)
+        while not should_stop():
+            stop.wait(_POLL_SECONDS)
+        stop.set()
         deadline = time.monotonic() + STOP_SECONDS
         for thread in threads:
             thread.join(max(deadline - time.monotonic(), 0))

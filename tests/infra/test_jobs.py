@@ -1,4 +1,5 @@
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import closing
@@ -93,7 +94,7 @@ def test_polling_outlives_any_exception_and_logs_it(database, monkeypatch, caplo
     errors.append(error)
     giving_up = threading.Timer(10, stop.set)
     giving_up.start()
-    assert worker.run_until(stop) == []
+    assert worker.run_until(stop.is_set) == []
     giving_up.cancel()
     assert "cannot run job jobs" in caplog.text
     with database.read() as connection:
@@ -148,3 +149,31 @@ def test_sigterm_ends_a_worker_whose_job_hangs(sqlite_databases, tmp_path):
         worker.running.send_signal(signal.SIGTERM)
         assert worker.running.wait(10) == 1
     assert '"stopped without finishing","jobs":["hang"]' in log.read_text()
+
+
+_SIGNALLED_TWICE = """
+import signal, threading
+from hereabouts_infra.db.database import Database
+from hereabouts_infra.runtime.jobs import Worker
+
+notify_all = threading.Condition.notify_all
+
+def signal_again(condition):  # it is called with an event's lock held
+    threading.Condition.notify_all = notify_all
+    signal.raise_signal(signal.SIGTERM)
+    notify_all(condition)
+
+def signal_once(*_, **__):
+    threading.Condition.notify_all = signal_again
+    signal.raise_signal(signal.SIGINT)
+
+import hereabouts_infra.runtime.jobs
+hereabouts_infra.runtime.jobs.log_event = signal_once  # a worker logs that it has begun
+Worker(Database("sqlite://"), lambda: 0, {}).run_until_signalled()
+"""
+
+
+def test_a_worker_stops_when_a_second_signal_interrupts_the_first(tmp_path):
+    """Under `hereabouts up`, Ctrl-C and the closing of its pipe each send one."""
+    program = _SIGNALLED_TWICE.replace("sqlite://", f"sqlite:///{tmp_path}/empty.sqlite")
+    assert subprocess.run([sys.executable, "-c", program], timeout=20).returncode == 0

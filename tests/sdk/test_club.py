@@ -73,6 +73,7 @@ def test_a_host_runs_a_series(sqlite_world, phones):
     hosting.undo_removal(second, "cleo", scope="following")
     assert [each.id for each in cleo.board()] == [second.id, third.id]
 
+    sqlite_world.befriend([("ada", "ben")])
     hosting.add_cohost(first, "ben", scope="all")
     assert hosting.hand_over(second, "ben", scope="following").organizer_id == "ben"
     assert (hosting.cohosts(first), hosting.cohosts(third)) == (["ben"], ["ada"])
