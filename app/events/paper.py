@@ -18,6 +18,8 @@ _ORGANIZER = 0
 """Their row, in every graph here but that of all friendships."""
 _MOST_INCLUSION = 0.99
 """Taking in every outsider for certain would need p = 1, which flips every edge."""
+_WIDENING = 1.25
+"""Each further try takes this many times as many people to qualify."""
 _ROUNDING_ERROR = 1e-9
 """So that a k' which is a whole number is not rounded up to the next."""
 
@@ -29,7 +31,25 @@ def invitees(capacity: int, response_rate: float) -> int:
 
 def qualified(fit: Floats) -> Ints:
     """Those likeliest to fit, as many as are expected to. Taking noised reports at their word would do worse."""
-    count = min(max(round(fit.sum()), 1), len(fit))
+    return _likeliest(fit, round(fit.sum()))
+
+
+def _qualified_for_a_list(friends: Matrix, fit: Floats, size: int, k: int) -> Ints:
+    """With the next likeliest too, until their k-core could fill the list. Without any core, the first will do."""
+    at_first = qualified(fit)
+    members = at_first
+    while True:
+        core_size = np.count_nonzero(graphs.k_core(graphs.among(friends, members), k))
+        if core_size >= size:
+            return members
+        if len(members) == np.count_nonzero(fit):
+            return members if core_size else at_first
+        members = _likeliest(fit, math.ceil(len(members) * _WIDENING))
+
+
+def _likeliest(fit: Floats, count: int) -> Ints:
+    """With all who are as likely as the last of them, but nobody who cannot fit."""
+    count = min(max(count, 1), len(fit))
     least_fit = np.partition(fit, -count)[-count]
     return np.flatnonzero((fit >= least_fit) & (fit > 0))
 
@@ -102,7 +122,7 @@ def choose(
     rng: Generator,
 ) -> Ints:
     """`fit` is 0 for the organizer, and for anyone who cannot be invited."""
-    members = np.concatenate([[organizer], qualified(fit)])
+    members = np.concatenate([[organizer], _qualified_for_a_list(friends, fit, size, k)])
     graph = graphs.among(friends, members)
     p = p_for_share(graph, k, newcomer_share * size)
     core = core_before_perturbing(graph, k, p)

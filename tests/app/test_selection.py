@@ -26,6 +26,12 @@ def test_greedy_grows_from_the_organizer_and_k_core_keeps_the_densest_part():
     assert paper.peel(graph, 5).tolist() == [3, 4, 5, 6, 7]
 
 
+def test_the_papers_list_takes_in_the_next_likeliest_where_the_likeliest_have_too_small_a_core():
+    graph = graphs.resized(matrix(nx.disjoint_union(nx.complete_graph(4), nx.complete_graph(10))), 50)
+    fit = np.concatenate([[0], np.full(3, 0.9), np.full(10, 0.4), np.full(36, 0.8)])
+    assert len(paper.choose("k-core", graph, fit, 0, 10, 2, 0, np.random.default_rng(0))) == 10
+
+
 def test_perturbation_includes_the_isolated_as_the_corrected_lemma_says():
     size, p, rng = 400, 0.001, np.random.default_rng(0)
     graph = graphs.resized(matrix(nx.cycle_graph(100)), size)
