@@ -25,6 +25,8 @@ Behaviour = Literal["realistic", "habitual", "eager"]
 MEMBERS = 2000
 MEAN_FRIENDS = 5
 MIN_FRIENDS = 2
+_MEAN_FRIENDS_TOLERANCE = 0.25
+_MOST_SAMPLES = 20
 _WIDENING = 1.03
 """Each try at a club draws from this many times as many people as the last."""
 
@@ -125,12 +127,28 @@ def draw_club(graph: Matrix, events: int, behaviour: Behaviour, rng: Generator) 
 
 
 def _draw_members(graph: Matrix, rng: Generator) -> Ints:
-    """A random sample from a circle around a random person, widened until members have `MEAN_FRIENDS` or fewer.
-
-    The circle follows a breadth-first search of the largest component. A graph that is small enough is taken whole.
-    """
+    """The first sample that has about `MEAN_FRIENDS`, or else the nearest. A small graph is taken whole."""
     if graph.shape[0] <= MEMBERS:
         return np.arange(graph.shape[0])
+    samples = []
+    misses = []
+    for _ in range(_MOST_SAMPLES):
+        samples.append(_sample_around_someone(graph, rng))
+        misses.append(abs(_mean_friends(graph, samples[-1]) - MEAN_FRIENDS))
+        if misses[-1] <= _MEAN_FRIENDS_TOLERANCE:
+            break
+    return samples[int(np.argmin(misses))]
+
+
+def _mean_friends(graph: Matrix, members: Ints) -> float:
+    return float(graphs.degrees(graphs.among(graph, members)).mean())
+
+
+def _sample_around_someone(graph: Matrix, rng: Generator) -> Ints:
+    """A random sample from a circle around a random person, widened until members have `MEAN_FRIENDS` or fewer.
+
+    The circle follows a breadth-first search of the largest component.
+    """
     _, component = connected_components(graph, directed=False)
     start = int(rng.choice(np.flatnonzero(component == np.bincount(component).argmax())))
     connected = breadth_first_order(graph, start, return_predecessors=False)
@@ -139,7 +157,7 @@ def _draw_members(graph: Matrix, rng: Generator) -> Ints:
     circle = MEMBERS
     while True:
         members = np.sort(nearest_first[np.argsort(lot[:circle])[:MEMBERS]]).astype(np.int64)
-        if circle >= len(nearest_first) or graphs.degrees(graphs.among(graph, members)).mean() <= MEAN_FRIENDS:
+        if circle >= len(nearest_first) or _mean_friends(graph, members) <= MEAN_FRIENDS:
             return members
         circle = round(circle * _WIDENING)
 
