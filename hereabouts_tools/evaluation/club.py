@@ -53,7 +53,7 @@ _MEAN_PROMPT_DELAY = 6 * HOUR
 _MEAN_LATE_DELAY = 2 * DAY
 # Habitual: the same on average, but each member has a lasting rate of accepting, drawn from a beta distribution.
 _HABIT_CONCENTRATION = 2
-"""The sum of its parameters. The keenest quarter of the members then give two thirds of the acceptances."""
+"""The sum of its parameters. A member's answers to two events then have a correlation of one third."""
 # Eager: most accept, and within hours.
 _LEAST_EAGER_RATE = 0.6
 _MEAN_EAGER_DELAY = HOUR
