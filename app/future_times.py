@@ -7,8 +7,8 @@ from app.console import session
 from app.console.tables import console_sessions
 from app.context import App
 from app.events.inviting import LAST_WEEKS
+from app.events.selection.waves import MOST_WAVES
 from app.events.tables import events
-from app.events.waves import MOST_WAVES
 from app.stats.tables import maps, snapshots
 from app.ties.tables import generations
 from app.visits.links import LINKS_LOCK

@@ -11,8 +11,8 @@ from app.communities import membership_rule
 from app.communities import store as communities
 from app.communities.tables import memberships
 from app.data_rights import erasure
-from app.events import cohosting, guest_removal
 from app.events import store as event_store
+from app.events.hosting import cohosting, guest_removal
 from app.events.tables import events
 from app.friends import store as friends
 from app.memberships import leaving

@@ -10,7 +10,7 @@ from app.blocks import blocking
 from app.changes import store as changes
 from app.console import session
 from app.context import App
-from app.events import succession
+from app.events.hosting import succession
 from app.users import quotas
 from app.users import store as users
 from app.visits import store as visits

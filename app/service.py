@@ -13,12 +13,15 @@ from app.changes import routes as changes
 from app.console import routes as console
 from app.context import App
 from app.data_rights import routes as data_rights
-from app.events import attendance_routes, following_up, marking, occurrences, regulars_job, reminders
-from app.events import board_routes as board
-from app.events import calendar_routes as calendars
-from app.events import host_routes as hosting
-from app.events import invitation_routes as invitations
-from app.events import routes as events
+from app.events import following_up, reminders
+from app.events.hosting import marking
+from app.events.http import attendance_routes
+from app.events.http import board_routes as board
+from app.events.http import calendar_routes as calendars
+from app.events.http import host_routes as hosting
+from app.events.http import invitation_routes as invitations
+from app.events.http import routes as events
+from app.events.recurring import occurrences, regulars_job
 from app.events.tables import events as events_table
 from app.friends import routes as friends
 from app.imports import routes as imports

@@ -13,7 +13,8 @@ import polars as pl
 import typer
 
 from app import graphs
-from app.events import choosing, inviting
+from app.events import inviting
+from app.events.selection import choosing
 from bench.timing import command, duration, python, seconds
 from client_sdk.tables import Hints
 from hereabouts_core.arrays import Bools

@@ -1,4 +1,4 @@
-"""A person's own records. The hosts' routes are in `app.events.attendance_routes`."""
+"""A person's own records. The hosts' routes are in `app.events.http.attendance_routes`."""
 
 from typing import Annotated
 from urllib.parse import unquote

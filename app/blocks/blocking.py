@@ -2,7 +2,8 @@
 
 import sqlalchemy as sa
 
-from app.events import cohosting, seats
+from app.events import seats
+from app.events.hosting import cohosting
 from app.events.tables import events, invitations
 from app.friends import block_rule
 from app.friends import store as friends

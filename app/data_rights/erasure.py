@@ -4,7 +4,8 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import seats, succession
+from app.events import seats
+from app.events.hosting import succession
 from app.friends import store as friends
 from app.users import quotas
 from app.users import store as user_store

@@ -12,9 +12,10 @@ from app.attendance import store as attendance
 from app.changes.tables import changes
 from app.communities import store as communities
 from app.context import App
-from app.events import cohosting, naming
+from app.events import naming
 from app.events import store as events
 from app.events import views as event_views
+from app.events.hosting import cohosting
 from app.events.tables import events as events_table
 from app.events.tables import invitation_stats, invitations
 from app.friends import block_rule

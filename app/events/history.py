@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from app.attendance.tables import attendance
 from app.communities import membership_rule
 from app.events import store
-from app.events.past import Attendance, PastInvitations, Terms
 from app.events.seats import WILLING
+from app.events.selection.past import Attendance, PastInvitations, Terms
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.profiles.tables import reports

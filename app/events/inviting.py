@@ -11,13 +11,15 @@ import sqlalchemy as sa
 from app import facts
 from app.communities import membership_rule
 from app.context import App
-from app.events import choosing, held_seats, invitation_stats, naming, prospects, regulars, seats, store
+from app.events import invitation_stats, naming, prospects, seats, store
 from app.events.prospects import Prospects
-from app.events.regulars import NOBODY_FIRST, AskedFirst
+from app.events.recurring import held_seats, regulars
+from app.events.recurring.regulars import NOBODY_FIRST, AskedFirst
 from app.events.schemas import Reason
+from app.events.selection import choosing
+from app.events.selection.waves import MOST_WAVES
 from app.events.store import EventRow
 from app.events.tables import cohosts, invitations
-from app.events.waves import MOST_WAVES
 from app.friends import block_rule
 from app.users import quotas
 from app.users.tables import users

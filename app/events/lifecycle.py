@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from app import facts
 from app.attendance import store as attendance
 from app.context import App
-from app.events import community_rules, invitation_stats, inviting, naming, occurrences, regulars, seats, store
+from app.events import community_rules, invitation_stats, inviting, naming, seats, store
+from app.events.recurring import occurrences, regulars
 from app.events.schemas import EventCopy
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from app.events import fit
+from app.events.selection import fit
 from app.events.store import EventRow
 from app.stats.estimation import TooFew
 from app.stats.groups import EVERYONE

@@ -8,10 +8,11 @@ import sqlalchemy as sa
 from app import graphs
 from app.communities import membership_rule
 from app.context import App
-from app.events import choosing, disclosed, fit, history, invitation_stats, responses
+from app.events import history, invitation_stats
 from app.events.member_cache import MemberCache
-from app.events.past import PastInvitations, Terms
-from app.events.responses import Responses
+from app.events.selection import choosing, disclosed, fit, responses
+from app.events.selection.past import PastInvitations, Terms
+from app.events.selection.responses import Responses
 from app.events.store import EventRow
 from app.stats.estimation import Population
 from hereabouts_core.arrays import Bools, Floats

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from app import facts
 from app.communities import membership_rule
-from app.events import conditional_replies, held_seats, regulars, seating, store
+from app.events import conditional_replies, seating, store
+from app.events.recurring import held_seats, regulars
 from app.events.store import CONDITIONAL, EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule

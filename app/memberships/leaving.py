@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from app import facts
 from app.communities.tables import community_removals, memberships
-from app.events import seats, succession
+from app.events import seats
+from app.events.hosting import succession
 from app.events.tables import cohosts, events
 from app.friends import block_rule
 from app.users.tables import users

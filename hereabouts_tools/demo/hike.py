@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 
-from app.events.waves import MOST_WAVES
+from app.events.selection.waves import MOST_WAVES
 from hereabouts_tools.demo.cast import Cast, Person
 from hereabouts_tools.demo.phones import Phones
 from hereabouts_tools.terminal import heading, table

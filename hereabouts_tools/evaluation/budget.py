@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from app.events.fit import chance_of_fitting
+from app.events.selection.fit import chance_of_fitting
 from hereabouts_core.arrays import Bools
 from hereabouts_core.default_schema import ACTIVITIES, AGES, BALANCED, FIELDS, LEVELS
 from hereabouts_core.profiles import AREA, Noise, ProfileSchema

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from app import graphs
-from app.events.fit import allowed_values
+from app.events.selection.fit import allowed_values
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.default_schema import DEFAULT_SCHEMA

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from app import graphs
-from app.events import choosing
+from app.events.selection import choosing
 from app.graphs import Matrix
 from client_sdk.tables import Hints
 from hereabouts_tools.evaluation import ceiling, season

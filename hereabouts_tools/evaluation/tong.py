@@ -8,9 +8,9 @@ from numpy.random import Generator
 from scipy.sparse.csgraph import breadth_first_order
 
 from app import graphs
-from app.events import paper
-from app.events.perturbation import inclusion, perturbed
-from app.events.responses import USUAL_RESPONSE_RATE
+from app.events.selection import paper
+from app.events.selection.perturbation import inclusion, perturbed
+from app.events.selection.responses import USUAL_RESPONSE_RATE
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_tools.evaluation.club import MIN_FRIENDS

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.blocks.blocking import block
-from app.events import occurrences
+from app.events.recurring import occurrences
 from hereabouts_core.limits import WEEK
 from tests.app.test_blocks import named_only
 from tests.app.test_events import Held, club, hike, token_of

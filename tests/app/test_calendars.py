@@ -8,7 +8,7 @@ import icalendar
 import pytest
 from dateutil.tz import tzical
 
-from app.events.calendar import Entry, icalendar_file
+from app.events.calendars.calendar import Entry, icalendar_file
 from app.events.store import EventRow
 from hereabouts_core.limits import DAY, HOUR
 from hereabouts_tools.deployment import backups

@@ -6,7 +6,8 @@ from itertools import combinations
 import pytest
 import sqlalchemy as sa
 
-from app.events import calendar_entries, conditional_replies, joining
+from app.events import conditional_replies, joining
+from app.events.calendars import calendar_entries
 from hereabouts_core.limits import DAY
 from tests.app.test_board import Open, members
 from tests.app.test_events import token_of

@@ -8,7 +8,8 @@ import pytest
 
 from app import graphs, retention
 from app.changes import store as changes
-from app.events import choosing, following_up, inviting, paper
+from app.events import following_up, inviting
+from app.events.selection import choosing, paper
 from app.stats.reading import SnapshotReader
 from app.users import turns
 from hereabouts_core.limits import DAY

@@ -1,6 +1,6 @@
 import icalendar
 
-from app.events import cohosting
+from app.events.hosting import cohosting
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from hereabouts_tools.deployment import backups
 from tests.app.test_event_edits import told

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from dateutil.rrule import rrulestr
 
-from app.events import recurrence
+from app.events.recurring import recurrence
 
 TUESDAY = datetime(2026, 6, 9, 18, 30, tzinfo=ZoneInfo("America/Chicago"))
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from app.events import inviting, regulars
+from app.events import inviting
+from app.events.recurring import regulars
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.app.test_events import Held, club, token_of
 from tests.app.test_series import invited, stored

@@ -4,8 +4,8 @@ import pytest
 from ortools.sat.python import cp_model
 
 from app import graphs
-from app.events import paper, perturbation, waves
-from app.events.situation import Situation
+from app.events.selection import paper, perturbation, waves
+from app.events.selection.situation import Situation
 from client_sdk.tables import Hints
 from hereabouts_tools.evaluation import invitations
 

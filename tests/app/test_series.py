@@ -2,7 +2,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from app import future_times
-from app.events import lifecycle, occurrences
+from app.events import lifecycle
+from app.events.recurring import occurrences
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.app.test_events import Held, club, hike, token_of
 from tests.world import NOON, rfc3339, seconds

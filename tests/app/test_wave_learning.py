@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from app.events import prospects, responses, store
-from app.events.past import Attendance, PastInvitations
+from app.events import prospects, store
+from app.events.selection import responses
+from app.events.selection.past import Attendance, PastInvitations
 from app.users.tables import users
 from hereabouts_core.limits import DAY, HOUR, WEEK
 from tests.app.test_events import Held, club, hike

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from app import graphs
-from app.events.situation import MOST_IN_A_WAVE, ORGANIZER_WEIGHT, Situation
+from app.events.selection.situation import MOST_IN_A_WAVE, ORGANIZER_WEIGHT, Situation
 from hereabouts_core.arrays import Bools, Floats, Ints
 
 # What a candidate is worth.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.events.past import Attendance, PastInvitations
+from app.events.selection.past import Attendance, PastInvitations
 from hereabouts_core.arrays import Bools, Floats, Ints
 from hereabouts_core.limits import HOUR
 

@@ -13,7 +13,9 @@ import sqlalchemy as sa
 
 from app import facts
 from app.context import App
-from app.events import guest_removal, recurrence, store
+from app.events import store
+from app.events.hosting import guest_removal
+from app.events.recurring import recurrence
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, named_invitees, series
 from app.friends import block_rule

@@ -4,7 +4,8 @@ import sqlalchemy as sa
 
 from app.communities import membership_rule
 from app.communities.tables import memberships
-from app.events import cohosting, guest_removal, lifecycle, seats, store
+from app.events import lifecycle, seats, store
+from app.events.hosting import cohosting, guest_removal
 from app.events.store import EventRow
 from app.events.tables import events, invitations, named_invitees, series
 from app.friends import block_rule

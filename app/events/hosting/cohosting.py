@@ -5,7 +5,8 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from app import facts
-from app.events import guest_removal, lifecycle, seats, store
+from app.events import lifecycle, seats, store
+from app.events.hosting import guest_removal
 from app.events.store import EventRow
 from app.events.tables import cohosts, events
 from app.friends import block_rule

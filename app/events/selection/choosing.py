@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from app import graphs
-from app.events import paper, waves
-from app.events.situation import Situation
+from app.events.selection import paper, waves
+from app.events.selection.situation import Situation
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Set
 
 import sqlalchemy as sa
 
-from app.events import choosing, regulars
+from app.events.recurring import regulars
 from app.events.seating import NO_HOLD, Hold
+from app.events.selection import choosing
 from app.events.store import EventRow
 from app.events.tables import events
 from hereabouts_core.arrays import Floats

@@ -5,7 +5,8 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Query
 
-from app.events import occurrences, store
+from app.events import store
+from app.events.recurring import occurrences
 from app.events.store import EventRow
 from app.events.tables import events
 from hereabouts_core.hosting import Scope

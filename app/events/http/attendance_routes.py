@@ -6,8 +6,9 @@ from fastapi import APIRouter
 from app.attendance import store as records
 from app.attendance.schemas import NewMark
 from app.attendance.tables import attendance
-from app.events import access, marking, store
+from app.events import access, store
 from app.events.access import EventId
+from app.events.hosting import marking
 from app.friends import block_rule
 from app.users.auth import Call, Caller, OtherInPath
 from app.users.tables import users

@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Response
 
 from app.context import App
-from app.events import access, calendar_entries
+from app.events import access
 from app.events.access import EventId
-from app.events.calendar import icalendar_file
+from app.events.calendars import calendar_entries
+from app.events.calendars.calendar import icalendar_file
 from app.users import calendar_links, quotas
 from app.users.auth import Anyone, Caller, UserInPath
 from app.users.turns import COSTLY, PUBLIC

@@ -3,20 +3,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
 
-from app.events import (
-    access,
-    idempotency,
-    inviting,
-    lifecycle,
-    naming,
-    previews,
-    regulars,
-    series,
-    series_edits,
-    store,
-    views,
-)
+from app.events import access, idempotency, inviting, lifecycle, naming, previews, store, views
 from app.events.access import EventId
+from app.events.recurring import regulars, series, series_edits
 from app.events.schemas import EventCopy, Preview
 from app.events.tables import events
 from app.stats.snapshots import SnapshotCache

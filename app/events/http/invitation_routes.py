@@ -2,8 +2,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from app.events import access, inviting, marking, naming, seats, series, store, views
+from app.events import access, inviting, naming, seats, store, views
 from app.events.access import EventId
+from app.events.hosting import marking
+from app.events.recurring import series
 from app.events.schemas import Acceptance, InvitationDetail, Invitees
 from app.events.tables import invitations
 from app.friends import block_rule

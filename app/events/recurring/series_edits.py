@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app.events import lifecycle, occurrences, store
-from app.events.recurrence import unix_time, wall_clock
+from app.events import lifecycle, store
+from app.events.recurring import occurrences
+from app.events.recurring.recurrence import unix_time, wall_clock
 from app.events.store import EventRow
 from hereabouts_core.hosting import EventChange
 from hereabouts_core.limits import DAY

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from app.events import access, seats, sight, store
-from app.events.calendar import Entry
+from app.events.calendars.calendar import Entry
 from app.events.store import EventRow
 from app.events.tables import cohosts, events, invitations
 from hereabouts_core.limits import DAY

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.random import Generator
 
 from app import graphs
-from app.events.perturbation import flipped_pairs, p_for_inclusion
-from app.events.situation import MOST_IN_A_WAVE, ORGANIZER_WEIGHT, Situation
-from app.events.wave_search import Search
+from app.events.selection.perturbation import flipped_pairs, p_for_inclusion
+from app.events.selection.situation import MOST_IN_A_WAVE, ORGANIZER_WEIGHT, Situation
+from app.events.selection.wave_search import Search
 from hereabouts_core.arrays import Floats, Ints
 
 MOST_WAVES = 6

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.events import fit
-from app.events.past import PastInvitations, Terms
-from app.events.responses import Responses
+from app.events.selection import fit
+from app.events.selection.past import PastInvitations, Terms
+from app.events.selection.responses import Responses
 from app.stats.estimation import Population
 from hereabouts_core import areas
 from hereabouts_core.arrays import Bools, Floats, Ints

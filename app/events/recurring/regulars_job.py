@@ -5,7 +5,8 @@ from functools import partial
 import sqlalchemy as sa
 
 from app.context import App
-from app.events import due_events, inviting, regulars, seats, store
+from app.events import due_events, inviting, seats, store
+from app.events.recurring import regulars
 from app.events.store import EventRow
 from app.events.tables import events
 from app.users import quotas

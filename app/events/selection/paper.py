@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from app import graphs
-from app.events.perturbation import k_before_perturbing, p_for_inclusion, perturbed
+from app.events.selection.perturbation import k_before_perturbing, p_for_inclusion, perturbed
 from app.graphs import Matrix
 from hereabouts_core.arrays import Floats, Ints
 

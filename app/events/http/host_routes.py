@@ -6,10 +6,12 @@ import sqlalchemy as sa
 from fastapi import APIRouter
 
 from app.communities import membership_rule
-from app.events import access, cohosting, guest_removal, series, store, views
+from app.events import access, store, views
 from app.events.access import EventId
+from app.events.hosting import cohosting, guest_removal
+from app.events.recurring import series
+from app.events.recurring.series import ScopeInQuery
 from app.events.schemas import NewOrganizer
-from app.events.series import ScopeInQuery
 from app.events.store import EventRow
 from app.events.tables import cohosts
 from app.friends import block_rule

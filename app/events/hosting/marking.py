@@ -9,7 +9,8 @@ from app.attendance.store import Record
 from app.attendance.tables import attendance
 from app.communities import membership_rule
 from app.context import App
-from app.events import due_events, regulars, store
+from app.events import due_events, store
+from app.events.recurring import regulars
 from app.events.store import EventRow
 from app.events.tables import events, invitations
 from app.friends import block_rule

@@ -1,0 +1,1 @@
+"""The routes of events, invitations, the board, hosting, attendance and calendars."""

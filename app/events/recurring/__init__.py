@@ -1,0 +1,1 @@
+"""Series: their rules, their occurrences and their regulars."""

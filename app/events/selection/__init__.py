@@ -1,0 +1,1 @@
+"""Choosing a wave's invitees. Mathematics only, free of HTTP and SQL."""
