@@ -7,7 +7,7 @@ import typer
 
 from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
 from hereabouts_tools.cli.options import AsJson, Cluster, Columns, DayFirst, Friends, Out, Places, Timezone, hints
-from hereabouts_tools.terminal import step, summarise
+from hereabouts_tools.terminal import Failure, step, summarise
 
 commands = typer.Typer()
 
@@ -41,9 +41,10 @@ def cloak(
 
 @commands.command()
 def ties(
-    cloaks: Annotated[Path, typer.Argument(help="The output of `hereabouts cloak`.")],
     out: Out,
+    cloaks: Annotated[Path | None, typer.Argument(help="The output of `hereabouts cloak`.")] = None,
     friends: Friends = None,
+    attendance: Annotated[Path | None, typer.Option(metavar="FILE", help="event_id,user_id,time.")] = None,
     method: Annotated[
         Literal["default", "paper"], typer.Option(help="Ours gives a probability, Tian's a similarity.")
     ] = "default",
@@ -60,12 +61,19 @@ def ties(
     Writes user_id,other_id,score: each user's best ties among those who are not yet friends.
     """
     from hereabouts_infra.runtime.parallel import runner
-    from hereabouts_tools.files.formats import read_friends, read_visits
+    from hereabouts_tools.files.attendance_file import read_attendance
+    from hereabouts_tools.files.formats import Visits, read_friends, read_visits
     from hereabouts_tools.files.ties_file import gather, ties_file
 
+    if not (cloaks or friends or attendance):
+        raise Failure("nothing to score; give a file of cloaks, --friends or --attendance")
+    if method == "paper" and not cloaks:
+        raise Failure("--method paper scores visits only; give a file of cloaks")
     table_hints = hints(columns, day_first, timezone)
     with runner(cluster, "app") as run:
-        ids, evidence = gather(read_visits(cloaks, table_hints), read_friends(friends, table_hints))
+        visits = read_visits(cloaks, table_hints) if cloaks else Visits.none()
+        came = read_attendance(attendance, table_hints) if attendance else None
+        ids, evidence = gather(visits, read_friends(friends, table_hints), came)
         counts = ties_file(ids, evidence, places or [], method, top, out, run)
     summarise(counts, f"Wrote {counts['ties']:,} ties for {counts['users']:,} users.", as_json)
 

@@ -65,6 +65,11 @@ class Visits:
     start: Ints
     end: Ints
 
+    @classmethod
+    def none(cls) -> "Visits":
+        empty = np.zeros(0, dtype=np.int64)
+        return cls(pl.Series(dtype=pl.String), person=empty, tile=empty, start=empty, end=empty)
+
 
 def read_checkins(path: Path, hints: Hints, default_k: int) -> Checkins:
     frame = read_table(path, (USER_ID, TIME, LAT, LON, _LEFT, _K), hints)

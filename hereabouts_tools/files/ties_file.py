@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from app import graphs
+from app.ties.scoring.attendance import Attendance
 from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.scorer import Method, Scorer
 from hereabouts_infra.runtime.parallel import Runner, on_cores
@@ -16,12 +17,16 @@ from hereabouts_tools.files.table_writing import repeated, write_table
 _TIE_COLUMNS = {"person": pl.UInt32, "other": pl.UInt32, "score": pl.Float32}
 
 
-def gather(visits: Visits, friends: pl.DataFrame) -> tuple[pl.Series, Evidence]:
-    """Number everyone in either table, and return their ids with the evidence."""
-    ids = pl.concat([visits.ids, friends["user_a"], friends["user_b"]]).unique().sort()
+def gather(visits: Visits, friends: pl.DataFrame, came: pl.DataFrame | None = None) -> tuple[pl.Series, Evidence]:
+    """Number everyone in any of the tables, and return their ids with the evidence."""
+    if came is None:
+        came = pl.DataFrame(schema={"event_id": pl.String, "user_id": pl.String})
+    ids = pl.concat([visits.ids, friends["user_a"], friends["user_b"], came["user_id"]]).unique().sort()
     graph = graphs.undirected(numbers(friends["user_a"], ids), numbers(friends["user_b"], ids), len(ids))
     person = numbers(visits.ids, ids)[visits.person]
-    return ids, Evidence.of(person, visits.tile, visits.start, visits.end, graph)
+    event = numbers(came["event_id"], came["event_id"].unique().sort())
+    attendance = Attendance.of(numbers(came["user_id"], ids), event, len(ids))
+    return ids, Evidence.of(person, visits.tile, visits.start, visits.end, graph, attendance)
 
 
 def ties_file(

@@ -1,6 +1,7 @@
 import json
 import os
 
+import polars as pl
 import pytest
 
 from client_sdk.tables import Hints
@@ -28,3 +29,16 @@ def test_a_no_in_an_export_of_replies_is_not_attendance(tmp_path):
     path.write_text(f"user_id,event_id,response,time\nada,1,ja,{THEN}\n")
     with pytest.raises(Failure, match="'ja'; write yes or no"):
         read_attendance(path, Hints())
+
+
+def test_ties_are_scored_from_attendance_alone(tmp_path):
+    guests = {"dinner": ["ada", "ben", "cy"], "talk": ["ada", *(f"u{number}" for number in range(20))]}
+    guests["marathon"] = [f"runner{number}" for number in range(300)]
+    rows = [f"{event},{user},{THEN}" for event, users in guests.items() for user in users]
+    (tmp_path / "came.csv").write_text("\n".join(["event_id,user_id,time", *rows]))
+    command("ties", "--attendance", "came.csv", "--out", "ties.csv", cwd=tmp_path)
+    ties = pl.read_csv(tmp_path / "ties.csv")
+    scores = dict(ties.filter(user_id="ada").select("other_id", "score").rows())
+    assert 1 > scores["ben"] > 0.5 > scores["u0"] > 0.05
+    assert not ties["user_id"].str.starts_with("runner").any()
+    assert "nothing to score" in command("ties", "--out", "ties.csv", cwd=tmp_path, check=False).stderr

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from app import graphs
 from app.graphs import Matrix
+from app.ties.scoring.attendance import Attendance
 from app.ties.scoring.signatures import LARGEST_CROWD, Signatures, Trait, cloak_worth
 from hereabouts_core.arrays import Bools, Ints, batches
 
@@ -19,6 +20,8 @@ _ACTIVITY_EXPONENT = -0.25
 """Halfway between a plain count of what is shared (0) and a cosine (-0.5)."""
 _MUTUAL_FRIEND_WEIGHT = 2
 _CIRCLE_WEIGHT = 1 / 8
+_EVENT_WEIGHT = 14
+"""Times the chance of meeting there, so that an event of eight ranks as a mutual friend does."""
 _RANK_FIRST = 1e6
 _RANK_LAST = 1e-9
 _RANK_BARRED = 1e12
@@ -30,13 +33,22 @@ _PATHS_A_PAIR = 20
 
 
 class Candidates:
-    """Ranks the people whom each person reaches through a rare cloak or place, a companion or a friend.
+    """Ranks the people whom each person reaches through a rare cloak or place, a companion, a friend or an event.
 
-    With `direct`, only through a shared cloak or a mutual friend, since nobody else can be suggested to a user.
+    With `direct`, only through a shared cloak, a mutual friend or an event, since nobody else can be suggested.
     Each person gets at most `width` candidates, from among the `allowed`.
     """
 
-    def __init__(self, signatures: Signatures, friends: Matrix, allowed: Bools, width: int, *, direct: bool) -> None:
+    def __init__(
+        self,
+        signatures: Signatures,
+        friends: Matrix,
+        allowed: Bools,
+        width: int,
+        *,
+        direct: bool,
+        attendance: Attendance | None = None,
+    ) -> None:
         self._allowed = allowed
         self._width = width
         self._friends = friends
@@ -44,6 +56,10 @@ class Candidates:
         self._default_rank = _RANK_FIRST if signatures.population <= SMALL_POPULATION else _RANK_LAST
         self._best_known = np.zeros(0, dtype=np.int64) if direct else _best_known(signatures, allowed)
         self._people_by_links, arriving = _links(signatures, direct=direct)
+        if attendance:
+            by_event = graphs.scaled(attendance.came, by_column=np.sqrt(_EVENT_WEIGHT * attendance.chance_of_meeting))
+            self._people_by_links = _side_by_side(self._people_by_links, by_event)
+            arriving = _side_by_side(arriving, by_event)
         self._links_by_candidates = Matrix(graphs.scaled(arriving, by_row=np.where(allowed, 1, 0)).T)
 
     def blocks(self, people: Ints) -> Iterator[Ints]:

@@ -1,4 +1,4 @@
-"""What ties are worked out from: who shared which cloak, and who is friends with whom."""
+"""What ties are worked out from: who shared which cloak, who is friends with whom, and who came to which event."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from app import graphs
 from app.graphs import Matrix
+from app.ties.scoring.attendance import Attendance
 from app.ties.scoring.pair_keys import NUMBER_AND_TILE, START_AND_END_HOURS
 from hereabouts_core import grid, tiles
 from hereabouts_core.arrays import Bools, Ints
@@ -35,9 +36,12 @@ class Evidence:
     start: Ints
     end: Ints
     friends: Matrix
+    attendance: Attendance
 
     @classmethod
-    def of(cls, person: Ints, tile: Ints, start: Ints, end: Ints, friends: Matrix) -> "Evidence":
+    def of(
+        cls, person: Ints, tile: Ints, start: Ints, end: Ints, friends: Matrix, attendance: Attendance | None = None
+    ) -> "Evidence":
         """From one row for each visit. The cloaks are numbered in order of start, end and tile."""
         window = _window_keys(start, end)
         distinct_windows = np.unique(window)
@@ -46,7 +50,14 @@ class Evidence:
         window_of_cloak, tile_of_cloak = NUMBER_AND_TILE.split(distinct_cloaks)
         start_hour, end_hour = START_AND_END_HOURS.split(distinct_windows[window_of_cloak])
         visits = graphs.incidence(person, cloak, (friends.shape[0], len(distinct_cloaks)))
-        return cls(visits=visits, tile=tile_of_cloak, start=start_hour * HOUR, end=end_hour * HOUR, friends=friends)
+        return cls(
+            visits=visits,
+            tile=tile_of_cloak,
+            start=start_hour * HOUR,
+            end=end_hour * HOUR,
+            friends=friends,
+            attendance=attendance or Attendance.none(friends.shape[0]),
+        )
 
     @property
     def people(self) -> int:

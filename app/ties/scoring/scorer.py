@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from app import graphs
 from app.places.tree import PlaceTree
 from app.ties.scoring import model, paper, signatures
+from app.ties.scoring.attendance import FEWEST_EVENTS
 from app.ties.scoring.candidates import SMALL_POPULATION, Candidates
 from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.features import Comparer, Sign
@@ -140,11 +141,19 @@ class Scorer:
         person, other = candidates.of(people)
         pairs = self.score(person, other, check_meetings=True)
         have_mutual_friends = (pairs.signs & Sign.MUTUAL_FRIENDS) != 0
-        may_be_suggested = (pairs.met | have_mutual_friends) & (pairs.score >= threshold)
+        came_together = self.evidence.attendance.events_together(person, other) >= FEWEST_EVENTS
+        may_be_suggested = (pairs.met | have_mutual_friends | came_together) & (pairs.score >= threshold)
         return people, pairs.where(may_be_suggested).top(count)
 
     def _candidates(self, allowed: Bools, width: int, *, direct: bool) -> Candidates:
-        return Candidates(self.comparer.signatures, self.evidence.friends, allowed, width, direct=direct)
+        return Candidates(
+            self.comparer.signatures,
+            self.evidence.friends,
+            allowed,
+            width,
+            direct=direct,
+            attendance=self.evidence.attendance,
+        )
 
     def _width(self, count: int) -> int:
         """How many candidates are scored for this many ties."""
@@ -157,7 +166,7 @@ class Scorer:
         pairs = score_pairs(self.comparer, self.weights, a, b, self.evidence if check_meetings else None)
         if self._paper and len(a):
             return replace(pairs, score=self._paper.pairs(a, b))
-        return pairs
+        return replace(pairs, score=self.evidence.attendance.added_to(pairs.score, a, b))
 
     def threshold(self) -> float:
         """The paper's δs, from some people's declared friends and their other candidates. 0 for the default method."""
