@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from hereabouts_core.limits import DEFAULT_K, MAX_K, MIN_K
 from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Places, Seed, Timezone, hints
 from hereabouts_tools.terminal import step
 
@@ -30,20 +31,21 @@ def _dataset(checkins: Path | None, friends: Path | None, reading: "Hints", seed
 @commands.command()
 def cloaking(
     checkins: CheckinsFile = None,
-    draws: Annotated[int, typer.Option(min=1, help="How often to draw everyone's k from 3 to 10.")] = 5,
+    k: Annotated[int, typer.Option("--k", min=MIN_K, max=MAX_K, help="Everyone's k in the first table.")] = DEFAULT_K,
+    draws: Annotated[int, typer.Option(min=1, help="For mixed k: how often to draw everyone's from 3 to 10.")] = 1,
     seed: Seed = 0,
     columns: Columns = None,
     day_first: DayFirst = None,
     timezone: Timezone = None,
     as_json: AsJson = False,
 ) -> None:
-    """The crowd rule beside Interval Cloak and Hilbert Cloak."""
+    """The crowd rule beside Interval Cloak and Hilbert Cloak at their best windows, with one k and with mixed k."""
     from hereabouts_tools.evaluation import cloaking, report
 
     data = _dataset(checkins, None, hints(columns, day_first, timezone), seed)
     with step("Cloaking"):
-        rows = cloaking.evaluate(data, range(seed, seed + draws))
-    report.show({"data": data.name, "methods": rows}, as_json)
+        tables = cloaking.evaluate(data, k, range(seed, seed + draws))
+    report.show({"data": data.name, "k": k, **tables}, as_json)
 
 
 @commands.command()

@@ -54,6 +54,12 @@ class Dataset:
         zoom = np.where(stays.left - stays.arrived >= LONG_STAY, SENSITIVE_ZOOM, FINEST_ZOOM)
         return replace(stays, tile=tile, finest_zoom=zoom, home_zoom=np.zeros_like(zoom))
 
+    def exact_stays(self) -> ExactStays:
+        """The same stays, in the same order, with their true positions."""
+        admitted = admit(self.checkins)[1] == Verdict.ADMITTED
+        columns = {name: getattr(self.checkins, name)[admitted] for name in ("person", "arrived", "left", "lat", "lon")}
+        return ExactStays(**columns, sensitive=np.zeros(np.count_nonzero(admitted), dtype=bool))
+
     def _with_k(self, seed: int, k: int | None) -> Checkins:
         if k:
             k_of_person = np.full(self.people, k)

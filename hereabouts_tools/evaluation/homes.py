@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from anonymizer.cloaking import climb
+from anonymizer.cloaking import Cloaks, Stays, climb
 from app import graphs
 from app.audit import audit
 from app.places.tree import PlaceTree
@@ -20,7 +20,8 @@ from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST
 from hereabouts_core.stays import as_fixes, find_stays
 from hereabouts_tools.deployment.remote import Remote, user_path
 from hereabouts_tools.deployment.stack import Stack
-from hereabouts_tools.evaluation import datasets, tie_metrics, training
+from hereabouts_tools.evaluation import datasets, replay, tie_metrics, training
+from hereabouts_tools.evaluation.cloaking_peers import interval_cloak
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.files import audit_report
 from hereabouts_tools.files.home_audit import audit_homes
@@ -46,15 +47,17 @@ def read_fixes(path: Path, hints: Hints) -> tuple[Dataset, pl.DataFrame]:
 
 def evaluate(data: Dataset, fixes: pl.DataFrame | None) -> list[dict[str, Any]]:
     """Everyone has the default k. The service is sent the fixes if there are any, and otherwise the stays."""
-    return [
-        {"protected": "stays of six hours or more", **_measure(data, _by_length_alone(data))},
-        {"protected": "own places, through the service", **_measure(data, _through_the_service(data, fixes))},
-    ]
-
-
-def _by_length_alone(data: Dataset) -> Evidence:
     stays = data.unprotected_stays(seed=0, k=DEFAULT_K)
-    cloaks = climb(stays, LADDER)
+    methods = {
+        "Interval Cloak, on our ladder": _as_evidence(data, stays, interval_cloak(stays, LADDER)),
+        "ours, protecting only stays of six hours or more": _as_evidence(data, stays, climb(stays, LADDER)),
+        "ours, day by day": _as_evidence(data, stays, replay.day_by_day(data.exact_stays(), stays.k)),
+        "ours, a whole history through the service": _through_the_service(data, fixes),
+    }
+    return [{"method": name, **_measure(data, evidence)} for name, evidence in methods.items()]
+
+
+def _as_evidence(data: Dataset, stays: Stays, cloaks: Cloaks) -> Evidence:
     return Evidence.of(stays.person[cloaks.stay], cloaks.tile, cloaks.start, cloaks.end, _strangers(data))
 
 

@@ -262,7 +262,8 @@ def test_the_audit_finds_the_homes_that_cloaks_do_show(tmp_path):
 
 def test_real_phones_show_no_home_and_keep_small_tiles_elsewhere(real_data):
     done = command("evaluate", "homes", "--fixes", real_data / "gps/students/fixes.csv.gz", "--json")
-    by_length_alone, service = json.loads(done.stdout)["methods"]
+    interval_cloak, by_length_alone, _, service = json.loads(done.stdout)["methods"]
+    assert interval_cloak["home_in_a_small_tile"] > 30
     assert by_length_alone["home_in_a_small_tile"] > 30
     assert service["home_in_a_small_tile"] <= 2
     assert service["visits_in_small_tiles"] >= 0.35
