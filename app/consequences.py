@@ -7,7 +7,8 @@ in this order, so that no two can wait for each other on PostgreSQL:
 2. `series`, then `event` by rising number, `account`, `friendship`, `memberships`, `links`, `places`,
    `maps` or `tie_runs`; then `invitation_stats` or `attendance`;
 3. the rows that the writer itself changes, its quotas' among them;
-4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then jobs;
+4. here: rows of `users`, of the tie lists and of the tie backlog, each by rising member number; then the
+   generation of ties, and jobs;
 5. here: the counters, of which `revision` is the last. Other writers wait for that one until the commit;
 6. here: the journal.
 
@@ -80,7 +81,7 @@ def _members_whose_friends_changed(declared: Sequence[facts.Fact]) -> set[int]:
 class _Plan:
     """Sets hold member numbers."""
 
-    lost_a_friend: set[int] = field(default_factory=set)
+    unfriendings: set[tuple[int, int]] = field(default_factory=set)
     deleted_visits: set[int] = field(default_factory=set)
     erased: set[int] = field(default_factory=set)
     stale_ties: set[int] = field(default_factory=set)
@@ -88,9 +89,12 @@ class _Plan:
     stale_in_caches: set[int] = field(default_factory=set)
     """Each process reads their account, friends and report again."""
     stale_invitation_stats: set[int] = field(default_factory=set)
+    events_with_other_attendance: set[str] = field(default_factory=set)
     feed: list[NewChange] = field(default_factory=list)
     delivered_crowd_counts: list[int] = field(default_factory=list)
     have_visits_expired: bool = False
+    has_attendance_expired: bool = False
+    is_attendance_taken_back: bool = False
     have_places_changed: bool = False
 
     def friends_changed(self, members: Sequence[int]) -> None:
@@ -104,7 +108,6 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
             plan.stale_in_caches.update(fact.members)
         case facts.UserErased():
             plan.erased.add(fact.member)
-            plan.lost_a_friend.update(fact.former_friends)
             plan.friends_changed(list(fact.former_friends))
         case facts.DiscoverableSet():
             plan.stale_ties.add(fact.member)
@@ -117,8 +120,9 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
         case facts.FriendshipsImported():
             plan.friends_changed(list(fact.members))
         case facts.FriendshipEnded():
-            plan.lost_a_friend.update([fact.member, fact.other])
             plan.friends_changed([fact.member, fact.other])
+        case facts.Unfriended():
+            plan.unfriendings.add((fact.member, fact.other))
         case facts.DeliveryReceived():
             plan.delivered_crowd_counts.append(fact.crowd_count)
         case facts.VisitsAdded():
@@ -145,6 +149,11 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
                 plan.feed.append(NewChange("event.reminder", guest.member, fact.event_id, guest.invitation_id))
         case facts.AttendanceChanged():
             plan.stale_in_caches.update(fact.members)
+            plan.stale_ties.update(fact.members)
+            plan.events_with_other_attendance.update(fact.event_ids)
+            plan.is_attendance_taken_back |= fact.is_taken_back
+        case facts.AttendanceExpired():
+            plan.has_attendance_expired = True
         case facts.InvitationStatsChanged():
             plan.stale_invitation_stats.update(fact.members)
         case (
@@ -170,13 +179,14 @@ def _plan(plan: _Plan, fact: facts.Fact) -> None:
 
 def _carry_out(connection: sa.Connection, plan: _Plan, now: int) -> None:
     """The order of these steps is the lock order."""
-    invalidation.note_lost_friends(connection, plan.lost_a_friend)
     invalidation.note_deleted_visits(connection, plan.deleted_visits)
-    backlog.add(connection, plan.stale_ties - plan.erased)
+    fellow_attendees = invalidation.fellow_attendees(connection, plan.events_with_other_attendance)
+    backlog.add(connection, (plan.stale_ties | fellow_attendees) - plan.erased)
+    invalidation.note_unfriendings(connection, plan.unfriendings)
 
-    if plan.deleted_visits or plan.erased:
+    if plan.deleted_visits or plan.erased or plan.is_attendance_taken_back:
         invalidation.rebuild_within_the_hour(connection, now)
-    if plan.have_visits_expired:
+    if plan.have_visits_expired or plan.has_attendance_expired:
         invalidation.rebuild_at_once(connection, now)
 
     for crowd_count in plan.delivered_crowd_counts:
@@ -229,6 +239,8 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
             # Replaying a block ends the friendship too.
             case facts.FriendshipEnded() if facts.Blocked(fact.member, fact.other) not in declared:
                 entries.append(("friendship_ended", {"user": name(fact.member), "other": name(fact.other)}))
+            case facts.Unfriended():
+                entries.append(("unfriended", {"user": name(fact.member), "other": name(fact.other)}))
             case facts.Blocked():
                 entries.append(("blocked", {"user": name(fact.member), "other": name(fact.other)}))
             case facts.Dismissed():
@@ -279,6 +291,7 @@ def _journal_entries(connection: sa.Connection, declared: Sequence[facts.Fact]) 
                 | facts.InvitationChanged()
                 | facts.ReminderDue()
                 | facts.AttendanceChanged()
+                | facts.AttendanceExpired()
                 | facts.InvitationStatsChanged()
             ):
                 pass  # losing one of these in a restore gives nothing away

@@ -72,6 +72,14 @@ class FriendshipEnded:
 
 
 @dataclass(frozen=True)
+class Unfriended:
+    """What `member` ended was a friendship, and not only a request."""
+
+    member: int
+    other: int
+
+
+@dataclass(frozen=True)
 class Blocked:
     member: int
     other: int
@@ -224,6 +232,14 @@ class ReminderDue:
 @dataclass(frozen=True)
 class AttendanceChanged:
     members: Collection[int]
+    event_ids: Collection[str]
+    is_taken_back: bool
+    """A record has gone, or says that someone was absent."""
+
+
+@dataclass(frozen=True)
+class AttendanceExpired:
+    pass
 
 
 @dataclass(frozen=True)
@@ -248,6 +264,7 @@ Fact = (
     | FriendshipBegan
     | FriendshipsImported
     | FriendshipEnded
+    | Unfriended
     | Blocked
     | Dismissed
     | LeftCommunity
@@ -271,6 +288,7 @@ Fact = (
     | InvitationChanged
     | ReminderDue
     | AttendanceChanged
+    | AttendanceExpired
     | AttendanceDeleted
     | InvitationStatsChanged
 )

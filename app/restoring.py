@@ -67,6 +67,8 @@ def _make_change(connection: sa.Connection, entry: Entry) -> None:
             profiles.delete(connection, member)
         case "friendship_ended":
             friends.unfriend(connection, member, other)
+        case "unfriended":  # the friendship may be newer than the backup
+            friends.add_unfriending(connection, member, other)
         case "dismissed":
             friends.add_dismissal(connection, member, other)
         case "blocked":
@@ -102,8 +104,8 @@ def _change_event(connection: sa.Connection, entry: Entry, member: int) -> None:
 
 def finish(connection: sa.Connection) -> None:
     """A backup holds no ties, so their generations count from one again."""
-    names_a_generation = (users.c.friend_lost_in_generation > 0) | (users.c.visits_deleted_in_generation > 0)
-    reset = users.update().values(friend_lost_in_generation=0, visits_deleted_in_generation=0)
+    names_a_generation = users.c.visits_deleted_in_generation > 0
+    reset = users.update().values(visits_deleted_in_generation=0)
     connection.execute(reset.where(names_a_generation))
 
 

@@ -33,6 +33,11 @@ class Tie(Answer):
     """The probability that the two know each other. A user's token gets it coarsely."""
     evidence: list[str] | None = Field(default=None, examples=[["shared_cloaks", "mutual_friends"]])
     """For the backend key only: the kinds of evidence behind the score."""
+    reason: str | None = Field(default=None, examples=["3 mutual friends and 2 events together"])
+    """In English, and fit to show the user. It is never drawn from places, and is null where nothing else is known."""
+    mutual_friends: int | None = Field(default=None, examples=[3])
+    events_together: int | None = Field(default=None, examples=[2])
+    """A user's token gets null for fewer than two."""
 
 
 class Ties(Page[Tie]):

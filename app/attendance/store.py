@@ -54,7 +54,10 @@ def save(
         "received_day": now // DAY,
     }
     insert_columns(connection, attendance, columns, updating("at", "came") if replace else keep_existing)
-    facts.declare(connection, facts.AttendanceChanged({record.member for record in kept}))
+    members = {record.member for record in kept}
+    event_ids = {record.event_id for record in kept}
+    is_taken_back = not all(record.came for record in kept)
+    facts.declare(connection, facts.AttendanceChanged(members, event_ids, is_taken_back))
 
 
 def _not_deleted(connection: sa.Connection, records: Sequence[Record]) -> list[Record]:
@@ -88,14 +91,19 @@ def delete_for_good(connection: sa.Connection, member: int, event_hash: str) -> 
 def expire(connection: sa.Connection, members: range, oldest_day_kept: int) -> int:
     """Delete these members' records whose event and arrival were both before a day."""
     is_old = (attendance.c.received_day < oldest_day_kept) & (attendance.c.at < oldest_day_kept * DAY)
-    return _remove(connection, attendance.c.member.between(members[0], members[-1]), is_old)
+    count = _remove(connection, attendance.c.member.between(members[0], members[-1]), is_old)
+    if count:
+        facts.declare(connection, facts.AttendanceExpired())
+    return count
 
 
 def _remove(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> int:
-    members = connection.scalars(attendance.delete().where(*where).returning(attendance.c.member)).all()
-    if members:
-        facts.declare(connection, facts.AttendanceChanged(set(members)))
-    return len(members)
+    rows = connection.execute(attendance.delete().where(*where).returning(*attendance.c["member", "event_id"])).all()
+    if rows:
+        members = {row.member for row in rows}
+        event_ids = {row.event_id for row in rows}
+        facts.declare(connection, facts.AttendanceChanged(members, event_ids, is_taken_back=True))
+    return len(rows)
 
 
 def page(connection: sa.Connection, member: int, paging: PageRequest) -> Page[AttendanceRecord]:

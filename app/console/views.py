@@ -229,7 +229,7 @@ def _network_around(
     for friend in connection.execute(friends):
         nodes[friend.member] = Node(friend.id, "friend", "friend")
 
-    scores = {other_id: score for _, other_id, score, _, _ in suggested}
+    scores = {tie.user_id: tie.score for tie in suggested}
     members = user_store.members_by_id(connection, scores)
     likely_ties = []
     for other_id, score in scores.items():
@@ -290,7 +290,7 @@ def _likely_ties(connection: sa.Connection, members: Collection[int]) -> list[tu
     generation = ties.current(connection)
     if not generation or generation.method != "default":
         return []
-    pairs = ties.lists(connection, generation.id, members).pairs
+    pairs = ties.without_former_friends(connection, ties.lists(connection, generation.id, members).pairs)
     is_among_them = np.isin(pairs.other, list(members))
     pairs = pairs.where(is_among_them & (pairs.score >= LIKELY_TIE) & (pairs.person < pairs.other))
     return [(a, b, "likely") for a, b in zip(pairs.person.tolist(), pairs.other.tolist(), strict=True)]

@@ -51,7 +51,7 @@ class InvitationTimes(Answer):
 
 
 class Export(Answer):
-    """Who has blocked or dismissed this person, and whom else they could be tied to, is other people's data.
+    """Who has blocked, dismissed or unfriended this person, and their other possible ties, are others' data.
 
     So is an event whose organizer has a block with them.
     """
@@ -74,6 +74,7 @@ class Export(Answer):
     friend_requests_received: list[str] = Field(examples=[[]])
     blocks: list[str] = Field(examples=[[]])
     dismissals: list[str] = Field(examples=[[]])
+    unfriended: list[str] = Field(examples=[[]])
     communities: list[MembershipView]
     removed_from_communities: list[str] = Field(examples=[[]])
     events_organized: list[Event]
@@ -126,6 +127,7 @@ def export(server: App, member: int) -> Export:
             friend_requests_received=_user_ids(connection, friends.requests_received_by(member)),
             blocks=_user_ids(connection, friends.blocked_by(member)),
             dismissals=_user_ids(connection, friends.dismissed_by(member)),
+            unfriended=_user_ids(connection, friends.unfriended_by(member)),
         )
 
 

@@ -16,7 +16,10 @@ from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among
 from hereabouts_infra.http.errors import Conflict
 
-_Kind = Literal["block", "dismissal"]
+_Kind = Literal["block", "dismissal", "unfriending"]
+
+UNFRIENDINGS = sa.select(blocks_and_dismissals.c.member, blocks_and_dismissals.c.other).filter_by(kind="unfriending")
+"""Who ended a friendship, and with whom."""
 
 
 def import_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) -> None:
@@ -63,11 +66,20 @@ def unfriend(connection: sa.Connection, member: int, other: int) -> None:
 
 def unfriend_locked(connection: sa.Connection, member: int, other: int) -> None:
     """The work of `unfriend`, for a caller whose lock already keeps other writers from this pair."""
-    deleted = _delete_requests(connection, member, other)
+    requests = _delete_requests(connection, member, other)
+    halves = 0
     for owner, friend in sorted([(member, other), (other, member)]):
-        deleted += connection.execute(friendships.delete().filter_by(member=owner, friend=friend)).rowcount
-    if deleted > 0:
+        halves += connection.execute(friendships.delete().filter_by(member=owner, friend=friend)).rowcount
+    if requests or halves:
         facts.declare(connection, facts.FriendshipEnded(member, other))
+    if halves:
+        add_unfriending(connection, member, other)
+
+
+def add_unfriending(connection: sa.Connection, member: int, other: int) -> None:
+    """Only the record that `member` has ended their friendship."""
+    _insert_avoidance(connection, member, other, "unfriending")
+    facts.declare(connection, facts.Unfriended(member, other))
 
 
 def add_block(connection: sa.Connection, member: int, other: int) -> bool:
@@ -134,6 +146,10 @@ def dismissed_by(member: int) -> sa.Select[int]:
     return sa.select(blocks_and_dismissals.c.other).filter_by(member=member, kind="dismissal")
 
 
+def unfriended_by(member: int) -> sa.Select[int]:
+    return sa.select(blocks_and_dismissals.c.other).filter_by(member=member, kind="unfriending")
+
+
 def _lock_pair(connection: sa.Connection, member: int, other: int) -> None:
     block_rule.lock_to_rely_on_blocks(connection)
     lock(connection, "friendship", min(member, other))
@@ -145,6 +161,15 @@ def _insert_friendships(connection: sa.Connection, firsts: Ints, seconds: Ints) 
     friend = np.concatenate([seconds, firsts])
     order = np.lexsort((friend, member))
     insert_columns(connection, friendships, {"member": member[order], "friend": friend[order]}, keep_existing)
+    _forget_unfriendings(connection, np.unique(member).tolist())
+
+
+def _forget_unfriendings(connection: sa.Connection, members: Collection[int]) -> None:
+    """Those that these members made of someone who is their friend again."""
+    record = blocks_and_dismissals.c
+    are_friends = sa.exists().where(friendships.c.member == record.member, friendships.c.friend == record.other)
+    is_undone = among(connection, record.member, members) & (record.kind == "unfriending") & are_friends
+    connection.execute(blocks_and_dismissals.delete().where(is_undone))
 
 
 def _insert_avoidance(connection: sa.Connection, member: int, other: int, kind: _Kind) -> bool:

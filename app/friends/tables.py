@@ -19,7 +19,8 @@ friend_requests = sa.Table(
     member_column("other", primary_key=True, index=True),
 )
 
-# A block or a dismissal keeps two people from being suggested to one another. A block keeps them apart everywhere.
+# A row of any kind keeps two people from being suggested to one another: a `block`, a `dismissal`, or an `unfriending`,
+# which lasts until they are friends again. A block keeps them apart everywhere.
 blocks_and_dismissals = sa.Table(
     "blocks_and_dismissals",
     metadata,

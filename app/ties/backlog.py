@@ -1,4 +1,4 @@
-"""Whose visits, friendships or consent have changed since their ties were worked out."""
+"""Whose visits, friendships, attendance or consent have changed since their ties were worked out."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from app.ties.runs import Run
 from app.ties.tables import backlog
 from hereabouts_core.arrays import Ints
 from hereabouts_infra.db.inserts import insert_columns, updating
-from hereabouts_infra.db.queries import fetch_columns
+from hereabouts_infra.db.queries import among, fetch_columns
 
 _ROWS_PER_TRANSACTION = 5000  # so that other writers never wait long
 _CLEAR = backlog.delete().where(backlog.c.member == sa.bindparam("who"), backlog.c.change_count == sa.bindparam("seen"))
@@ -29,6 +29,10 @@ def read(connection: sa.Connection) -> Backlog:
     query = sa.select(backlog.c.member, backlog.c.change_count).order_by(backlog.c.member)
     members, change_counts = fetch_columns(connection, query)
     return Backlog(members, change_counts)
+
+
+def among_waiting(connection: sa.Connection, members: Collection[int]) -> list[int]:
+    return list(connection.scalars(sa.select(backlog.c.member).where(among(connection, backlog.c.member, members))))
 
 
 def clear(run: Run, seen: Backlog) -> None:

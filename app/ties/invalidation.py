@@ -1,21 +1,40 @@
-"""Ties must not outlive the visits, friendships and people that they were worked out from.
+"""Ties must not outlive the visits, friendships, attendance and people that they were worked out from.
 
 `app.consequences` calls these. `app.ties.suggestions` reads what they note.
 """
 
 from collections.abc import Collection
 
+import numpy as np
 import sqlalchemy as sa
 
+from app.attendance import together
+from app.attendance.tables import attendance
 from app.ties import store
+from app.ties.scoring.attendance import LARGEST_EVENT
 from app.users.tables import users
 from hereabouts_core.limits import HOUR
+from hereabouts_infra.db.queries import among
 from hereabouts_infra.runtime.jobs import enqueue
 
 
-def note_lost_friends(connection: sa.Connection, members: Collection[int]) -> None:
-    """These members' listed ties may have lost the mutual friend that allowed them."""
-    _update_users(connection, members, friend_lost_in_generation=store.NEWEST)
+def fellow_attendees(connection: sa.Connection, event_ids: Collection[str]) -> set[int]:
+    """Whose scores change with these events' records. One person more or less changes what an event is worth to all."""
+    if not event_ids:
+        return set()
+    return set(together.attendees(connection, among(connection, attendance.c.event_id, event_ids), LARGEST_EVENT))
+
+
+def note_unfriendings(connection: sa.Connection, pairs: Collection[tuple[int, int]]) -> None:
+    """Two who became friends since their lists were made are still on them, and in each process's likely ties."""
+    generation = store.current(connection) if pairs else None
+    if generation is None:
+        return
+    for member, other in pairs:
+        listed = store.lists(connection, generation.id, [member, other]).pairs
+        if np.isin(listed.other, [member, other]).any():
+            # Counting them as refreshed makes the likely ties be read again.
+            store.count_refreshed(connection, generation.id, people=2)
 
 
 def note_deleted_visits(connection: sa.Connection, members: Collection[int]) -> None:
@@ -26,7 +45,7 @@ def note_deleted_visits(connection: sa.Connection, members: Collection[int]) -> 
 
 
 def rebuild_at_once(connection: sa.Connection, now: int) -> None:
-    """For expired visits. Most members lose one each day, so their lists stay up until this rebuild ends."""
+    """For expired visits and attendance. Most members lose some each day, so lists stay up until this rebuild ends."""
     enqueue(connection, "ties", now, f"after-expiry-{now}")
 
 

@@ -6,7 +6,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import graphs
+from app.attendance import together
+from app.attendance.tables import attendance
 from app.friends.tables import friendships
+from app.ties.scoring.attendance import Attendance
 from app.ties.scoring.evidence import Evidence
 from app.users import store as user_store
 from app.users.tables import users
@@ -33,7 +36,27 @@ def load_evidence(
     else:
         is_wanted = among(connection, friendships.c.member, members)
     member, friend = fetch_columns(connection, sa.select(friendships.c.member, friendships.c.friend).where(is_wanted))
-    return Evidence.of(person, tile, start, end, graphs.undirected(member, friend, size))
+    friends = graphs.undirected(member, friend, size)
+    return Evidence.of(person, tile, start, end, friends, load_attendance(connection, members, size))
+
+
+def load_attendance(connection: sa.Connection, members: Sequence[int] | None, people: int) -> Attendance:
+    """An event's size counts everyone who came, among these members or not."""
+    events: sa.ColumnElement[bool] = sa.true()
+    if members is not None:
+        events = attendance.c.event_id.in_(together.events_of(connection, members))
+    sizes = together.sizes(events)
+    number = sa.func.dense_rank().over(order_by=sizes.c.event_id) - 1
+    record = attendance.alias()
+    query = sa.select(record.c.member, number, sizes.c.size).join_from(
+        record, sizes, record.c.event_id == sizes.c.event_id
+    )
+    query = query.where(together.counts(record), _among_if_given(connection, record.c.member, members))
+    # Outside a snapshot, someone may have joined since the members were counted.
+    member, event, size_by_record = fetch_columns(connection, query.where(record.c.member < people))
+    size = np.zeros(event.max(initial=-1) + 1, dtype=np.int64)
+    size[event] = size_by_record
+    return Attendance.of(member, event, people, size)
 
 
 def discoverable(connection: sa.Connection, members: Sequence[int] | None = None) -> Ints:
@@ -42,6 +65,6 @@ def discoverable(connection: sa.Connection, members: Sequence[int] | None = None
 
 
 def _among_if_given(
-    connection: sa.Connection, column: sa.Column[int], members: Sequence[int] | None
+    connection: sa.Connection, column: sa.ColumnElement[int], members: Sequence[int] | None
 ) -> sa.ColumnElement[bool]:
     return sa.true() if members is None else among(connection, column, members)

@@ -1,4 +1,4 @@
-"""Scoring any pairs of discoverable users, for the backend, from their stored signatures."""
+"""Scoring any pairs of discoverable users, for the backend, from their stored signatures and their attendance."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.friends.store import friendships_among
-from app.ties import store
+from app.ties import backlog, store
+from app.ties.loading import load_attendance
 from app.ties.schemas import Pair, PairScore, PairScores
 from app.ties.scoring import packing
+from app.ties.scoring.attendance import Attendance
 from app.ties.scoring.features import Comparer
 from app.ties.scoring.scorer import Pairs, score_pairs
 from app.ties.suggestions import SCORE_DIGITS, evidence_names
@@ -23,7 +25,7 @@ MemberPair = tuple[int, int]
 
 class _Score(NamedTuple):
     score: float
-    signs: int
+    evidence: list[str]
 
 
 def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
@@ -50,9 +52,7 @@ def score(connection: sa.Connection, pairs: Sequence[Pair]) -> PairScores:
             return PairScore(**ids, score=1, evidence=["friends"])
         if key not in scores:
             return PairScore(**ids, reason="no rebuild has run since both became discoverable")
-        return PairScore(
-            **ids, score=round(scores[key].score, SCORE_DIGITS), evidence=evidence_names(scores[key].signs)
-        )
+        return PairScore(**ids, score=round(scores[key].score, SCORE_DIGITS), evidence=scores[key].evidence)
 
     computed_at = to_time(generation.computed_at) if generation else None
     return PairScores(items=[answer(pair) for pair in pairs], computed_at=computed_at)
@@ -73,10 +73,20 @@ def _scores(
     by_row = score_pairs(comparer, np.array(generation.weights), person_rows, other_rows)
     member_of_row = np.array(list(signatures), dtype=np.int64)
     fresh = replace(by_row, person=member_of_row[person_rows], other=member_of_row[other_rows])
+    attendance = load_attendance(connection, list(signatures), max(signatures) + 1)
+    fresh = replace(fresh, score=attendance.added_to(fresh.score, fresh.person, fresh.other))
     # A listed pair keeps the score that its list shows, which under the paper's method is the paper's.
-    return _by_pair(fresh) | _by_pair(listed.where(np.isin(listed.keys, fresh.keys)))
+    keeps_its_score = np.isin(listed.keys, fresh.keys)
+    if generation.method == "default":
+        # A list that waits for a refresh may still count attendance that has been deleted.
+        keeps_its_score &= ~np.isin(listed.person, backlog.among_waiting(connection, signatures))
+    return _by_pair(fresh, attendance) | _by_pair(listed.where(keeps_its_score), attendance)
 
 
-def _by_pair(pairs: Pairs) -> dict[MemberPair, _Score]:
-    rows = zip(pairs.person.tolist(), pairs.other.tolist(), pairs.score.tolist(), pairs.signs.tolist(), strict=True)
-    return {(person, other): _Score(score, signs) for person, other, score, signs in rows}
+def _by_pair(pairs: Pairs, attendance: Attendance) -> dict[MemberPair, _Score]:
+    events = attendance.events_together(pairs.person, pairs.other)
+    columns = (pairs.person, pairs.other, pairs.score, pairs.signs, events)
+    return {
+        (person, other): _Score(score, evidence_names(signs, has_shared_events=event_count > 0))
+        for person, other, score, signs, event_count in zip(*(column.tolist() for column in columns), strict=True)
+    }

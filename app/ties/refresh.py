@@ -10,12 +10,15 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import graphs
+from app.attendance import together
+from app.attendance.tables import attendance
 from app.friends.tables import friendships
 from app.places.tree import PlaceTree
 from app.ties import store
 from app.ties.loading import discoverable, load_evidence
 from app.ties.runs import Run
 from app.ties.scoring import packing
+from app.ties.scoring.attendance import LARGEST_EVENT
 from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.scorer import Earlier, Pairs, Scorer
 from app.visits.tables import visits
@@ -45,6 +48,7 @@ def surroundings(connection: sa.Connection, generation: int, changed: Ints) -> S
         graphs.neighbours(evidence.friends, changed),
         _friends_of(connection, np.unique(graphs.neighbours(evidence.friends, newcomers))),
         _earlier_crowds(connection, evidence, changed_and_discoverable, own_lists),
+        _fellow_attendees(connection, changed_and_discoverable),
     ]
     members = np.unique(np.concatenate(near)).tolist()
     return Surroundings(
@@ -57,6 +61,11 @@ def surroundings(connection: sa.Connection, generation: int, changed: Ints) -> S
 def _friends_of(connection: sa.Connection, members: Ints) -> Ints:
     query = sa.select(friendships.c.friend).where(among(connection, friendships.c.member, members.tolist()))
     return np.asarray(fetch_columns(connection, query)[0])
+
+
+def _fellow_attendees(connection: sa.Connection, members: Ints) -> Ints:
+    their_events = attendance.c.event_id.in_(together.events_of(connection, members.tolist()))
+    return np.array(together.attendees(connection, their_events, LARGEST_EVENT), dtype=np.int64)
 
 
 def _earlier_crowds(connection: sa.Connection, evidence: Evidence, people: Ints, own_lists: store.Lists) -> Ints:

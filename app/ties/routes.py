@@ -39,15 +39,17 @@ def list_ties(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
 def get_tie(call: Caller, user_id: UserInPath, other: OtherInPath) -> Tie:
     """A user's token gets one of their suggestions. The backend key gets any two discoverable users."""
     user = call.acting_for(user_id)
+    suggested = [tie for tie in _suggestions(call, user).items if tie.user_id == other]
     if call.is_backend:
         (found,) = score_pairs(call.server, PairList(pairs=[Pair(user_id=user_id, other_id=other)])).items
         if found.score is None:
             raise NotFound(f"other: {found.reason}")
-        return Tie(user_id=other, score=found.score, evidence=found.evidence)
-    for tie in suggestions.for_the_user(_suggestions(call, user).items):
-        if tie["user_id"] == other:
-            return Tie(**tie)
-    raise NotFound("other: not among this user's suggestions")
+        # Only someone who is suggested has a reason.
+        listed = suggestions.for_the_backend(suggested)[0] if suggested else {"user_id": other}
+        return Tie(**listed | {"score": found.score, "evidence": found.evidence})
+    if not suggested:
+        raise NotFound("other: not among this user's suggestions")
+    return Tie(**suggestions.for_the_user(suggested)[0])
 
 
 @router.post("/ties/scores", dependencies=[COSTLY])
@@ -97,4 +99,5 @@ def _why_none(user: User, computed_at: int | None) -> str:
     if computed_at is None or computed_at < user.created_at:
         return "ties have not been computed since this user joined"
     unlinked = "" if user.pseudonym else "; the account is not linked, so it gets no new visits"
-    return f"nobody new has a mutual friend, or shared cloaks in two weeks and two separate tiles{unlinked}"
+    needed = "a mutual friend, two events together, or shared cloaks in two weeks and two separate tiles"
+    return f"nobody new has {needed}{unlinked}"

@@ -7,14 +7,16 @@ import numpy as np
 import sqlalchemy as sa
 
 from app import graphs
+from app.friends import store as friends
 from app.graphs import Matrix
+from app.ties.scoring.pair_keys import TWO_NUMBERS
 from app.ties.scoring.scorer import Method, Pairs
 from app.ties.tables import generations, tie_lists
 from app.users.tables import users
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.inserts import insert_columns, updating
-from hereabouts_infra.db.queries import among
+from hereabouts_infra.db.queries import among, fetch_columns
 
 ENTRY = np.dtype([("other", "<i4"), ("score", "<f4"), ("signs", "u1"), ("met", "?")])
 """One tie in a stored list."""
@@ -74,8 +76,13 @@ def drop_lists(connection: sa.Connection, members: Iterable[int]) -> None:
 
 
 def note_refresh(connection: sa.Connection, generation: int, computed_at: int, people: int) -> None:
-    done = {"computed_at": computed_at, "refreshed_members": generations.c.refreshed_members + people}
-    connection.execute(generations.update().where(generations.c.id == generation).values(done))
+    connection.execute(generations.update().where(generations.c.id == generation).values(computed_at=computed_at))
+    count_refreshed(connection, generation, people)
+
+
+def count_refreshed(connection: sa.Connection, generation: int, people: int) -> None:
+    total = generations.c.refreshed_members + people
+    connection.execute(generations.update().where(generations.c.id == generation).values(refreshed_members=total))
 
 
 def publish(database: Database, generation: int, computed_at: int, weights: Floats) -> None:
@@ -108,9 +115,16 @@ def likely(connection: sa.Connection, generation: Generation, least: float) -> M
     query = sa.select(*tie_lists.c["member", "entries"]).where(tie_lists.c.generation == generation.id)
     parts = connection.execute(query).partitions(_LISTS_AT_ONCE) if generation.method == "default" else ()
     pairs = Pairs.joined([part.where(part.score >= least) for part in map(_pairs, parts)])
+    pairs = without_former_friends(connection, pairs)
     size = int(max(pairs.person.max(initial=0), pairs.other.max(initial=0))) + 1
     graph = graphs.tally(pairs.person, pairs.other, (size, size), pairs.score)
     return Matrix(graph.maximum(graph.T))
+
+
+def without_former_friends(connection: sa.Connection, pairs: Pairs) -> Pairs:
+    member, other = fetch_columns(connection, friends.UNFRIENDINGS)
+    parted = np.concatenate([TWO_NUMBERS.join(member, other), TWO_NUMBERS.join(other, member)])
+    return pairs.where(~np.isin(pairs.keys, parted))
 
 
 def _pairs(rows: Sequence[Any]) -> Pairs:

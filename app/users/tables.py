@@ -14,9 +14,7 @@ users = sa.Table(
     sa.Column("community", sa.Text),
     sa.Column("pseudonym", sa.Text, unique=True),  # its hash
     sa.Column("usual_tile", sa.BigInteger),  # the zoom-11 tile that holds most of their visits
-    # The newest generation of ties at the moment when they last lost a friend.
-    sa.Column("friend_lost_in_generation", sa.BigInteger, nullable=False, server_default="0"),
-    # The same, when they last deleted a visit.
+    # The newest generation of ties at the moment when they last deleted a visit.
     sa.Column("visits_deleted_in_generation", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sqlite_autoincrement=True,
