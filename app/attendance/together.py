@@ -19,12 +19,12 @@ def counts(record: sa.FromClause) -> sa.ColumnElement[bool]:
     return is_of_either_kind & record.c.came & (~record.c.is_imported | ~has_one_of_ours.correlate_except(ours))
 
 
-def events_together(member: sa.ColumnElement[int], other: sa.ColumnElement[int]) -> sa.ScalarSelect[int]:
+def events_together(member: sa.ColumnElement[int]) -> sa.Select[int, int]:
+    """Each member who came to an event with this one, and how many such events there are."""
     own = attendance.alias()
-    theirs = attendance.alias()
     own_events = sa.select(own.c.event_id).where(own.c.member == member, counts(own))
-    shared = sa.select(sa.func.count(theirs.c.event_id.distinct()))
-    return shared.where(theirs.c.member == other, theirs.c.event_id.in_(own_events), counts(theirs)).scalar_subquery()
+    query = sa.select(attendance.c.member, sa.func.count(attendance.c.event_id.distinct()))
+    return query.where(attendance.c.event_id.in_(own_events), counts(attendance)).group_by(attendance.c.member)
 
 
 def events_of(connection: sa.Connection, members: Collection[int]) -> sa.Select[str]:

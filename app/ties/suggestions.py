@@ -9,6 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from app.attendance import together
+from app.attendance.tables import attendance
 from app.friends.tables import blocks_and_dismissals, friendships
 from app.ties import reasons
 from app.ties.scoring.attendance import FEWEST_EVENTS
@@ -82,20 +83,21 @@ def evidence_names(signs: int, *, has_shared_events: bool) -> list[str]:
     return names
 
 
-def _list_query() -> sa.Select[Any, Any, Any, Any]:
+def _list_query() -> sa.Select[Any, Any, Any, Any, Any]:
     """One row if any generation is published. It has no entries if the member has no list."""
     member = sa.bindparam("member", type_=sa.BigInteger)
     visits_deleted_in = sa.select(users.c.visits_deleted_in_generation).where(users.c.member == member)
+    has_attendance = sa.exists().where(attendance.c.member == member)
     is_their_list = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == member)
     return (
-        sa.select(generations.c.id, generations.c.computed_at, tie_lists.c.entries, visits_deleted_in.scalar_subquery())
+        sa.select(generations.c.id, generations.c.computed_at, tie_lists.c.entries, visits_deleted_in.scalar_subquery(), has_attendance)
         .outerjoin_from(generations, tie_lists, is_their_list)
         .where(generations.c.id == PUBLISHED)
     )
 
 
-def _others_query() -> sa.Select[int, str, int, int, int]:
-    """Those of the `others` whom nothing keeps from the `member`, with what the two have in common now."""
+def _others_query() -> sa.Select[int, str, int, int]:
+    """Those of the `others` whom nothing keeps from the `member`, with how many mutual friends they have now."""
     member = sa.bindparam("member", type_=sa.BigInteger)
     other = users.c.member
     own_friends = sa.select(friendships.c.friend).where(friendships.c.member == member)
@@ -105,8 +107,7 @@ def _others_query() -> sa.Select[int, str, int, int, int]:
         other,
         users.c.id,
         users.c.visits_deleted_in_generation,
-        mutual_friends.scalar_subquery(),
-        together.events_together(member, other),
+        mutual_friends.scalar_subquery()
     ).where(
         among_parameter(other, "others"),
         users.c.discoverable,
@@ -118,6 +119,7 @@ def _others_query() -> sa.Select[int, str, int, int, int]:
 
 _LIST = _list_query()
 _OTHERS = _others_query()
+_EVENTS_TOGETHER = together.events_together(sa.bindparam("member", type_=sa.BigInteger)).where(among_parameter(attendance.c.member, "others"))
 
 
 def read(database: Database, member: int) -> Suggestions:
@@ -125,14 +127,18 @@ def read(database: Database, member: int) -> Suggestions:
     rows = database.rows(_LIST, member=member)
     if not rows:
         return Suggestions([], None)
-    generation, computed_at, packed, own_visits_deleted_in = rows[0]
+    generation, computed_at, packed, own_visits_deleted_in, has_attendance = rows[0]
     entries = np.frombuffer(packed or b"", dtype=ENTRY)
-    others = {row[0]: row for row in database.rows(_OTHERS, member=member, others=entries["other"].tolist())}
+    listed = entries["other"].tolist()
+    others = {row[0]: row for row in database.rows(_OTHERS, member=member, others=listed)}
+    event_rows = database.rows(_EVENTS_TOGETHER, member=member, others=listed) if has_attendance else []
+    events_with = {other: count for other, count in event_rows}
     items = []
     for rank, (other, score, signs, had_met) in enumerate(entries.tolist()):
         if other not in others:
             continue
-        _, user_id, visits_deleted_in, mutual_friends, events_together = others[other]
+        _, user_id, visits_deleted_in, mutual_friends = others[other]
+        events_together = events_with.get(other, 0)
         # Shared cloaks cannot be checked again here, so they count only while neither has deleted a visit.
         have_met = had_met and max(visits_deleted_in, own_visits_deleted_in or 0) < generation
         if have_met or mutual_friends or events_together >= FEWEST_EVENTS:
