@@ -90,7 +90,13 @@ def _list_query() -> sa.Select[Any, Any, Any, Any, Any]:
     has_attendance = sa.exists().where(attendance.c.member == member)
     is_their_list = (tie_lists.c.generation == generations.c.id) & (tie_lists.c.member == member)
     return (
-        sa.select(generations.c.id, generations.c.computed_at, tie_lists.c.entries, visits_deleted_in.scalar_subquery(), has_attendance)
+        sa.select(
+            generations.c.id,
+            generations.c.computed_at,
+            tie_lists.c.entries,
+            visits_deleted_in.scalar_subquery(),
+            has_attendance,
+        )
         .outerjoin_from(generations, tie_lists, is_their_list)
         .where(generations.c.id == PUBLISHED)
     )
@@ -103,12 +109,7 @@ def _others_query() -> sa.Select[int, str, int, int]:
     own_friends = sa.select(friendships.c.friend).where(friendships.c.member == member)
     of_other = friendships.alias()
     mutual_friends = sa.select(sa.func.count()).where(of_other.c.member == other, of_other.c.friend.in_(own_friends))
-    return sa.select(
-        other,
-        users.c.id,
-        users.c.visits_deleted_in_generation,
-        mutual_friends.scalar_subquery()
-    ).where(
+    return sa.select(other, users.c.id, users.c.visits_deleted_in_generation, mutual_friends.scalar_subquery()).where(
         among_parameter(other, "others"),
         users.c.discoverable,
         other.not_in(own_friends),
@@ -119,7 +120,9 @@ def _others_query() -> sa.Select[int, str, int, int]:
 
 _LIST = _list_query()
 _OTHERS = _others_query()
-_EVENTS_TOGETHER = together.events_together(sa.bindparam("member", type_=sa.BigInteger)).where(among_parameter(attendance.c.member, "others"))
+_EVENTS_TOGETHER = together.events_together(sa.bindparam("member", type_=sa.BigInteger)).where(
+    among_parameter(attendance.c.member, "others")
+)
 
 
 def read(database: Database, member: int) -> Suggestions:
@@ -132,7 +135,7 @@ def read(database: Database, member: int) -> Suggestions:
     listed = entries["other"].tolist()
     others = {row[0]: row for row in database.rows(_OTHERS, member=member, others=listed)}
     event_rows = database.rows(_EVENTS_TOGETHER, member=member, others=listed) if has_attendance else []
-    events_with = {other: count for other, count in event_rows}
+    events_with = {row[0]: row[1] for row in event_rows}
     items = []
     for rank, (other, score, signs, had_met) in enumerate(entries.tolist()):
         if other not in others:

@@ -3,11 +3,13 @@
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import pytest
 
 from app.events.member_cache import LIKELY_TIE, MemberCache
 from app.ties import rebuild
 from app.ties.scoring.attendance import Attendance
+from app.ties.scoring.model import average_precision
 from app.users.store import members_by_id
 from tests.app.test_attendance import ABSENT, record
 from tests.app.test_events import Held, token_of
@@ -175,3 +177,22 @@ def test_a_reason_is_true_when_read_and_tells_of_no_place_and_no_single_event(wo
     assert people[0].app("GET", "users/p0/ties/p1")["reason"] == "1 mutual friend"
     world.backend("DELETE", "users/z")
     assert ties(world, "p0") == {"p1": None, "p2": None}
+
+
+def test_in_real_rsvps_two_events_together_foretell_another(real_data):
+    folder = real_data / "rsvps" / "meetup-montana"
+    events = pl.read_csv(folder / "events.csv.gz").filter(status="past")
+    came = pl.read_csv(folder / "rsvps.csv.gz").filter(response="yes").drop("time").join(events, on="event_id")
+    people = came["user_id"].max() + 1
+    is_early = pl.col("time") < came["time"].sort()[len(came) // 2]
+    early, late = (
+        Attendance.of(half["user_id"].to_numpy(), half["event_id"].to_numpy(), people)
+        for half in (came.filter(is_early), came.filter(~is_early))
+    )
+    a, b = np.triu_indices(people, 1)
+    count = early.events_together(a, b)
+    meet_again = late.events_together(a, b) > 0
+    assert meet_again[count >= 2].mean() > 2 * meet_again[count == 1].mean()
+    weighted = early.added_to(np.zeros(len(a)), a, b)
+    for name, scores in {"count": count, "weighted by size": weighted}.items():
+        print(f"{name}: average precision {average_precision(scores[count > 0], meet_again[count > 0]):.3f}")

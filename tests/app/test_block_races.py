@@ -203,7 +203,7 @@ def test_a_crowd_of_writers_neither_deadlocks_nor_leaves_anything_across_a_block
         assert set(pool.map(act, range(300))) <= {200, 201, 204, 404, 409}
 
     rows = world.rows("app")
-    blocked = {frozenset((row.member, row.other)) for row in rows["blocks_and_dismissals"]}
+    blocked = {frozenset((row.member, row.other)) for row in rows["blocks_and_dismissals"] if row.kind == "block"}
     organizers = {row.number: row.organizer for row in rows["events"]}
     invited = {frozenset((row.member, organizers[row.event])) for row in rows["invitations"] if row.status in LIVE}
     friends = {frozenset(row) for row in rows["friendships"]}
