@@ -9,6 +9,7 @@ import shapely
 
 from app.console import drawing, session
 from app.places.tree import PlaceTree
+from tests.app.test_attendance_ties import attend
 from tests.app.test_events import Held, club
 from tests.app.test_stats import populate
 from tests.world import CAFE, World
@@ -160,6 +161,10 @@ def test_an_empty_server_says_what_to_do(browser, sqlite_world):
         assert "Nobody could be invited yet" in console.open("event", id=Held(sqlite_world).event["id"])
         assert console.trouble == []
         assert "no such person" in console.open("person", id="nobody")
+        sqlite_world.user("m1")
+        attend(sqlite_world, ["m0", "m1"], "a", "b")
+        sqlite_world.rebuild()
+        assert "2 events together" in console.open("person", id="m0")
 
 
 def test_only_the_backend_key_opens_it(browser, city):

@@ -25,6 +25,7 @@ from hereabouts_tools.files import parallel_climb
 from hereabouts_tools.files.cloak_file import admit
 from hereabouts_tools.files.formats import read_checkins, read_friends, read_visits
 from hereabouts_tools.files.ties_file import gather
+from tests.app.test_attendance_ties import attend
 from tests.world import World, command
 
 
@@ -99,8 +100,10 @@ def test_ties_are_the_same_on_a_cluster_that_loses_a_worker(inputs, tmp_path, mo
         with closing(World(sqlite_databases.migrated(), app={"cluster": address})) as world:
             world.meet_twice(people := world.people(3))
             world.release()
+            world.user("runner")
+            attend(world, ["p0", "runner"], "a", "b")
             world.rebuild()
-            assert people[0].ties().keys() == {"p1", "p2"}
+            assert people[0].ties().keys() == {"p1", "p2", "runner"}
     here = Pairs.joined(list(scorer.best(50)))
     assert np.array_equal(there.keys, here.keys)
     assert np.array_equal(there.score, here.score)

@@ -25,7 +25,7 @@ def a_full_life(world):
     world.backend("DELETE", f"communities/former-club/members/{NAME}")
     world.meet_twice([person, *others])
     world.release()
-    world.befriend([(NAME, "p0"), ("p0", "p1")])
+    world.befriend([(NAME, "p0"), ("p0", "p1"), (NAME, "p3")])
     for path in (f"{NAME}/friends/p1", f"{NAME}/dismissals/p3", f"{NAME}/blocks/p3"):
         person.app("PUT", f"users/{path}")
     others[2].app("PUT", f"users/p2/friends/{NAME}")
