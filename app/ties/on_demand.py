@@ -66,6 +66,9 @@ def _scores(
     scorable = [(person, other) for person, other in wanted if person in signatures and other in signatures]
     if not scorable:
         return {}
+    attendance = load_attendance(connection, list(signatures), max(signatures) + 1)
+    if generation.weights is None:
+        return _by_pair(listed, attendance)
     row_of = {member: row for row, member in enumerate(signatures)}
     person_rows = np.array([row_of[person] for person, _ in scorable])
     other_rows = np.array([row_of[other] for _, other in scorable])
@@ -73,7 +76,6 @@ def _scores(
     by_row = score_pairs(comparer, np.array(generation.weights), person_rows, other_rows)
     member_of_row = np.array(list(signatures), dtype=np.int64)
     fresh = replace(by_row, person=member_of_row[person_rows], other=member_of_row[other_rows])
-    attendance = load_attendance(connection, list(signatures), max(signatures) + 1)
     fresh = replace(fresh, score=attendance.added_to(fresh.score, fresh.person, fresh.other))
     # A listed pair keeps the score that its list shows, which under the paper's method is the paper's.
     keeps_its_score = np.isin(listed.keys, fresh.keys)

@@ -29,7 +29,8 @@ class Generation(NamedTuple):
     id: int
     computed_at: int
     method: Method
-    weights: list[float]
+    weights: list[float] | None
+    """None if a migration has cleared them and the signatures. Only the lists can then be read."""
     built_at: int
     input_version: int
     refreshed_members: int

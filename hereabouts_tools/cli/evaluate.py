@@ -10,6 +10,7 @@ from hereabouts_tools.cli.options import AsJson, Columns, DayFirst, Friends, Pla
 from hereabouts_tools.terminal import step
 
 if TYPE_CHECKING:
+    from app.ties.scoring.model import Weights
     from client_sdk.tables import Hints
     from hereabouts_tools.evaluation.datasets import Dataset
 
@@ -84,10 +85,13 @@ def ties(
     checkins: CheckinsFile = None,
     friends: Friends = None,
     places: Places = None,
-    shipped: Annotated[
-        bool, typer.Option("--shipped", help="Use the shipped weights: for data they never saw.")
-    ] = False,
-    sweeps: Annotated[bool, typer.Option(help="Also vary k and the paper's parameters.")] = True,
+    fit_on: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR", help="Use weights fitted as by fit-ties, not the shipped ones. It may be repeated."
+        ),
+    ] = None,
+    sweeps: Annotated[bool, typer.Option(help="Also vary the data, k and the paper's parameters.")] = True,
     peers: Annotated[bool, typer.Option(help="Also run walk2friends, if the `peers` extra is installed.")] = True,
     plots: Plots = None,
     seed: Seed = 0,
@@ -96,7 +100,8 @@ def ties(
     timezone: Timezone = None,
     as_json: AsJson = False,
 ) -> None:
-    """Our tie scores beside Tian's and the uncloaked peers'."""
+    """Our tie scores beside plain scores, Tian's and the uncloaked peers'."""
+    from app.ties.scoring.model import shipped
     from hereabouts_tools.evaluation import report, ties
     from hereabouts_tools.files.place_files import read_tree
 
@@ -105,10 +110,12 @@ def ties(
     report.require_plotting(plots)
     reading = hints(columns, day_first, timezone)
     data = _dataset(checkins, friends, reading, seed)
-    study = ties.Study(data, read_tree(places or []), seed, use_shipped=shipped)
+    weights = _fitted_weights(fit_on, seed) if fit_on else shipped()
+    study = ties.Study(data, read_tree(places or []), seed, weights)
     venues = ties.venues(data, checkins, reading) if peers else None
     results = study.compare(venues)
     if sweeps:
+        results["variants"] = study.variants()
         for name, rows in study.sweep().items():
             results[f"sweep_{name}"] = rows
             lines = ["precision", "recall", "f", "our_f"]
@@ -124,14 +131,19 @@ def fit_ties(
     ],
     seed: Seed = 0,
 ) -> None:
-    """Fit the default tie scorer's weights. The first folder sets their calibration."""
+    """Fit the default tie scorer's weights."""
     from app.ties.scoring.model import as_json
-    from hereabouts_tools.evaluation.training import fit_shipped
+
+    out.write_text(as_json(_fitted_weights(folders, seed)))
+
+
+def _fitted_weights(folders: list[Path], seed: int) -> "Weights":
+    from hereabouts_tools.evaluation.training import fit_weights
 
     reading = hints(None, None, None)
     sets = [_dataset(folder / "checkins.csv.gz", folder / "friendships.csv.gz", reading, seed) for folder in folders]
     with step("Fitting"):
-        out.write_text(as_json(fit_shipped(sets, seed)))
+        return fit_weights(sets, seed)
 
 
 @commands.command()

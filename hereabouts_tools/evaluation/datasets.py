@@ -26,6 +26,9 @@ _CITY_TIME = 1_780_000_000
 _CITY_WEEKS = 4
 _SMALLEST_K = 3
 _LARGEST_K = 10
+_SHARE_OF_CHECKINS_KEPT = 0.3
+_SHARE_OF_PEOPLE_KEPT = 0.4
+_FEWEST_CHECKINS_IF_FEW_ARE_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Dataset:
     checkins: Checkins
     friends: Ints
     """Two rows, with each friendship once."""
+    fewest_checkins: int = 20
+    """Of the people whose pairs are judged."""
 
     @property
     def people(self) -> int:
@@ -59,6 +64,27 @@ class Dataset:
         admitted = admit(self.checkins)[1] == Verdict.ADMITTED
         columns = {name: getattr(self.checkins, name)[admitted] for name in ("person", "arrived", "left", "lat", "lon")}
         return ExactStays(**columns, sensitive=np.zeros(np.count_nonzero(admitted), dtype=bool))
+
+    def variants(self) -> dict[str, "Dataset"]:
+        """The set as it is, and as a quieter, a younger and a smaller deployment would have it."""
+        rng = np.random.default_rng(0)
+        arrived = self.checkins.arrived
+        is_sampled = rng.random(len(arrived)) < _SHARE_OF_CHECKINS_KEPT
+        is_recent = arrived >= np.quantile(arrived, 1 - _SHARE_OF_CHECKINS_KEPT)
+        is_member = rng.random(self.people) < _SHARE_OF_PEOPLE_KEPT
+        friends_of_members = self.friends[:, is_member[self.friends].all(axis=0)]
+        sparse = replace(self, fewest_checkins=_FEWEST_CHECKINS_IF_FEW_ARE_KEPT)
+        return {
+            "whole": self,
+            "thinned": sparse._only(is_sampled),
+            "shortened": sparse._only(is_recent),
+            "cut down": replace(self, friends=friends_of_members)._only(is_member[self.checkins.person]),
+        }
+
+    def _only(self, keep: Bools) -> "Dataset":
+        names = ("person", "arrived", "left", "lat", "lon", "k")
+        columns = {name: getattr(self.checkins, name)[keep] for name in names}
+        return replace(self, checkins=replace(self.checkins, **columns))
 
     def _with_k(self, seed: int, k: int | None) -> Checkins:
         if k:

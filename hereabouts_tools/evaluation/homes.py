@@ -12,8 +12,8 @@ from anonymizer.cloaking import Cloaks, Stays, climb
 from app import graphs
 from app.audit import audit
 from app.places.tree import PlaceTree
-from app.ties.scoring import model
 from app.ties.scoring.evidence import Evidence
+from app.ties.scoring.scorer import Scorer
 from client_sdk.tables import LAT, LON, TIME, USER_ID, Column, Hints
 from hereabouts_core.ladder import LADDER
 from hereabouts_core.limits import BATCH_ITEMS, DEFAULT_K, SENSITIVE_ZOOM, WORST_ACCURACY_M
@@ -116,7 +116,7 @@ def _measure(data: Dataset, evidence: Evidence) -> dict[str, Any]:
     if data.friends.size:
         a, b = training.active_pairs(data)
         trial = training.Trial(evidence, PlaceTree.of(), a, b, graphs.has_entries(data.graph(), a, b))
-        scores = model.probability(model.suited_to(evidence), trial.features)
+        scores = Scorer(evidence, trial.places, "default").score(a, b).score
         accuracy = tie_metrics.measure(trial, scores)
         row |= {"tie_ap": accuracy["ap"], "tie_hit_at_10": accuracy["hit_at_10"]}
     return row

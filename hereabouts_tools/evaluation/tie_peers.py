@@ -14,9 +14,7 @@ from hereabouts_core import tiles
 from hereabouts_core.arrays import Floats, Ints, batches
 from hereabouts_core.limits import AREA_ZOOM, FINEST_ZOOM
 from hereabouts_infra.runtime.parallel import on_cores
-from hereabouts_tools.evaluation.training import Trial
-
-_PAIRS_AT_ONCE = 20_000
+from hereabouts_tools.evaluation.training import PAIRS_AT_ONCE, Trial
 
 # The settings of Backes et al.'s walk2friends.
 _WALKS_A_PERSON = 20
@@ -28,8 +26,33 @@ _EPOCHS = 5
 
 def tian(trial: Trial, parameters: Parameters) -> Floats:
     scorer = PaperScorer(trial.evidence, SemanticTree.of(trial.evidence.tile, trial.places), parameters)
-    parts = batches(np.ones(len(trial.a)), _PAIRS_AT_ONCE)
+    parts = batches(np.ones(len(trial.a)), PAIRS_AT_ONCE)
     return np.concatenate(list(on_cores(lambda part: scorer.pairs(trial.a[part], trial.b[part]), parts)))
+
+
+def shared_cloaks(trial: Trial) -> Floats:
+    return _weighted_count(trial, np.ones(len(trial.evidence.crowd)))
+
+
+def shared_cloaks_by_crowd(trial: Trial) -> Floats:
+    """Each counts as 1 / (its crowd - 1)."""
+    return _weighted_count(trial, 1 / np.maximum(trial.evidence.crowd - 1, 1))
+
+
+def shared_cloaks_by_idf(trial: Trial) -> Floats:
+    """Each counts as log(the population / its crowd)."""
+    population = np.count_nonzero(graphs.degrees(trial.evidence.visits))
+    return _weighted_count(trial, np.log(population / trial.evidence.crowd))
+
+
+def shared_cloaks_cosine(trial: Trial) -> Floats:
+    visit_count = np.maximum(graphs.degrees(trial.evidence.visits), 1)
+    return np.asarray(shared_cloaks(trial) / np.sqrt(visit_count[trial.a] * visit_count[trial.b]))
+
+
+def _weighted_count(trial: Trial, weight_of_cloak: Floats) -> Floats:
+    visits = trial.evidence.visits
+    return _dot_products(trial, graphs.scaled(visits, by_column=weight_of_cloak), visits)
 
 
 def kstcm(trial: Trial) -> Floats:

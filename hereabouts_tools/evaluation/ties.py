@@ -1,21 +1,22 @@
 """Tian's experiments (§V) and ours, with every method on the same pairs."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from app.places.tree import PlaceTree
+from app.ties import store
 from app.ties.scoring import model
 from app.ties.scoring.paper import Parameters
+from app.ties.scoring.scorer import Pairs, Scorer
 from client_sdk.tables import USER_ID, Column, Hints
 from hereabouts_core.arrays import Floats, Ints
-from hereabouts_tools.evaluation import tie_peers, training
+from hereabouts_tools.evaluation import tie_metrics, tie_peers, training
 from hereabouts_tools.evaluation.datasets import Dataset
 from hereabouts_tools.evaluation.tie_metrics import measure
 from hereabouts_tools.evaluation.training import Trial
@@ -24,6 +25,18 @@ from hereabouts_tools.terminal import say, step
 
 Row = dict[str, Any]
 
+_HALF = 0.5
+_PLAIN_SCORES: dict[str, Callable[[Trial], Floats]] = {
+    "shared cloaks": tie_peers.shared_cloaks,
+    "shared cloaks, by 1 / crowd": tie_peers.shared_cloaks_by_crowd,
+    "shared cloaks, by IDF": tie_peers.shared_cloaks_by_idf,
+    "shared cloaks, cosine": tie_peers.shared_cloaks_cosine,
+    "KSTCM-style": tie_peers.kstcm,
+}
+_TIANS_SCORES: dict[str, Callable[[Trial], Floats]] = {
+    "Tian, weighted": partial(tie_peers.tian, parameters=Parameters()),
+    "Tian, unweighted": partial(tie_peers.tian, parameters=Parameters(gamma=0)),
+}
 _VENUE = Column("venue_id", "text", ("venue", "location_id", "place_id", "poi_id"), required=False)
 _SWEEPS = {
     "alpha": (0.05, 0.1, 0.15, 0.25, 0.4),
@@ -50,55 +63,81 @@ def venues(data: Dataset, checkins: Path | None, hints: Hints) -> Ints | None:
     return venue
 
 
-class _Run(NamedTuple):
-    method: str
-    sees: str
-    trial: Trial
-    score: Callable[[Trial], Floats]
-
-
 @dataclass(frozen=True)
 class Study:
     data: Dataset
     places: PlaceTree
     seed: int
-    use_shipped: bool
+    weights: model.Weights
 
     def trial(self, k: int | None = None, *, told: float = 0, cloaked: bool = True) -> Trial:
         stays = self.data.stays(self.seed, k) if cloaked else self.data.unprotected_stays(self.seed, k)
         return training.trial(self.data, stays, self.places, self.seed, told=told, cloaked=cloaked)
 
+    def scorer(self, trial: Trial) -> Scorer:
+        return Scorer(trial.evidence, trial.places, "default", shipped=self.weights)
+
     def ours(self, trial: Trial) -> Floats:
-        if self.use_shipped:
-            return model.probability(model.suited_to(trial.evidence), trial.features)
-        return training.cross_validated(trial)
+        return self.scorer(trial).score(trial.a, trial.b).score
 
     def compare(self, venue: Ints | None) -> dict[str, Any]:
         """Every method's figures. walk2friends runs only if it is given each check-in's venue."""
         cloaked = self.trial()
         uncloaked = self.trial(cloaked=False)
-        half_told = self.trial(told=0.5)
-        tian = partial(tie_peers.tian, parameters=Parameters())
-        unweighted_tian = partial(tie_peers.tian, parameters=Parameters(gamma=0))
-        runs = [
-            _Run("ours", "cloaks", cloaked, self.ours),
-            _Run("Tian, weighted", "cloaks", cloaked, tian),
-            _Run("Tian, unweighted", "cloaks", cloaked, unweighted_tian),
-            _Run("KSTCM-style", "cloaks", cloaked, tie_peers.kstcm),
-            _Run("ours", "uncloaked check-ins", uncloaked, self.ours),
-            _Run("Tian, weighted", "uncloaked check-ins", uncloaked, tian),
-        ]
+        half_told = self.trial(told=_HALF)
+        without_own_places = training.trial(self.data, self.data.unprotected_stays(self.seed), self.places, self.seed)
+        with_friends = "cloaks, half the friendships"
+        rows = [self._our_row("cloaks", cloaked)]
+        rows += [_row(name, "cloaks", cloaked, score) for name, score in (_PLAIN_SCORES | _TIANS_SCORES).items()]
+        for sees, trial in (("cloaks without own places", without_own_places), ("uncloaked check-ins", uncloaked)):
+            rows.append(self._our_row(sees, trial))
+            rows += [_row(name, sees, trial, score) for name, score in _PLAIN_SCORES.items()]
         if venue is not None:
-            runs.append(_Run("walk2friends", "raw venues", uncloaked, partial(self._walk2friends, venue=venue)))
-        runs.append(_Run("ours", "cloaks, half the friendships", half_told, self.ours))
-        runs.append(_Run("Adamic-Adar", "half the friendships", half_told, tie_peers.adamic_adar))
+            rows.append(_row("walk2friends", "raw venues", cloaked, partial(self._walk2friends, venue=venue)))
+        rows.append(self._our_row(with_friends, half_told))
+        rows.append(_row("Adamic-Adar", "half the friendships", half_told, tie_peers.adamic_adar))
+        rows.append(self._our_row("uncloaked, half the friendships", self.trial(told=_HALF, cloaked=False)))
+        rows.append(_row("a perfect ranking", "cloaks", cloaked, lambda trial: trial.are_friends.astype(float)))
         return {
             "data": self.data.name,
             "people": len(np.unique([cloaked.a, cloaked.b])),
             "share_of_pairs_who_are_friends": float(cloaked.are_friends.mean()),
-            "our_weights": "shipped" if self.use_shipped else "cross-validated by user",
-            "methods": [_timed_figures(run) for run in runs],
+            "methods": rows,
+            "calibration_from_cloaks": tie_metrics.calibration(cloaked, self.ours(cloaked)),
+            "calibration_with_half_the_friendships": tie_metrics.calibration(half_told, self.ours(half_told)),
         }
+
+    def _our_row(self, sees: str, trial: Trial) -> Row:
+        """`served_hit_at_10` is of the service's suggestions, and `listed_ap` of `hereabouts ties` as it comes."""
+        with step(f"ours, on {sees}"):
+            scorer = self.scorer(trial)
+            everyone = np.arange(trial.evidence.people)
+            suggested = Pairs.joined([pairs for _, pairs in scorer.suggestions(everyone, everyone, store.LIST_LENGTH)])
+            listed = Pairs.joined(list(scorer.best(store.LIST_LENGTH)))
+            return {
+                "method": "ours",
+                "sees": sees,
+                **measure(trial, scorer.score(trial.a, trial.b).score),
+                "served_hit_at_10": tie_metrics.served_hit_rate(trial, suggested.top(tie_metrics.LIST_LENGTH)),
+                "listed_ap": tie_metrics.average_precision(trial, tie_metrics.listed_scores(trial, listed)),
+            }
+
+    def variants(self) -> list[Row]:
+        """Our AP beside the best plain score's and Adamic-Adar's, on smaller and sparser versions of the set."""
+        half_told = training.variant_trials(self.data, self.places, self.seed, told=_HALF)
+        rows = []
+        for name, trial in training.variant_trials(self.data, self.places, self.seed, told=0).items():
+            with step(f"The set, {name}"):
+                row = {
+                    "variant": name,
+                    "ours": _ap(trial, self.ours),
+                    "best_plain_score": max(_ap(trial, score) for score in _PLAIN_SCORES.values()),
+                }
+                if name in half_told:
+                    row["ours_with_half_the_friendships"] = _ap(half_told[name], self.ours)
+                    row["adamic_adar"] = _ap(half_told[name], tie_peers.adamic_adar)
+                rows.append(row)
+        return rows
 
     def _walk2friends(self, trial: Trial, venue: Ints) -> Floats:
         vectors = tie_peers.walk2friends(self.data.checkins.person, venue, self.seed)
@@ -125,12 +164,16 @@ class Study:
         return {"k": k, **tian_figures, "our_ap": our_figures["ap"], "our_f": our_figures["f"]}
 
 
-def _timed_figures(run: _Run) -> Row:
-    with step(f"{run.method}, on {run.sees}"):
-        began = time.perf_counter()
-        scores = run.score(run.trial)
-        seconds = time.perf_counter() - began
-        return {"method": run.method, "sees": run.sees, "seconds": seconds, **measure(run.trial, scores)}
+def _row(method: str, sees: str, trial: Trial, score: Callable[[Trial], Floats]) -> Row:
+    with step(f"{method}, on {sees}"):
+        scores = score(trial)
+        suggested = tie_metrics.suggestions_by(trial, scores, trial.may_be_suggested)
+        served = tie_metrics.served_hit_rate(trial, suggested)
+        return {"method": method, "sees": sees, **measure(trial, scores), "served_hit_at_10": served}
+
+
+def _ap(trial: Trial, score: Callable[[Trial], Floats]) -> float:
+    return tie_metrics.average_precision(trial, score(trial))
 
 
 def _figures_at_parameter(sample: Trial, name: str, value: float) -> Row:

@@ -1,6 +1,7 @@
-"""A generation's weights and signatures outlive the code that wrote them, so their layout must never move.
+"""A generation's weights and signatures outlive the code that wrote them, so their layout must not move unnoticed.
 
-`stored_scoring.json` holds what release 321ae07 made of the evidence below.
+`stored_scoring.json` holds what is made of the evidence below since migration app_0012. Write it anew only along with
+a migration that clears the stored weights and signatures, as that one does.
 """
 
 import json
@@ -18,8 +19,8 @@ from app.ties.scoring.pair_keys import PairKey
 from hereabouts_core import tiles
 from hereabouts_core.limits import DAY, HOUR
 
-RELEASED = json.loads(Path(__file__).with_name("stored_scoring.json").read_text())
-RELEASED_RECORDS = [bytes.fromhex(record) for record in RELEASED["records"]]
+STORED = json.loads(Path(__file__).with_name("stored_scoring.json").read_text())
+STORED_RECORDS = [bytes.fromhex(record) for record in STORED["records"]]
 FIRST = np.array([0])
 SECOND = np.array([1])
 
@@ -47,24 +48,24 @@ def evidence():
 
 
 def test_features_keep_the_order_of_stored_weights():
-    assert list(NAMES) == list(RELEASED["features"])
+    assert list(NAMES) == list(STORED["features"])
 
 
-def test_stored_signatures_give_each_feature_its_released_value():
-    features = Comparer(packing.unpack(RELEASED_RECORDS)).compare(FIRST, SECOND)
-    assert dict(zip(NAMES, features.values[0].tolist(), strict=True)) == pytest.approx(RELEASED["features"], rel=1e-5)
-    assert features.signs[0] == RELEASED["signs"]
+def test_stored_signatures_give_each_feature_its_stored_value():
+    features = Comparer(packing.unpack(STORED_RECORDS)).compare(FIRST, SECOND)
+    assert dict(zip(NAMES, features.values[0].tolist(), strict=True)) == pytest.approx(STORED["features"], rel=1e-5)
+    assert features.signs[0] == STORED["signs"]
 
 
 def test_new_signatures_can_be_compared_with_stored_ones():
     fresh = packing.unpack(packing.pack(signatures.build(evidence(), PlaceTree.of()), np.arange(2)))
-    released = packing.unpack(RELEASED_RECORDS)
-    np.testing.assert_allclose(fresh.traits, released.traits, rtol=1e-5)
-    for block, released_block in zip(fresh.blocks, released.blocks, strict=True):
-        np.testing.assert_array_equal(block.key, released_block.key)
-        np.testing.assert_array_equal(block.kind, released_block.kind)
-        np.testing.assert_array_equal(block.popularity, released_block.popularity)
-        np.testing.assert_allclose(block.rows.toarray(), released_block.rows.toarray(), rtol=1e-5)
+    stored = packing.unpack(STORED_RECORDS)
+    np.testing.assert_allclose(fresh.traits, stored.traits, rtol=1e-5)
+    for block, stored_block in zip(fresh.blocks, stored.blocks, strict=True):
+        np.testing.assert_array_equal(block.key, stored_block.key)
+        np.testing.assert_array_equal(block.kind, stored_block.kind)
+        np.testing.assert_array_equal(block.popularity, stored_block.popularity)
+        np.testing.assert_allclose(block.rows.toarray(), stored_block.rows.toarray(), rtol=1e-5)
 
 
 def test_a_pair_key_holds_the_largest_parts_that_fit():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from app.ties.rebuild import rebuild
 from tests.released.stores import differences
 from tests.world import CAFE, FAR_AWAY, PARK, seconds
 
@@ -168,6 +169,16 @@ def test_the_waitlist_moves_up_and_the_feed_goes_on_from_an_old_cursor(upgraded)
     news = upgraded.backend.items("changes", after=feed["answer"]["next"])
     assert ("invitation.promoted", "wade") in [(each["kind"], each["user_id"]) for each in news]
     assert not {each["id"] for each in news} & {each["id"] for each in feed["answer"]["items"]}
+
+
+def test_listed_ties_keep_their_scores_until_a_full_rebuild_can_score_any_pair(upgraded, monkeypatch):
+    monkeypatch.setattr("app.ties.rebuild.FEWEST_FOR_A_REFRESH", 0)
+    listed = upgraded.backend("GET", "users/rita/ties")["items"][0]
+    request = {"pairs": [{"user_id": "rita", "other_id": listed["user_id"]}]}
+    assert upgraded.backend("POST", "ties/scores", request)["items"][0]["score"] == listed["score"]
+
+    assert rebuild(upgraded.app, "default")["full"]
+    assert 0 < upgraded.backend("POST", "ties/scores", request)["items"][0]["score"] != listed["score"]
 
 
 def test_a_queued_rebuild_runs_and_ties_take_in_newcomers(upgraded):

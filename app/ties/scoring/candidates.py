@@ -119,7 +119,7 @@ def _side_by_side(*matrices: Matrix) -> Matrix:
 def _best_known(signatures: Signatures, allowed: Bools) -> Ints:
     """Those with most friends, and those who get about most: the best guess for someone of whom little is known."""
     chosen = []
-    for trait in (Trait.FRIENDS, Trait.TOWNS, Trait.TINY_CLOAKS):
+    for trait in (Trait.FRIENDS, Trait.TOWNS, Trait.SHORT_CLOAK_WORTH):
         count = np.where(allowed, signatures.traits[:, trait], 0)
         leaders = np.argsort(-count, kind="stable")[:_BEST_KNOWN_BY_A_TRAIT]
         chosen.append(leaders[count[leaders] > 0])

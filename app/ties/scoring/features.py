@@ -1,6 +1,7 @@
 """What the default scorer knows about a pair. Every feature is the same whichever of the two comes first.
 
-A generation's weights are stored as a list in the order of `NAMES`, so the order of the formulas below is fixed.
+A generation's weights are stored as a list in the order of `NAMES`, so changing the formulas below needs a
+migration that clears the stored weights.
 
 Most measures are small and have a long tail, so a feature is `log1p(scale * measure)`: linear up to about 1 / scale and
 logarithmic beyond. The shipped weights were fitted with these scales. After changing a formula, refit them.
@@ -17,71 +18,55 @@ from numpy.typing import NDArray
 from app import graphs
 from app.graphs import Matrix
 from app.ties.scoring.measures import Lookups, Measures
-from app.ties.scoring.signatures import NEARLY_ZERO, CloakKind, Float32s, Level, Signatures, Trait
+from app.ties.scoring.signatures import Float32s, Signatures, Trait
 from hereabouts_core.arrays import Ints, batches
 from hereabouts_infra.runtime.parallel import on_cores
 
 Column = NDArray[np.floating]
 Formula = Callable[[Measures], Column]
 
-_PATH_SCALE = 5
-_MOST_LOG_VISITS = 5
-"""Beyond about 150 visits, more make no difference to `activity`."""
-_USUAL_LOG_VISITS = 3
-"""`activity` is zero at about 20 visits."""
+_MUCH_SURPRISE = 50
+"""About a dozen small cloaks. `first_surprise` levels off beyond it."""
 _ENTRIES_AT_ONCE = 4e6
 _OVERHEAD_ENTRIES = 30
 """What a person with an empty signature costs, counted in entries."""
 
 
-def _log(measure: Float32s, *, scale: int) -> Column:
-    return np.log1p(scale * measure)
+def _log(measure: Float32s, *, scale: float) -> Column:
+    return np.asarray(np.log1p(scale * measure))
 
 
-def _beside_best_companion(pair: Measures) -> Column:
-    """How the pair's similarity compares with the best that either of them has with anyone."""
-    best = np.maximum(pair.larger(Trait.BEST_COMPANION), NEARLY_ZERO)
-    return np.asarray(np.minimum(pair.cloaks_cosine / best, 1))
+def _beside_companions(pair: Measures) -> Column:
+    """How the pair's similarity compares with that of each of them with their nearest others."""
+    return _log(pair.over_product(pair.cloaks_cosine**2, Trait.COMPANIONS_NORM), scale=100)
 
 
-def _activity(pair: Measures) -> Column:
-    """How many visits the less active of the two has. An overlap means more between sparse histories."""
-    log_visits = np.log1p(pair.smaller(Trait.VISITS))
-    return np.asarray(np.minimum(log_visits, _MOST_LOG_VISITS) - _USUAL_LOG_VISITS)
+PORTABLE: dict[str, Formula] = {
+    "surprise": lambda pair: _log(pair.surprise, scale=0.1),
+    "first_surprise": lambda pair: _log(pair.surprise / (pair.surprise + _MUCH_SURPRISE), scale=4),
+    "short_cloaks": lambda pair: _log(pair.over_geometric_mean(pair.short_worth, Trait.SHORT_CLOAK_WORTH), scale=30),
+    "haunts": lambda pair: np.sqrt(pair.haunts_cosine),
+    "companions": lambda pair: pair.over_product(pair.shared_companions, Trait.COMPANIONS_NORM),
+    "most_towns": lambda pair: np.log1p(pair.larger(Trait.TOWNS)),
+    "most_visits": lambda pair: np.log1p(pair.larger(Trait.VISITS)),
+}
+"""From visits: those whose weights carry over from one set of check-ins to another."""
 
-
-_MOBILITY: dict[str, Formula] = {
-    "cloaks": lambda pair: _log(pair.cloaks_cosine, scale=100),
-    "cloak_count": lambda pair: np.log1p(graphs.degrees(pair.shared_cloaks)),
-    "tiny_cloaks": lambda pair: _log(pair.worth_of(CloakKind.TINY), scale=5),
-    "middling_cloaks": lambda pair: _log(pair.worth_of(CloakKind.MIDDLING), scale=5),
-    "short_cloaks": lambda pair: _log(
-        pair.over_geometric_mean(pair.worth_of(CloakKind.SHORT), Trait.SHORT_CLOAK_WORTH), scale=30
-    ),
-    "fine_outings": lambda pair: _log(pair.outings(CloakKind.FINE), scale=10),
-    "day_outings": lambda pair: _log(pair.rare_outings(CloakKind.WITHIN_A_DAY), scale=20),
-    "beside_best_companion": _beside_best_companion,
-    "companions": lambda pair: _log(pair.shared_companions, scale=300),
-    "companions_cosine": lambda pair: pair.over_product(pair.shared_companions, Trait.COMPANIONS_NORM),
-    "areas_cosine": lambda pair: pair.places_cosine(Level.AREA, Trait.AREAS_NORM),
-    "towns_cosine": lambda pair: pair.places_cosine(Level.TOWN, Trait.TOWNS_NORM),
-    "districts_cosine": lambda pair: pair.places_cosine(Level.DISTRICT, Trait.DISTRICTS_NORM),
+_LOCAL: dict[str, Formula] = {
+    "beside_companions": _beside_companions,
+    "fine_outings": lambda pair: _log(pair.fine_outings, scale=10),
+    "rare_outings": lambda pair: _log(pair.rare_outings, scale=20),
     "rare_towns": lambda pair: _log(pair.rare_towns, scale=10),
     "rare_districts": lambda pair: _log(pair.rare_districts, scale=10),
     "rare_venues": lambda pair: _log(pair.rare_venues, scale=10),
-    "most_tiny_cloaks": lambda pair: np.log1p(pair.larger(Trait.TINY_CLOAKS)),
-    "most_towns": lambda pair: np.log1p(pair.larger(Trait.TOWNS)),
-    "most_areas": lambda pair: np.log1p(pair.larger(Trait.AREAS)),
-    "most_weeks": lambda pair: np.log1p(pair.larger(Trait.WEEKS)),
-    "most_share_short": lambda pair: pair.larger(Trait.SHARE_SHORT),
-    "most_share_fine": lambda pair: pair.larger(Trait.SHARE_FINE),
 }
-"""From visits. Each also appears multiplied by `activity`."""
+"""From visits: those whose worth depends on the deployment. Check-ins without friendships do not use them."""
 
 LINKS: dict[str, Formula] = {
     "mutual_friends": lambda pair: _log(pair.mutual_friend_weight, scale=20),
-    "friends_cosine": lambda pair: pair.over_geometric_mean(pair.mutual_friend_count, Trait.FRIENDS),
-    "three_steps": lambda pair: _log(pair.three_step_paths, scale=_PATH_SCALE),
+    "many_mutual_friends": lambda pair: _log(pair.mutual_friend_weight, scale=3),
+    "three_steps": lambda pair: _log(pair.three_step_paths, scale=5),
+    "circles": lambda pair: pair.over_product(pair.shared_circle, Trait.CIRCLE_NORM),
     "friends_companions": lambda pair: _log(pair.friends_among_companions, scale=100),
 }
 """From the friendships that link the two."""
@@ -89,15 +74,15 @@ LINKS: dict[str, Formula] = {
 _POPULARITY: dict[str, Formula] = {
     "most_friends": lambda pair: pair.log_most_friends,
     "fewest_friends": lambda pair: pair.log_fewest_friends,
-    "friends_product": lambda pair: pair.log_most_friends * pair.log_fewest_friends,
     "hub_and_newcomer": lambda pair: pair.log_most_friends**2 * np.exp(-pair.log_fewest_friends),
-    "hub_without_path": lambda pair: pair.log_most_friends / (1 + _PATH_SCALE * pair.three_step_paths),
 }
 """From how many friends each has."""
 
-_BY_ACTIVITY = {f"{name}_by_activity": name for name in _MOBILITY}
+_FORMULAS = PORTABLE | _LOCAL | LINKS | _POPULARITY
+NAMES = tuple(_FORMULAS)
 
-NAMES = (*_MOBILITY, "activity", *_BY_ACTIVITY, *LINKS, *_POPULARITY)
+MAY_COUNT_AGAINST = ("most_towns", "most_visits", *_POPULARITY)
+"""These describe one person. The rest are things in common, and get no negative weight."""
 
 
 class Sign(IntFlag):
@@ -111,11 +96,7 @@ class Sign(IntFlag):
 
 
 def _values(pair: Measures) -> Float32s:
-    columns = {name: formula(pair) for name, formula in (_MOBILITY | LINKS | _POPULARITY).items()}
-    columns["activity"] = _activity(pair)
-    for name, plain_name in _BY_ACTIVITY.items():
-        columns[name] = columns["activity"] * columns[plain_name]
-    return np.array([columns[name] for name in NAMES], dtype=np.float32).T
+    return np.array([formula(pair) for formula in _FORMULAS.values()], dtype=np.float32).T
 
 
 def _signs(pair: Measures) -> NDArray[np.uint8]:

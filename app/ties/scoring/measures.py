@@ -8,14 +8,16 @@ from app import graphs
 from app.ties.scoring.overlap import Overlap
 from app.ties.scoring.signatures import (
     NEARLY_ZERO,
-    CloakKind,
     Float32s,
     Level,
     Signatures,
     Trait,
+    Window,
     cloak_worth,
-    is_of_kind,
+    is_fine,
     rarity,
+    surprise,
+    window_of,
 )
 from hereabouts_core.arrays import Ints
 
@@ -26,8 +28,11 @@ class Lookups:
 
     traits: Float32s
     worth: Float32s
-    worth_by_kind: dict[CloakKind, Float32s]
-    rarity_by_level: dict[Level, Float32s]
+    worth_if_short: Float32s
+    worth_if_within_a_day: Float32s
+    worth_if_fine: Float32s
+    surprise: Float32s
+    rarity_if_haunt: Float32s
     scarcity_by_level: dict[Level, Float32s]
     """1 / the number of people who have been to a place."""
 
@@ -36,14 +41,16 @@ class Lookups:
         cloaks = signatures.cloaks
         places = signatures.places
         worth = cloak_worth(cloaks)
-        place_rarity = rarity(places, signatures.population)
         scarcity = 1 / np.maximum(places.popularity, np.float32(1))
         is_at_level = {level: places.kind == level.value for level in Level}
         return cls(
             traits=signatures.traits.astype(np.float32),
             worth=worth,
-            worth_by_kind={kind: np.where(is_of_kind(cloaks, kind), worth, 0) for kind in CloakKind},
-            rarity_by_level={level: np.where(is_at_level[level], place_rarity, 0) for level in Level},
+            worth_if_short=np.where(window_of(cloaks) == Window.SHORT, worth, 0),
+            worth_if_within_a_day=np.where(window_of(cloaks) <= Window.WITHIN_A_DAY, worth, 0),
+            worth_if_fine=np.where(is_fine(cloaks), worth, 0),
+            surprise=surprise(cloaks),
+            rarity_if_haunt=np.where(is_at_level[Level.HAUNT], rarity(places, signatures.population), 0),
             scarcity_by_level={level: np.where(is_at_level[level], scarcity, 0) for level in Level},
         )
 
@@ -52,17 +59,22 @@ class Measures:
     """Of the pairs `a[i]`, `b[i]`. Every array has one value for each pair."""
 
     def __init__(self, signatures: Signatures, lookups: Lookups, a: Ints, b: Ints) -> None:
-        self._lookups = lookups
         self._traits_of_a = lookups.traits.take(a, axis=0).T
         self._traits_of_b = lookups.traits.take(b, axis=0).T
 
         self.shared_cloaks = Overlap({"cloaks": signatures.cloaks.rows}, a, b).product("cloaks")
-        self._is_cloak_shared = self.shared_cloaks.sign()
-        self.shared_worth: Float32s = self._is_cloak_shared @ lookups.worth
+        is_cloak_shared = self.shared_cloaks.sign()
+        self.shared_worth: Float32s = is_cloak_shared @ lookups.worth
+        self.short_worth: Float32s = is_cloak_shared @ lookups.worth_if_short
+        self.surprise: Float32s = is_cloak_shared @ lookups.surprise
+        # Outings divide each cloak by the geometric mean of how often the two have its tile, rare ones by the product.
+        self.fine_outings: Float32s = self.shared_cloaks @ lookups.worth_if_fine
+        self.rare_outings: Float32s = self.shared_cloaks.power(2) @ lookups.worth_if_within_a_day
         self.cloaks_cosine = self.over_geometric_mean(self.shared_worth, Trait.CLOAK_WORTH)
 
-        self._shared_places = Overlap({"places": signatures.places.rows}, a, b).product("places")
-        is_place_shared = self._shared_places.sign()
+        shared_places = Overlap({"places": signatures.places.rows}, a, b).product("places")
+        self.haunts_cosine = self.over_product(shared_places @ lookups.rarity_if_haunt, Trait.HAUNTS_NORM)
+        is_place_shared = shared_places.sign()
         self.rare_towns: Float32s = is_place_shared @ lookups.scarcity_by_level[Level.TOWN]
         self.rare_districts: Float32s = is_place_shared @ lookups.scarcity_by_level[Level.DISTRICT]
         self.rare_venues: Float32s = is_place_shared @ lookups.scarcity_by_level[Level.VENUE]
@@ -79,9 +91,17 @@ class Measures:
         # Each mutual friend counts as 1 / their own number of friends.
         self.mutual_friend_weight: Float32s = mutual_friends.sum(axis=1)
         self.three_step_paths = people.dot("circle", "friends") + people.dot("friends", "circle")
-        self.friends_among_companions = people.dot("companions", "friends") + people.dot("friends", "companions")
+        self.shared_circle = people.dot("circle", "circle")
+        # Each person's friends among the other's companions, over the root of their number of friends.
+        among_friends_of_a = people.dot("friends", "companions") / self._root_of_friends(self._traits_of_a)
+        among_friends_of_b = people.dot("companions", "friends") / self._root_of_friends(self._traits_of_b)
+        self.friends_among_companions = among_friends_of_a + among_friends_of_b
         self.log_most_friends = np.log1p(self.larger(Trait.FRIENDS))
         self.log_fewest_friends = np.log1p(self.smaller(Trait.FRIENDS))
+
+    @staticmethod
+    def _root_of_friends(traits: Float32s) -> Float32s:
+        return np.asarray(np.sqrt(np.maximum(traits[Trait.FRIENDS], 1)))
 
     def larger(self, trait: Trait) -> Float32s:
         return np.asarray(np.maximum(self._traits_of_a[trait], self._traits_of_b[trait]))
@@ -98,18 +118,3 @@ class Measures:
 
     def _product(self, trait: Trait) -> Float32s:
         return np.asarray(np.maximum(self._traits_of_a[trait] * self._traits_of_b[trait], NEARLY_ZERO))
-
-    def worth_of(self, kind: CloakKind) -> Float32s:
-        """The total worth of the shared cloaks of one kind."""
-        return np.asarray(self._is_cloak_shared @ self._lookups.worth_by_kind[kind])
-
-    def outings(self, kind: CloakKind) -> Float32s:
-        """The same, with each cloak divided by the geometric mean of how often the two have its tile."""
-        return np.asarray(self.shared_cloaks @ self._lookups.worth_by_kind[kind])
-
-    def rare_outings(self, kind: CloakKind) -> Float32s:
-        """The same, with each cloak divided by the product of how often the two have its tile."""
-        return np.asarray(self.shared_cloaks.power(2) @ self._lookups.worth_by_kind[kind])
-
-    def places_cosine(self, level: Level, norm: Trait) -> Float32s:
-        return self.over_product(self._shared_places @ self._lookups.rarity_by_level[level], norm)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from app import graphs
 from app.ties.scoring.evidence import Evidence
-from app.ties.scoring.features import LINKS, NAMES
+from app.ties.scoring.features import LINKS, MAY_COUNT_AGAINST, NAMES
 from app.ties.scoring.signatures import Float32s
 from hereabouts_core.arrays import Bools, Floats
 from hereabouts_core.limits import WEEK
@@ -17,9 +17,12 @@ from hereabouts_core.limits import WEEK
 WEIGHTS_FILE = "weights.json"
 _WEIGHT_NAMES = ["intercept", *NAMES]
 _DECIMALS_IN_THE_FILE = 4
+LOWEST_WEIGHTS = np.where(np.isin(_WEIGHT_NAMES, ["intercept", *MAY_COUNT_AGAINST]), -np.inf, 0)
 
-_LONG_WINDOWS_OF_TRACKS = 0.05
-"""From this share of visits with long windows on, the weights for tracks are used alone."""
+_LONG_WINDOWS_OF_CHECKINS = 0.05
+"""Up to this share of visits with long windows, the weights for check-ins are used alone. Late evenings make a few."""
+_LONG_WINDOWS_OF_TRACKS = 0.2
+"""From this share on, the weights for tracks are used alone. Each night at home makes one."""
 _ENOUGH_WITH_FRIENDS = 0.5
 """From this share of people with a declared friend on, the weights with friends are used alone."""
 
@@ -28,7 +31,9 @@ _SMALLEST_STEP = 1e-9
 _SMALLEST_GAIN = 1e-2
 """In log-likelihood. A step that gains less ends the fit."""
 _SMALLEST_PENALTY = 1e-6
-"""Keeps the curvature invertible when a feature is constant."""
+"""Keeps the curvature invertible."""
+_SMALLEST_VARIANCE = 0.01
+"""Or a feature that hardly varies could get any weight, and decide alone for the few pairs where it does vary."""
 
 Weights = dict[str, dict[str, Floats]]
 """For `checkins` and for `tracks`, the weights for `cloaks_alone` and `with_friends`: an intercept, then `NAMES`."""
@@ -54,20 +59,25 @@ def _by_name(weights: Floats) -> dict[str, float]:
     return {name: weight for name, weight in zip(_WEIGHT_NAMES, rounded, strict=True) if weight != 0}
 
 
-def suited_to(evidence: Evidence) -> Floats:
-    """Blend the shipped weights to suit a deployment.
+def suited_to(evidence: Evidence, weights: Weights) -> Floats:
+    """Blend the sets of weights to suit a deployment.
 
     Continuous tracks make neighbours and colleagues share cloaks all day, which check-ins do not. And while few people
     have a declared friend, visits are weighed as if alone, though a mutual friend counts from the first.
     """
-    tracks = shipped()["tracks"]
-    checkins = shipped()["checkins"]
-    like_tracks = min(_share_of_long_windows(evidence) / _LONG_WINDOWS_OF_TRACKS, 1)
+    tracks = weights["tracks"]
+    checkins = weights["checkins"]
+    ramp = [_LONG_WINDOWS_OF_CHECKINS, _LONG_WINDOWS_OF_TRACKS]
+    like_tracks = float(np.interp(_share_of_long_windows(evidence), ramp, [0, 1]))
     alone = _blend(tracks["cloaks_alone"], checkins["cloaks_alone"], like_tracks)
     with_friends = _blend(tracks["with_friends"], checkins["with_friends"], like_tracks)
-    trust_in_friends = min(_share_with_friends(evidence) / _ENOUGH_WITH_FRIENDS, 1)
     is_about_links = np.isin(_WEIGHT_NAMES, list(LINKS))
-    return np.where(is_about_links, with_friends, _blend(with_friends, alone, trust_in_friends))
+    return np.where(is_about_links, with_friends, _blend(with_friends, alone, trust_in_friends(evidence)))
+
+
+def trust_in_friends(evidence: Evidence) -> float:
+    """From 0 to 1: how far the declared friendships can stand for all friendships."""
+    return min(_share_with_friends(evidence) / _ENOUGH_WITH_FRIENDS, 1)
 
 
 def _blend(first: Floats, second: Floats, share_of_first: float) -> Floats:
@@ -93,33 +103,43 @@ def probability(weights: Floats, features: Float32s) -> Floats:
     return np.asarray(expit(log_odds), dtype=np.float64)
 
 
-def fit(features: Float32s, are_friends: Bools, towards: Floats, strength: float, offset: float = 0) -> Floats:
+def fit(
+    features: Float32s,
+    are_friends: Bools,
+    towards: Floats,
+    strength: Floats | float,
+    counts: Floats | float = 1,
+    lowest: Floats | float = -np.inf,
+) -> Floats:
     """Newton's method on the log-likelihood, less `strength` times the squared distance from `towards`.
 
-    The distance is measured in each feature's standard deviations, and the intercept is free. `offset` is added to
-    each pair's log-odds, to undo a sampling of strangers.
+    The distance is measured in each feature's standard deviations, and the intercept is free. `counts` says how
+    many pairs each row stands for. No weight falls below `lowest`.
     """
     design = np.column_stack([np.ones(len(features)), features])
     labels = np.where(are_friends, 1.0, 0.0)
-    penalty = strength * design.var(axis=0) + _SMALLEST_PENALTY
+    penalty = strength * np.maximum(design.var(axis=0), _SMALLEST_VARIANCE) + _SMALLEST_PENALTY
+    penalty[0] = _SMALLEST_PENALTY
 
     def loss(trial: Floats) -> float:
-        log_odds = design @ trial + offset
-        surprise = np.logaddexp(0, np.where(are_friends, -log_odds, log_odds)).sum()
+        log_odds = design @ trial
+        surprise = np.sum(counts * np.logaddexp(0, np.where(are_friends, -log_odds, log_odds)))
         return float(surprise + penalty @ (trial - towards) ** 2 / 2)
 
     weights = towards.copy()
     loss_before = loss(weights)
     for _ in range(_MOST_NEWTON_STEPS):
-        chance = expit(design @ weights + offset)
-        slope = design.T @ (labels - chance) - penalty * (weights - towards)
-        curvature = (design.T * (chance * (1 - chance))) @ design + np.diag(penalty)
-        step = np.linalg.solve(curvature, slope)
-        loss_after = loss(weights + step)
+        chance = expit(design @ weights)
+        slope = design.T @ (counts * (labels - chance)) - penalty * (weights - towards)
+        curvature = (design.T * (counts * chance * (1 - chance))) @ design + np.diag(penalty)
+        may_move = (weights > lowest) | (slope > 0)
+        step = np.zeros(len(weights))
+        step[may_move] = np.linalg.solve(curvature[np.ix_(may_move, may_move)], slope[may_move])
+        loss_after = loss(np.maximum(weights + step, lowest))
         while loss_after > loss_before and np.abs(step).max() > _SMALLEST_STEP:
             step /= 2
-            loss_after = loss(weights + step)
-        weights += step
+            loss_after = loss(np.maximum(weights + step, lowest))
+        weights = np.maximum(weights + step, lowest)
         if loss_before - loss_after < _SMALLEST_GAIN:
             break
         loss_before = loss_after

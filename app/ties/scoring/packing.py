@@ -1,6 +1,7 @@
 """A signature as bytes, which can be compared with any other from the same rebuild or its refreshes.
 
-A record is one `_HEAD` and then any number of `_ENTRY`. Records are stored, so this layout is fixed.
+A record is one `_HEAD` and then any number of `_ENTRY`. Records are stored, so a change to this layout needs a
+migration that clears them.
 """
 
 from collections.abc import Callable, Mapping, Sequence

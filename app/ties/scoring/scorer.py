@@ -12,11 +12,12 @@ from app import graphs
 from app.places.tree import PlaceTree
 from app.ties.scoring import model, paper, signatures
 from app.ties.scoring.attendance import FEWEST_EVENTS
+from app.ties.scoring.calibration import calibrated
 from app.ties.scoring.candidates import SMALL_POPULATION, Candidates
 from app.ties.scoring.evidence import Evidence
 from app.ties.scoring.features import Comparer, Sign
 from app.ties.scoring.pair_keys import TWO_NUMBERS
-from app.ties.scoring.refit import refit
+from app.ties.scoring.refit import refit, rehearse
 from app.ties.scoring.semantic_tree import SemanticTree
 from app.ties.scoring.signatures import Signatures
 from hereabouts_core.arrays import Bools, Floats, Ints, rank_in_run, run_starts
@@ -103,20 +104,30 @@ class Earlier(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, evidence: Evidence, places: PlaceTree, method: Method, earlier: Earlier | None = None) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        places: PlaceTree,
+        method: Method,
+        earlier: Earlier | None = None,
+        shipped: model.Weights | None = None,
+    ) -> None:
+        """An evaluation gives other weights as `shipped`, which have not seen its data."""
         built = signatures.build(evidence, places, earlier.signatures if earlier else None)
         self.evidence = evidence
         self.comparer = Comparer(built)
-        self.weights = earlier.weights if earlier else model.suited_to(evidence)
+        self.weights = earlier.weights if earlier else model.suited_to(evidence, shipped or model.shipped())
         self.is_refitted = False
         self._paper = None
         if method == "paper":
             self._paper = paper.PaperScorer(evidence, SemanticTree.of(evidence.tile, places), paper.Parameters())
         elif not earlier:
-            refitted = refit(built, evidence.friends, self.weights)
+            rehearsal = rehearse(built, evidence.friends)
+            refitted = refit(rehearsal, self.weights) if rehearsal else None
             if refitted is not None:
                 self.weights = refitted
                 self.is_refitted = True
+            self.weights = calibrated(self.weights, built, evidence, rehearsal)
 
     def best(self, count: int, run: Runner = on_cores) -> Iterator[Pairs]:
         """Each person's best ties among those who are not yet their friends, a block of people at a time."""

@@ -3,7 +3,7 @@
 Nothing about a pair needs more than its two signatures. So a rebuild scores millions of pairs with sparse products, and
 a request scores any one pair from two stored rows, with the same code.
 
-Signatures are stored (see `packing`), so the numbers in `Trait`, `CloakKind` and `Level` are fixed.
+Signatures are stored (see `packing`), so a change to what they hold needs a migration that clears the stored ones.
 """
 
 from dataclasses import dataclass, replace
@@ -33,34 +33,37 @@ NEARLY_ZERO = 1e-9
 # The shipped weights were fitted with the values below. After changing one, refit them.
 _MOST_COMPANIONS = 20
 _LARGEST_CIRCLE = 30
-# A cloak's size is the log2 of its volume, in zoom-17 tiles times hours.
-_TINY_BELOW_SIZE = 5
-_FINE_BELOW_SIZE = 11
-_MIDDLING_BELOW_SIZE = 16
 _SHORT_BELOW_HOURS = 8
 _HOURS_A_DAY = 24
+_TOWNSPEOPLE = 500
+"""How many people might have been in a cloak. Not the population, most of which may live elsewhere."""
+_SIZES_A_HALVING = 8
+"""A cloak's size is the log2 of its volume, in zoom-17 tiles times hours. This much larger, it is half as telling."""
+_FINE_BELOW_SIZE = 11
+
+# A cloak's stored kind is its size, followed by its `Window` in the lowest bits.
+_WINDOW_BITS = 2
 
 
 class Level(IntEnum):
-    """The kinds of place, by size."""
+    """The kinds of place."""
 
-    AREA = 0
-    TOWN = 1
-    DISTRICT = 2
-    VENUE = 3
-
-
-_ZOOM_OF_LEVEL = {Level.AREA: 8, Level.TOWN: 10, Level.DISTRICT: 12, Level.VENUE: 15}
+    TOWN = 0
+    DISTRICT = 1
+    VENUE = 2
+    HAUNT = 3
+    """A cloak without its date: its very tile, and its kind of `Window`."""
 
 
-class CloakKind(IntEnum):
-    """The bits of a cloak's kind. Several may be set."""
+_ZOOM_OF_LEVEL = {Level.TOWN: 10, Level.DISTRICT: 12, Level.VENUE: 15}
 
-    TINY = 1
-    FINE = 2
-    MIDDLING = 4
-    SHORT = 8
-    WITHIN_A_DAY = 16
+
+class Window(IntEnum):
+    """How long a cloak lasts."""
+
+    SHORT = 0
+    WITHIN_A_DAY = 1
+    LONG = 2
 
 
 class Trait(IntEnum):
@@ -68,19 +71,12 @@ class Trait(IntEnum):
 
     CLOAK_WORTH = 0
     SHORT_CLOAK_WORTH = 1
-    BEST_COMPANION = 2
-    COMPANIONS_NORM = 3
-    AREAS_NORM = 4
-    TOWNS_NORM = 5
-    DISTRICTS_NORM = 6
-    FRIENDS = 7
-    TINY_CLOAKS = 8
-    TOWNS = 9
-    AREAS = 10
-    WEEKS = 11
-    SHARE_SHORT = 12
-    SHARE_FINE = 13
-    VISITS = 14
+    COMPANIONS_NORM = 2
+    HAUNTS_NORM = 3
+    CIRCLE_NORM = 4
+    FRIENDS = 5
+    TOWNS = 6
+    VISITS = 7
 
 
 @dataclass(frozen=True)
@@ -117,7 +113,7 @@ class Signatures:
     cloaks: Block
     """1 / √(how often the person has that tile), so that a routine counts for less than an outing."""
     places: Block
-    """Nodes of the semantic tree, by 1 + log(visits). A node's kind is its `Level`."""
+    """Nodes of the semantic tree, and haunts, by 1 + log(visits). A place's kind is its `Level`."""
     companions: Block
     """The people with whom they share most rare cloaks."""
     friends: Block
@@ -133,8 +129,22 @@ class Signatures:
         return self.cloaks, self.places, self.companions, self.friends, self.circle
 
 
-def is_of_kind(cloaks: Block, kind: CloakKind) -> Bools:
-    return np.asarray((cloaks.kind & kind.value) != 0)
+def window_of(cloaks: Block) -> NDArray[np.uint8]:
+    return np.asarray(cloaks.kind & (2**_WINDOW_BITS - 1))
+
+
+def _size_of(cloaks: Block) -> Float32s:
+    return (cloaks.kind >> _WINDOW_BITS).astype(np.float32)
+
+
+def is_fine(cloaks: Block) -> Bools:
+    return np.asarray(_size_of(cloaks) < _FINE_BELOW_SIZE)
+
+
+def surprise(cloaks: Block) -> Float32s:
+    """How unlikely it is that a given other person is in each cloak by chance, discounted for a large cloak."""
+    information = np.log1p(_TOWNSPEOPLE / np.maximum(cloaks.popularity, 1))
+    return np.asarray(information * 0.5 ** (_size_of(cloaks) / _SIZES_A_HALVING), dtype=np.float32)
 
 
 def cloak_worth(cloaks: Block) -> Float32s:
@@ -143,8 +153,8 @@ def cloak_worth(cloaks: Block) -> Float32s:
 
 
 def rarity(places: Block, population: int) -> Float32s:
-    """The square of each place's inverse document frequency, since it weighs a product of two people's entries."""
-    return (np.log1p(population / np.maximum(places.popularity, 1)) ** 2).astype(np.float32)
+    """Each place's inverse document frequency."""
+    return np.log1p(population / np.maximum(places.popularity, 1)).astype(np.float32)
 
 
 def build(evidence: Evidence, named: PlaceTree, earlier: Signatures | None = None) -> Signatures:
@@ -159,7 +169,8 @@ def build(evidence: Evidence, named: PlaceTree, earlier: Signatures | None = Non
     companions = _companions(evidence.visits, cloaks)
 
     traits = np.zeros((evidence.people, len(Trait)))
-    by_trait = _visit_traits(evidence, cloaks) | _place_traits(places, population) | _companion_traits(companions)
+    by_trait = _visit_traits(evidence, cloaks) | _place_traits(places, population)
+    by_trait[Trait.COMPANIONS_NORM] = _norms(companions.rows)
     for trait, values in by_trait.items():
         traits[:, trait] = values
 
@@ -180,55 +191,31 @@ def with_friends(signatures: Signatures, friends: Matrix) -> Signatures:
     weighted = graphs.scaled(friends, by_column=weight)
     without_hubs = graphs.scaled(friends, by_column=np.where(friend_count <= LARGEST_CROWD, weight, 0))
     circle = graphs.strongest_links(without_hubs, friends, _LARGEST_CIRCLE)
+    traits[:, Trait.CIRCLE_NORM] = _norms(circle)
     return replace(signatures, friends=Block.of_people(weighted), circle=Block.of_people(circle), traits=traits)
 
 
 def _visit_traits(evidence: Evidence, cloaks: Block) -> dict[Trait, NDArray[np.number]]:
     visits = evidence.visits
-    visit_count = graphs.degrees(visits)
     worth = cloak_worth(cloaks)
-    is_short = is_of_kind(cloaks, CloakKind.SHORT)
-    is_venue_sized = tiles.zoom_of(evidence.tile) >= _ZOOM_OF_LEVEL[Level.VENUE]
-    week_count = int(evidence.week.max(initial=0)) + 1
-    by_week = graphs.tally(graphs.row_numbers(visits), evidence.week[visits.indices], (evidence.people, week_count))
+    is_short = window_of(cloaks) == Window.SHORT
     return {
-        Trait.VISITS: visit_count,
+        Trait.VISITS: graphs.degrees(visits),
         Trait.CLOAK_WORTH: visits @ worth,
         Trait.SHORT_CLOAK_WORTH: visits @ np.where(is_short, worth, 0),
-        Trait.TINY_CLOAKS: _count_in_columns(visits, is_of_kind(cloaks, CloakKind.TINY)),
-        Trait.WEEKS: graphs.degrees(by_week),
-        Trait.SHARE_SHORT: _count_in_columns(visits, is_short) / np.maximum(visit_count, 1),
-        Trait.SHARE_FINE: _count_in_columns(visits, is_venue_sized) / np.maximum(visit_count, 1),
     }
 
 
 def _place_traits(places: Block, population: int) -> dict[Trait, NDArray[np.number]]:
-    squares = places.rows.power(2)
-    visited = places.rows.sign()
-    weight = rarity(places, population)
-
-    def norm(level: Level) -> Float32s:
-        return np.asarray(np.sqrt(squares @ np.where(places.kind == level, weight, 0)))
-
+    rarity_of_haunts = np.where(places.kind == Level.HAUNT, rarity(places, population), 0)
     return {
-        Trait.AREAS_NORM: norm(Level.AREA),
-        Trait.TOWNS_NORM: norm(Level.TOWN),
-        Trait.DISTRICTS_NORM: norm(Level.DISTRICT),
-        Trait.AREAS: _count_in_columns(visited, places.kind == Level.AREA),
-        Trait.TOWNS: _count_in_columns(visited, places.kind == Level.TOWN),
+        Trait.HAUNTS_NORM: np.sqrt(places.rows.power(2) @ rarity_of_haunts),
+        Trait.TOWNS: places.rows.sign() @ (places.kind == Level.TOWN).astype(np.float32),
     }
 
 
-def _companion_traits(companions: Block) -> dict[Trait, NDArray[np.number]]:
-    rows = companions.rows
-    best = np.zeros(rows.shape[0])
-    np.maximum.at(best, graphs.row_numbers(rows), rows.data)
-    return {Trait.BEST_COMPANION: best, Trait.COMPANIONS_NORM: np.sqrt(rows.power(2).sum(axis=1))}
-
-
-def _count_in_columns(ones: Matrix, is_counted: Bools) -> Float32s:
-    """How many of each row's entries lie in the marked columns."""
-    return np.asarray(ones @ is_counted.astype(np.float32))
+def _norms(rows: Matrix) -> Float32s:
+    return np.asarray(np.sqrt(rows.power(2).sum(axis=1)))
 
 
 def _companions(visits: Matrix, cloaks: Block) -> Block:
@@ -252,43 +239,43 @@ def _cloaks(evidence: Evidence) -> Block:
 
 def _cloak_kinds(evidence: Evidence) -> Ints:
     hours = (evidence.end - evidence.start) // HOUR
-    size = np.log2(hours) + 2 * (FINEST_ZOOM - tiles.zoom_of(evidence.tile))
-    conditions = {
-        CloakKind.TINY: size < _TINY_BELOW_SIZE,
-        CloakKind.FINE: size < _FINE_BELOW_SIZE,
-        CloakKind.MIDDLING: (size >= _FINE_BELOW_SIZE) & (size < _MIDDLING_BELOW_SIZE),
-        CloakKind.SHORT: hours < _SHORT_BELOW_HOURS,
-        CloakKind.WITHIN_A_DAY: hours <= _HOURS_A_DAY,
-    }
-    kind = np.zeros(len(hours), dtype=np.int64)
-    for bit, applies in conditions.items():
-        kind |= np.where(applies, bit, 0)
-    return kind
+    size = np.log2(hours).round().astype(np.int64) + 2 * (FINEST_ZOOM - tiles.zoom_of(evidence.tile))
+    return np.asarray(size << _WINDOW_BITS | _windows(evidence))
+
+
+def _windows(evidence: Evidence) -> Ints:
+    hours = (evidence.end - evidence.start) // HOUR
+    conditions = [hours < _SHORT_BELOW_HOURS, hours <= _HOURS_A_DAY]
+    return np.select(conditions, [Window.SHORT, Window.WITHIN_A_DAY], Window.LONG)
 
 
 def _places(evidence: Evidence, named: PlaceTree) -> Block:
-    """The columns are the tiles of each level, and then the named places."""
-    distinct_tiles, tile_of_cloak = np.unique(evidence.tile, return_inverse=True)
-    zoom = tiles.zoom_of(distinct_tiles)
-    tiles_by_places = []
+    """The columns are the tiles of each level, then the haunts, and then the named places."""
+    # Windows are numbered from 1 here, so that no haunt's key equals a tile.
+    haunts, haunt_of_cloak = np.unique(NUMBER_AND_TILE.join(_windows(evidence) + 1, evidence.tile), return_inverse=True)
+    _, tile = NUMBER_AND_TILE.split(haunts)
+    zoom = tiles.zoom_of(tile)
+    haunts_by_places = []
     kinds = []
     keys = []
     for level, level_zoom in _ZOOM_OF_LEVEL.items():
         fine_enough = np.flatnonzero(zoom >= level_zoom)
-        nodes, node = np.unique(tiles.ancestor(distinct_tiles[fine_enough], level_zoom), return_inverse=True)
-        tiles_by_places.append(graphs.incidence(fine_enough, node, (len(distinct_tiles), len(nodes))))
+        nodes, node = np.unique(tiles.ancestor(tile[fine_enough], level_zoom), return_inverse=True)
+        haunts_by_places.append(graphs.incidence(fine_enough, node, (len(haunts), len(nodes))))
         kinds.append(np.full(len(nodes), level))
         keys.append(nodes)
+    every_haunt = np.arange(len(haunts))
+    haunts_by_places.append(graphs.incidence(every_haunt, every_haunt, (len(haunts), len(haunts))))
+    kinds.append(np.full(len(haunts), Level.HAUNT))
+    keys.append(haunts)
     if len(named.names):
-        tiles_by_places.append(_tiles_by_named_places(distinct_tiles, named))
+        haunts_by_places.append(_tiles_by_named_places(tile, named))
         kinds.append(_nearest_level(named))
         keys.append(-1 - np.arange(len(named.names)))  # negative, so that none equals a tile
-    people_by_tiles = graphs.tally(
-        graphs.row_numbers(evidence.visits),
-        tile_of_cloak[evidence.visits.indices],
-        (evidence.people, len(distinct_tiles)),
+    people_by_haunts = graphs.tally(
+        graphs.row_numbers(evidence.visits), haunt_of_cloak[evidence.visits.indices], (evidence.people, len(haunts))
     )
-    rows = Matrix(people_by_tiles @ sparse.hstack(tiles_by_places, format="csr"))
+    rows = Matrix(people_by_haunts @ sparse.hstack(haunts_by_places, format="csr"))
     rows.data[:] = 1 + np.log(rows.data)
     return Block.of(rows, np.concatenate(kinds), np.concatenate(keys))
 
@@ -308,5 +295,5 @@ def _nearest_level(named: PlaceTree) -> Ints:
     """A named place counts like the tiles of about its size."""
     side_degrees = np.sqrt(shapely.area(named.shapes))
     zoom = np.log2(360 / side_degrees)
-    level_zooms = [_ZOOM_OF_LEVEL[level] for level in Level]
+    level_zooms = list(_ZOOM_OF_LEVEL.values())
     return np.asarray(np.abs(zoom[:, None] - level_zooms).argmin(axis=1))
