@@ -8,6 +8,10 @@
   long as it is remembered, and before that for the days around each.
 
 A stay near a home, but not at it, may still have a small tile, as long as that tile does not reach the home.
+
+A first night at a home looks like a night out, and what is released stays released. So a single sighting already makes
+its owner's stays at that spot start coarse, for as long as it is remembered. Until they have a home, their small tiles
+do not reach it either.
 """
 
 from collections.abc import Sequence
@@ -17,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anonymizer import spots
-from anonymizer.spots import NOWHERE, SAME_SPOT_M, SPOT, Points
+from anonymizer.spots import NOWHERE, SAME_SPOT_M, SPOT, Pairs, Points
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Bools, Floats, Ints, Records, run_starts
 from hereabouts_core.limits import DAY, EARTH_RADIUS_M, FINEST_ZOOM, HOUR, LONG_STAY, MINUTE, SENSITIVE_ZOOM
@@ -95,7 +99,7 @@ class Recognition:
     finest_zoom: Ints
     """The zoom at which each stay starts."""
     home_zoom: Ints
-    """The finest zoom at which each stay's tile reaches its owner's home, or 0 if no small tile does."""
+    """The finest zoom at which each stay's tile reaches what may be its owner's home, or 0 if no small tile does."""
     memory: Memory
 
 
@@ -126,11 +130,10 @@ def recognise(stays: ExactStays, memory: Memory = NO_MEMORY, now: int = 0) -> Re
         places["expires_at"][place[is_there]] = expires_at
         is_own |= is_there
 
-    starts_coarse = is_own | (stays.left - stays.arrived >= LONG_STAY) | stays.sensitive
+    is_sighted = _is_at_a_sighting(stays.person, points, day, memory.sightings)
+    starts_coarse = is_own | is_sighted | (stays.left - stays.arrived >= LONG_STAY) | stays.sensitive
     zoom = np.where(starts_coarse, SENSITIVE_ZOOM, FINEST_ZOOM)
-    home_zoom = np.maximum(
-        _zoom_reaching(stays.person, tile, homes), _zoom_reaching(stays.person, tile, workplaces[may_be_home])
-    )
+    home_zoom = _home_zoom(stays.person, tile, day, homes, workplaces[may_be_home], memory.sightings)
     return Recognition(tile=tile, finest_zoom=zoom, home_zoom=home_zoom, memory=memory)
 
 
@@ -147,14 +150,45 @@ def _first_place_at(person: Ints, points: Points, day: Ints, places: Records, ra
     return found
 
 
-def _zoom_reaching(person: Ints, tile: Ints, homes: Records) -> Ints:
-    """The finest of the small zooms at which each tile comes within the margin of one of its owner's homes, or 0."""
+def _with_each_recent_sighting(person: Ints, day: Ints, sightings: Records) -> Pairs:
+    """Pair each stay with those of its owner's sightings that are remembered on its day.
+
+    This goes by their dates, so a history that comes at once is no coarser here than one that comes day by day.
+    """
+    for rows, sighting in spots.with_each_of_their_spots(person, sightings):
+        age = (day[rows] - sightings["first_day"][sighting]) * DAY
+        is_recent = (age >= 0) & (age < REMEMBERED_FOR)
+        yield rows[is_recent], sighting[is_recent]
+
+
+def _is_at_a_sighting(person: Ints, points: Points, day: Ints, sightings: Records) -> Bools:
+    sighting_points = spots.points(sightings["lat"], sightings["lon"])
+    is_at = np.zeros(len(person), dtype=bool)
+    for rows, sighting in _with_each_recent_sighting(person, day, sightings):
+        is_at[rows] |= spots.within(SAME_SPOT_M, points[rows], sighting_points[sighting])
+    return is_at
+
+
+def _home_zoom(
+    person: Ints, tile: Ints, day: Ints, homes: Records, possible_homes: Records, sightings: Records
+) -> Ints:
+    """The finest small zoom at which each tile reaches its owner's home or, if none is known, what may be one."""
+    sightings = sightings[~np.isin(sightings["person"], homes["person"])]
+    at_homes = _zoom_reaching(tile, homes, spots.with_each_of_their_spots(person, homes))
+    at_possible_homes = _zoom_reaching(tile, possible_homes, spots.with_each_of_their_spots(person, possible_homes))
+    at_sightings = _zoom_reaching(tile, sightings, _with_each_recent_sighting(person, day, sightings))
+    finest: Ints = np.max([at_homes, at_possible_homes, at_sightings], axis=0)
+    return finest
+
+
+def _zoom_reaching(tile: Ints, homes: Records, pairs: Pairs) -> Ints:
+    """The finest of the small zooms at which each tile comes within the margin of a home it is paired with, or 0."""
     lat_margin = np.degrees(HOME_MARGIN_M / EARTH_RADIUS_M)
     lon_margin = lat_margin / np.cos(np.radians(homes["lat"]))
     _, west, north = tiles.unpack(tiles.locate(homes["lat"] + lat_margin, homes["lon"] - lon_margin))
     _, east, south = tiles.unpack(tiles.locate(homes["lat"] - lat_margin, homes["lon"] + lon_margin))
-    reaching = np.zeros(len(person), dtype=np.int64)
-    for rows, home in spots.with_each_of_their_spots(person, homes):
+    reaching = np.zeros(len(tile), dtype=np.int64)
+    for rows, home in pairs:
         _, x, y = tiles.unpack(tile[rows])
         # Of the zoom-17 tiles within the margin, the nearest is the first to share an ancestor with this one.
         nearest = tiles.pack(FINEST_ZOOM, np.clip(x, west[home], east[home]), np.clip(y, north[home], south[home]))

@@ -31,6 +31,8 @@ NOWHERE = -1
 
 Points = NDArray[np.float64]
 """One row of x, y and z for each position, in metres."""
+Pairs = Iterator[tuple[Ints, Ints]]
+"""Rounds of rows, each beside the row of a spot. No row comes twice in a round."""
 
 
 def points(lat: Floats, lon: Floats) -> Points:
@@ -63,7 +65,7 @@ def groups(spots: Records) -> Ints:
     return group
 
 
-def with_each_of_their_spots(person: Ints, spots: Records) -> Iterator[tuple[Ints, Ints]]:
+def with_each_of_their_spots(person: Ints, spots: Records) -> Pairs:
     """Pair each row with its owner's first spot, then with their second, and so on. `spots` is sorted by person."""
     spot = np.searchsorted(spots["person"], person, side="left")
     end = np.searchsorted(spots["person"], person, side="right")

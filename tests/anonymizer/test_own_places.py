@@ -99,13 +99,40 @@ def test_pieces_of_a_long_stay_count_as_one(pieces, expected):
 def test_check_ins_on_three_nights_make_a_home_at_any_longitude(lon):
     place = (HOME[0], lon)
     nights = [(day * 24 + hour - lon / 15, 0, place) for day, hour in ((0, 23), (9, 2), (30, 22))]
-    by_day = (40 * 24 + 13 - lon / 15, 0, place)
-    assert zooms(by_day, *nights) == [14] * 4
-    assert zooms(by_day, *nights[:2]) == [17] * 3
+    earlier_by_day = (-5 * 24 + 13 - lon / 15, 0, place)
+    assert zooms(earlier_by_day, *nights) == [14] * 4
+    assert zooms(earlier_by_day, *nights[:2]) == [17, 14, 14]
+
+
+def test_one_night_check_in_covers_its_spot_from_that_day_for_as_long_as_it_is_remembered():
+    night = (23, 0, HOME)
+    calls = [(day * 24 + 13, 0, north_of(HOME, 90)) for day in (-1, 0, 1, 89, 90)]
+    elsewhere = (40, 0, north_of(HOME, 110))
+    expected = [17, 14, 14, 14, 17, 17]
+    assert zooms(night, *calls, elsewhere) == [14, *expected]
+    assert recognise(stays(*calls, elsewhere), recognise(stays(night)).memory).finest_zoom.tolist() == expected
+
+
+def test_small_tiles_keep_off_a_sighting_until_a_home_is_known():
+    box = tiles.bounds(tiles.locate(*CAFE, 16))
+    sighted = north_of((box.south, box.west + 0.001), 70)
+    across_the_tile = north_of((box.north, box.east - 0.001), -20)
+    rows = (-11, 0, across_the_tile), (37, 0, across_the_tile), (23, 0, sighted)
+    assert recognise(stays(*rows)).home_zoom.tolist() == [0, 16, 17]
+    assert recognise(stays(*rows, (46, 9, HOME))).home_zoom.tolist() == [0, 0, 0, 17]
+
+
+def test_the_service_hides_a_spot_from_the_first_night_check_in_on(sqlite_world):
+    people = sqlite_world.people(3)
+    for days_ago, hour in ((9, 13), (7, 23), (5, 13)):
+        for person in people:
+            person.upload(stay(MIDNIGHT - days_ago * DAY + hour * HOUR, HOME))
+        assert sqlite_world.release()["waiting"] == 0
+    assert [zoom_of(visit) for visit in reversed(people[0].visits())] == [17, 14, 14]
 
 
 def test_one_long_night_out_or_many_evenings_at_a_pub_make_no_home():
-    assert zooms((22, 0, CAFE), (24, 0, CAFE), (26, 0, CAFE)) == [17] * 3
+    assert len(recognise(stays((22, 0, CAFE), (24, 0, CAFE), (26, 0, CAFE))).memory.homes) == 0
     assert zooms(*((day * 24 + 20, 3, CAFE) for day in range(9))) == [17] * 9
 
 
@@ -134,6 +161,7 @@ def test_order_repetition_and_other_people_make_no_difference(seed):
         part = recognise(ExactStays(*(column[rows] for column in columns)), memory)
         assert part.tile.tolist() == whole.tile[rows].tolist()
         assert part.finest_zoom.tolist() == whole.finest_zoom[rows].tolist()
+        assert part.home_zoom.tolist() == whole.home_zoom[rows].tolist()
 
 
 def test_a_stay_that_already_waits_is_coarsened_when_the_night_comes_in(world):

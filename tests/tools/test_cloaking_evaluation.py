@@ -25,14 +25,15 @@ def write_checkins(path, rows):
 
 @pytest.fixture
 def town(tmp_path):
-    """Five evenings at the café make it a home, which is forgotten by the last day. By day people scatter."""
+    """Four nights make the café a home, unknown on the first day and forgotten by the last. By day people scatter."""
     rng = np.random.default_rng(0)
     rows = []
     for person in range(PEOPLE):
         for day in (0, 1, 2, 3, 4, 120):
             lat, lon = PARK + rng.normal(0, rng.choice([0.001, 0.02, 0.3]), 2)
             rows.append((person, MIDNIGHT + day * DAY + int(rng.integers(9 * HOUR, 17 * HOUR)), lat, lon))
-            rows.append((person, MIDNIGHT + day * DAY + 22 * HOUR + person, *CAFE))
+            hour = 18 if day in (0, 120) else 22
+            rows.append((person, MIDNIGHT + day * DAY + hour * HOUR + person, *CAFE))
     return write_checkins(tmp_path / "town.csv", rows)
 
 
