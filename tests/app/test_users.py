@@ -83,7 +83,7 @@ def test_an_erased_user_does_not_count_towards_the_operators_release(world):
 def test_pages_neither_skip_nor_repeat(world):
     people = world.people(3)
     for person in people:
-        person.upload(*(stay(NOON - hours * HOUR) for hours in range(1, 8)))
+        person.upload(*(stay(NOON - hours * HOUR) for hours in range(7)))
     world.release()
     visits = people[0].visits()
     assert [visit["start"] for visit in visits] == sorted({visit["start"] for visit in visits}, reverse=True)
