@@ -37,6 +37,7 @@ def recent_invitations(connection: sa.Connection, event: EventRow, now: int, siz
             sa.func.coalesce(invitations.c.answered_at, 0),
             _as_number(invitations.c.status.in_(_REPLIES)),
             _as_number(invitations.c.status.in_(WILLING)),
+            _as_number(invitations.c.if_friends),
             _as_number(invitations.c.reason == "joined"),
             sa.cast(invitations.c.fit * _PARTS, sa.BigInteger),
             sa.cast(invitations.c.eagerness * _PARTS, sa.BigInteger),
@@ -48,8 +49,9 @@ def recent_invitations(connection: sa.Connection, event: EventRow, now: int, siz
         .order_by(invitations.c.event.desc(), invitations.c.member)
         .limit(MOST_INVITATIONS)
     )
-    columns = fetch_columns(connection, query)
-    number, member, sent_at, answered_at, replied, accepted, joined, fit, eagerness, report_saved_at = columns
+    number, member, sent_at, answered_at, replied, accepted, has_condition, joined, fit, eagerness, report_saved_at = (
+        fetch_columns(connection, query)
+    )
     index = np.searchsorted([each.number for each in recent], number)
     respond_by = np.array([each.respond_by for each in recent], dtype=np.int64)[index]
     could_answer_until = np.minimum(respond_by, now)
@@ -64,6 +66,7 @@ def recent_invitations(connection: sa.Connection, event: EventRow, now: int, siz
         age=np.maximum(now - known_at, 0),
         replied=replied > 0,
         accepted=accepted > 0,
+        has_condition=has_condition > 0,
         joined=joined > 0,
         is_outdated=report_saved_at > known_at,
         fit=fit / _PARTS,

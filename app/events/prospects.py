@@ -62,6 +62,7 @@ def of_event(server: App, event: EventRow) -> Prospects:
         may_be_invited=in_scope & ~is_capped,
         has_taken_part=(accepted > 0) | (np.bincount(taken_part, minlength=size) > 0),
         turns_up=responses.chance_of_turning_up(attendance, size),
+        conditional_share=responses.conditional_share(past),
     )
     return Prospects(members, learnt, eagerness)
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from app import graphs
+from app.events import seating
 from app.graphs import Matrix
 from hereabouts_core.arrays import Ints
 from hereabouts_tools.terminal import Failure
@@ -36,3 +37,17 @@ def most_good_seats(friends: Matrix, organizer: int, willing: Ints, capacity: in
     if result.fun is None or not result.success:
         raise Failure(f"the exact solver failed: {result.message}")
     return round(-result.fun)
+
+
+def most_conditional_seats(friends: Matrix, organizer: int, willing: Ints, capacity: int, min_friends: int) -> int:
+    """A bound where every reply is conditional, and so every seat must be good: the k-core of all the willing."""
+    with_organizer = graphs.among(friends, np.append(organizer, willing))
+    one, other = graphs.edges(with_organizer)
+    core = seating.seated(
+        [seating.Reply(guest, if_friends=True) for guest in range(1, len(willing) + 1)],
+        organizer=0,
+        capacity=len(willing),
+        min_friends=min_friends,
+        friendships=zip(one.tolist(), other.tolist(), strict=True),
+    )
+    return min(len(core), capacity)

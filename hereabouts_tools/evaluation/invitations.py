@@ -89,12 +89,14 @@ def compare(
         event = occasion.event
         willing = np.flatnonzero(occasion.would_accept)
         at_best = ceiling.most_good_seats(club.friends, occasion.organizer, willing, event.capacity, MIN_FRIENDS)
+        in_core = ceiling.most_conditional_seats(club.friends, occasion.organizer, willing, event.capacity, MIN_FRIENDS)
+        bounds = {"ceiling": at_best, "willing_core": in_core}
         attendees = {}
         for name, by_occasion in outcomes.items():
             outcome = by_occasion[number]
             attendees[name] = [member_ids[member] for member in outcome.attendees]
-            rows.append({"setting": name, "event": event.title, "ceiling": at_best} | _counts(club, occasion, outcome))
-        about = {"week": occasion.week + 1, "organizer": member_ids[occasion.organizer], "ceiling": at_best}
+            rows.append({"setting": name, "event": event.title} | bounds | _counts(club, occasion, outcome))
+        about = {"week": occasion.week + 1, "organizer": member_ids[occasion.organizer]} | bounds
         listed.append(event._asdict() | about | {"qualifying": float(occasion.fits.mean()), "attendees": attendees})
     by_setting = _shares(pl.DataFrame(rows), "setting")
     return {
@@ -146,4 +148,5 @@ def _shares(rows: pl.DataFrame, *groups: str) -> pl.DataFrame:
         turned_away_a_seat=share("turned_away"),
         ceiling=share("ceiling"),
         share_of_ceiling=share("good", "ceiling"),
+        willing_core=share("willing_core"),
     )

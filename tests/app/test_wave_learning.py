@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from app import graphs
 from app.events import prospects, store
-from app.events.selection import responses
+from app.events.selection import company, responses
 from app.events.selection.past import Attendance, PastInvitations
 from app.users.tables import users
-from hereabouts_core.limits import DAY, HOUR, WEEK
+from hereabouts_core.limits import DAY, HOUR, MINUTE, WEEK
 from tests.app.test_events import Held, club, hike
 from tests.world import NOON, rfc3339
 
@@ -35,6 +36,7 @@ def simulated_past(rate_by_member, mean_delay, longest_wait, count=8000):
         age=waited,
         replied=replied,
         accepted=replied,
+        has_condition=nobody,
         joined=nobody,
         is_outdated=nobody,
         fit=np.full(count, 0.5),
@@ -154,3 +156,32 @@ def test_waves_favour_the_friends_of_a_conditional_reply(sqlite_world):
     assert joined["status"] == "conditional"
     world.backend("POST", f"{held.path}/waves")
     assert set(waiting[1:]) <= set(held.having("pending"))
+
+
+@pytest.mark.parametrize("conditional_share", [0, 0.5, 1])
+def test_only_a_conditional_acceptance_needs_friends_to_get_a_seat(conditional_share):
+    """0 and 1 attend. 2 knows both, 3 knows one of them and 4, and 5 knows nobody."""
+    friends = graphs.undirected(np.array([2, 2, 3, 3]), np.array([0, 1, 0, 4]), 6)
+    chance = company.chance_of_a_seat(friends, np.array([0, 1]), np.full(6, 0.1), 2, conditional_share)
+    firm_share = 1 - conditional_share
+    assert chance[[2, 3, 5]] == pytest.approx([1, firm_share + conditional_share * 0.1, firm_share], abs=0.01)
+
+
+@pytest.mark.parametrize(("if_friends", "asks_the_lonely"), [(False, True), (True, False)])
+def test_where_replies_are_conditional_waves_spare_those_whose_friends_cannot_come(
+    sqlite_world, monkeypatch, if_friends, asks_the_lonely
+):
+    monkeypatch.setattr(responses, "_USUAL_FIRM_ACCEPTANCES", 0.01)  # so that one reply stands for hundreds
+    world = sqlite_world
+    circle = ["a", "b", "c"]
+    everyone = ["m0", "lonely", "gone1", "gone2", *circle]
+    world.backend("POST", "imports/users", {"users": [{"id": each, "community": "club"} for each in everyone]})
+    world.befriend([*combinations(circle, 2), ("lonely", "gone1"), ("lonely", "gone2")])
+    earlier = Held(world, community="club")
+    world.backend("POST", f"{earlier.path}/join", {"user_id": "a", "if_friends": if_friends})
+    for user_id in ("gone1", "gone2"):
+        world.backend("PUT", f"users/m0/blocks/{user_id}")
+    time_for_one_wave = rfc3339(NOON + 5 * MINUTE)
+    invited = Held(world, community="club", capacity=10, respond_by=time_for_one_wave).invitations()
+    assert set(circle) <= set(invited)
+    assert ("lonely" in invited) == asks_the_lonely

@@ -29,6 +29,15 @@ def test_the_ceiling_is_the_best_of_all_choices(seed):
     assert ceiling.most_good_seats(matrix(graph), 0, willing, capacity=5, min_friends=2) == best
 
 
+@pytest.mark.parametrize(("capacity", "seats"), [(9, 3), (2, 2)])
+def test_conditional_seats_are_bounded_by_the_core_of_the_willing(capacity, seats):
+    """The ceiling also counts the middle of the chain 4-5-6, whose ends would have no good seat."""
+    graph = matrix(nx.Graph([(0, 1), (1, 2), (2, 3), (3, 0), (4, 5), (5, 6)]))
+    willing = np.arange(1, 7)
+    assert ceiling.most_conditional_seats(graph, 0, willing, capacity, min_friends=2) == seats
+    assert ceiling.most_good_seats(graph, 0, willing, capacity=9, min_friends=2) == 4
+
+
 @pytest.mark.parametrize(("behaviour", "correlation"), [("realistic", 0), ("habitual", 1 / 3)])
 def test_the_club_is_as_the_manual_says(behaviour, correlation):
     graph = matrix(nx.powerlaw_cluster_graph(6000, 5, 0.5, seed=0))
@@ -68,7 +77,7 @@ def test_the_evaluation_can_be_recomputed_from_its_json(tmp_path):
     for event in results["events"]:
         attendees = [int(each) for each in event["attendees"]["board"]]
         assert good_seats(graph, int(event["organizer"]), attendees) == len(attendees), "every reply has a condition"
-        assert len(attendees) <= event["ceiling"] <= event["capacity"]
+        assert len(attendees) <= event["willing_core"] <= event["ceiling"] <= event["capacity"]
         good += len(attendees)
     assert 0 < good / 60 == pytest.approx(results["good_seats"]["board"])
     assert len(list(tmp_path.glob("*.png"))) == 2

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from app import graphs
-from app.events.selection import paper, waves
+from app.events.selection import company, paper, waves
 from app.events.selection.situation import Situation
 from app.graphs import Matrix
 from hereabouts_core.arrays import Bools, Floats, Ints
@@ -16,6 +16,8 @@ _LESS_ACTIVE_SURPLUS = 2
 """Only newcomers who have never accepted are invited, if they are expected to fill their seats this many times over."""
 _BEST_CONNECTED = 2000
 """So many members are usually enough to show that there is no shortfall, which spares peeling a large graph."""
+_LEAST_CHANCE_OF_A_SEAT = 0.03
+"""Nobody is asked for their company whose acceptance is less likely than this to get a seat. A heuristic setting."""
 _NOBODY = np.zeros(0, dtype=np.int64)
 
 
@@ -35,6 +37,8 @@ class Members:
     """Whether they have accepted, joined or come to another event."""
     turns_up: Floats
     """The chance of coming, once they have a seat."""
+    conditional_share: float = 0
+    """Of acceptances: those that want a seat only with `min_friends` friends there."""
 
 
 @dataclass(frozen=True)
@@ -106,20 +110,27 @@ def _choose_a_wave(
     pending_newcomers = float(np.where(is_newcomer, unanswered, 0).sum())
     pending_others = unanswered.sum() - pending_newcomers
 
+    willing = chance + unanswered
+    willing[conditional] = 1
+    if_accepting = company.chance_of_a_seat(
+        members.friends, attending, willing, plan.min_friends, members.conditional_share
+    )
+    chance_of_taking_a_seat = np.where(if_accepting >= _LEAST_CHANCE_OF_A_SEAT, other_chance * if_accepting, 0)
+
     quota = newcomers_seats(plan.newcomer_share, plan.capacity, plan.rounding)
     seated_newcomers = int(is_newcomer[attending[1:]].sum())
     fillable = math.ceil(newcomer_chance.sum() + pending_newcomers)
     reserved = min(max(quota - seated_newcomers, 0), seats, fillable)
     for_others = Situation(
         graph=members.acquaintances,
-        chance=other_chance,
+        chance=chance_of_taking_a_seat,
         # A conditional reply takes no seat yet, but needs company and gives it, so waves favour its friends.
         attending=np.append(attending, conditional),
         # At the last wave the newcomers' seats are open to all.
         seats=seats - reserved if waves_left > 0 else seats,
         k=plan.min_friends,
         waves_left=waves_left,
-        may_yet_accept=pending_others,
+        may_yet_accept=float(np.where(is_newcomer, 0, unanswered * if_accepting).sum()),
         turns_up=members.turns_up,
     )
 

@@ -37,6 +37,8 @@ class PastInvitations:
     """In any way: accepting, declining, joining, or with a condition."""
     accepted: Bools
     """They have a seat or wait for one, with a condition or without."""
+    has_condition: Bools
+    """Their latest acceptance had `if_friends`."""
     joined: Bools
     """They came from the board, unasked."""
     is_outdated: Bools

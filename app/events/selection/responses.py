@@ -36,6 +36,8 @@ _USUAL_ATTENDER_LIFT = 2
 """Someone who has come to an event is this many times as likely to accept as someone who has not."""
 _USUAL_LIFT_WEIGHT = 10
 """That counts as this many expected acceptances on either side."""
+_USUAL_FIRM_ACCEPTANCES = 5
+"""The share of acceptances that have a condition starts at 0, as if this many had come without one."""
 _BENEFIT_OF_THE_DOUBT = 2
 """In someone's chance of turning up, they are credited with this many events that they came to."""
 
@@ -86,6 +88,11 @@ def _delay_shares(past: PastInvitations) -> Floats:
     usual = _USUAL_DELAY_SHARES * _rate(has_reply, shown * _USUAL_DELAY_SHARES)
     rates = (replies + _USUAL_DELAYS_WEIGHT * usual) / (shown + _USUAL_DELAYS_WEIGHT)
     return np.asarray(rates / rates.sum())
+
+
+def conditional_share(past: PastInvitations) -> float:
+    """Of acceptances, from the board too."""
+    return float((past.accepted & past.has_condition).sum() / (past.accepted.sum() + _USUAL_FIRM_ACCEPTANCES))
 
 
 def eagerness(

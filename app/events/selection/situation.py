@@ -16,7 +16,10 @@ class Situation:
     graph: Matrix
     """Friendships at weight 1, and likely ties at their probability."""
     chance: Floats
-    """That each member would accept an invitation now. 0 for those who cannot be invited."""
+    """That each member would accept an invitation now, with no condition or one that is met.
+
+    It is 0 for those who cannot be invited.
+    """
     attending: Ints
     """The organizer, and then those with seats or a conditional reply."""
     seats: int
