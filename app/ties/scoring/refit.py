@@ -16,10 +16,9 @@ FEWEST_FRIENDSHIPS = 100
 _FOLDS = 3
 """The friendships are cut into this many parts, and one part is hidden at a time."""
 _PEOPLE_SAMPLED = 1500
-_PEOPLE_IN_ALL_FOLDS = 2000
-"""Further folds are hidden while the samples hold fewer people than this."""
+"""In all folds together, so only a small deployment hides more than one."""
 _CANDIDATES_A_PERSON = 60
-"""With the two above, this bounds a refit's cost at any population."""
+"""With `_PEOPLE_SAMPLED`, this bounds a refit's cost at any population."""
 _FEWEST_FOUND_IN_A_HALF = 30
 """With fewer friendships to find, comparing two average precisions would be chance."""
 _PULL_TOWARDS_SHIPPED = 300
@@ -60,7 +59,7 @@ def rehearse(signatures: Signatures, friends: Matrix) -> Rehearsal | None:
     fold = rng.integers(_FOLDS, size=len(a))
     people = graphs.sample_with_neighbours(friends, _PEOPLE_SAMPLED, rng)
     samples = []
-    for hidden in range(min(_PEOPLE_IN_ALL_FOLDS // len(people), _FOLDS)):
+    for hidden in range(min(_PEOPLE_SAMPLED // len(people), _FOLDS)):
         shown = graphs.undirected(a[fold != hidden], b[fold != hidden], population)
         samples.append(Sample.of(with_friends(signatures, shown), shown, people))
     person, other, features = (np.concatenate(column) for column in zip(*samples, strict=True))
