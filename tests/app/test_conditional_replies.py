@@ -98,18 +98,18 @@ def test_a_reply_lapses_but_one_that_had_a_seat_by_then_can_be_made_firm(sqlite_
 
 def test_a_calendar_shows_a_lost_seat_as_tentative_until_the_reply_lapses(sqlite_world):
     world = sqlite_world
-    event = seat_the_trio(world, respond_by=rfc3339(NOON + DAY))
+    event = seat_the_trio(world, respond_by=rfc3339(NOON + DAY), details="By the gate")
 
     def calendar():
         with world.app.database.read() as connection:
             ann = connection.scalar(sa.text("SELECT member FROM users WHERE id = 'ann'"))
-            return [(each.status, each.with_details) for each in calendar_entries.of_member(connection, ann, world.now)]
+            return [(each.status, each.event.details) for each in calendar_entries.of_member(connection, ann, world.now)]
 
-    assert calendar() == [("CONFIRMED", True)]
+    assert calendar() == [("CONFIRMED", "By the gate")]
     event.answer("cat", "withdraw")
-    assert calendar() == [("TENTATIVE", False)]
+    assert calendar() == [("TENTATIVE", None)]
     world.now += DAY
-    assert calendar() == [("CANCELLED", False)]
+    assert calendar() == [("CANCELLED", None)]
 
 
 def test_no_other_member_sees_a_condition(sqlite_world):
