@@ -35,9 +35,9 @@ class Profile(Body):
     birth_year: int | None = Field(default=None, ge=1900, le=2100, repr=False)
     sex: str | None = Field(default=None, repr=False)
     activities: dict[str, str | None] | None = Field(default=None, repr=False)
-    """Each activity with the person's level in it. A report covers the first three, and the first one's level."""
+    """Each activity with the person's level in it. The highest level is the one that is reported."""
     free_times: list[str] | None = Field(default=None, repr=False)
-    """Such as `weekend_morning`. A report covers the first two."""
+    """Such as `weekend_morning`."""
     home: tuple[Latitude, Longitude] | None = Field(default=None, repr=False)
     """Reporting it tells the app server, without noise, a square of up to 78 km around it.
 
@@ -60,7 +60,7 @@ class Profile(Body):
             "age": None if self.birth_year is None else year - self.birth_year,
             "sex": self.sex,
             "activity": None if self.activities is None else list(self.activities),
-            "level": next(iter(levels.values()), None),
+            "level": list(levels.values()) or None,
             "free_time": self.free_times,
             AREA: cell,
         }
@@ -71,6 +71,8 @@ class Profile(Body):
             for name, given in known.items():
                 as_list = given if isinstance(given, list) else [given]
                 values[name] = [schema.value_of(name, value) for value in as_list]
+            if levels and "level" in values and "level" not in self.other:
+                values["level"] = [max(values["level"], key=schema.fields["level"].values.index)]
             if "activity" in values and "level" in values:
                 levels = {
                     schema.value_of("activity", activity): schema.value_of("level", level)

@@ -108,10 +108,11 @@ class SubsetSelection:
 
 @dataclass(frozen=True)
 class SeveralValues:
-    """Randomised response for a field in which a person holds up to `most` values.
+    """Randomised response for a field in which a person holds several values, of which a report covers `most`.
 
-    Each value held weighs `hit` and every other `MISS`. The empty report takes up the slack, so that the total is the
-    same however many values a person holds.
+    Each value held weighs `hit` and every other `MISS`. Someone who holds more than `most` has the extra weight of
+    `most` values spread evenly over them all, which keeps every weight between `MISS` and `hit`. The empty report takes
+    up the slack, so that the total is the same however many values a person holds.
     """
 
     size: int
@@ -120,11 +121,12 @@ class SeveralValues:
 
     def weights(self, truth: Sequence[int]) -> list[int]:
         """One weight for each value, then the empty report's."""
-        held = set(truth[: self.most])
+        held = set(truth)
+        extra_weight = self.most * (self.hit - MISS) // max(len(held), self.most)
         weights = [MISS] * self.size
         for value in held:
-            weights[value] = self.hit
-        empty_weight = (self.most - len(held)) * self.hit + len(held) * MISS
+            weights[value] += extra_weight
+        empty_weight = self.most * self.hit - len(held) * extra_weight
         return [*weights, empty_weight]
 
     @property

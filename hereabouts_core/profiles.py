@@ -58,7 +58,7 @@ class ProfileField(Body):
     """Numeric bands are written `20-24`, and an open last band `70+`."""
     ordered: bool = False
     most: int = Field(default=1, ge=1, le=8)
-    """How many of the values one person can hold."""
+    """How many of a person's values a report covers in full. Someone who holds more counts in part for each."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
@@ -187,12 +187,12 @@ class ProfileSchema(Body):
         return Report(fields=fields, preset=preset, schema_id=self.id, region=region if AREA in truth else None)
 
     def true_indices(self, name: str, values: Sequence[str]) -> list[int]:
-        """All that a draw depends on: the person's first `most` values, in the schema's order."""
+        """All that a draw depends on: the person's values, in the schema's order."""
         most = self.field(name).most
         held = self.indices(name, values)
         if most == 1 and len(held) != 1:
             raise SchemaError(f"{name}: should be exactly one value")
-        return sorted(held[:most])
+        return sorted(held)
 
     def check(self, report: Report) -> None:
         """Refuse a report that no device could have drawn under this schema."""

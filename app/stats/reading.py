@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from starlette.datastructures import QueryParams
 
-from app.stats import queries, snapshots
+from app.stats import queries, snapshots, undercounts
 from app.stats.estimation import Estimate, Population, TooFew
 from app.stats.groups import EVERYONE, Scope
 from app.stats.schemas import Count, FromSnapshot, Histogram, Measure, Table
@@ -90,7 +90,8 @@ class SnapshotReader:
             return model(snapshot_at=None, reason="no snapshot has been published yet")
         snapshot_at = to_time(self.snapshot.taken_at)
         try:
-            figures = compute(self.snapshot.population(self._scope()))
+            population = self.snapshot.population(self._scope())
+            figures = undercounts.marked(compute(population), population, fields)
         except TooFew:
             return model(snapshot_at=snapshot_at, reason="too few members have reported this")
         return model(snapshot_at=snapshot_at, **figures)

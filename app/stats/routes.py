@@ -34,7 +34,7 @@ _CONDITIONS = [
     _condition("age", "A range such as `20-29` or `60+`. One that cuts a band gets a wider interval.", "20-29"),
     _condition("activity", "One activity.", "hiking"),
     _condition("sex", "One value, or several with commas between them."),
-    _condition("level", "In the member's main activity, such as `intermediate+`."),
+    _condition("level", "The member's highest in any activity, such as `intermediate+`."),
     _condition("free_time", "Such as `weekend_morning`."),
     _condition("area", "Cells of `region`, such as `a1,b1`."),
 ]

@@ -19,6 +19,8 @@ class FromSnapshot(Answer):
     snapshot_at: datetime | None
     reason: str | None = Field(default=None, examples=[None])
     """Why there is no figure."""
+    may_undercount: bool = False
+    """Whether members who hold more values than a report covers count only in part. `high` then bounds nothing."""
 
 
 class Count(Figure, FromSnapshot):

@@ -103,7 +103,9 @@ def test_a_calendar_shows_a_lost_seat_as_tentative_until_the_reply_lapses(sqlite
     def calendar():
         with world.app.database.read() as connection:
             ann = connection.scalar(sa.text("SELECT member FROM users WHERE id = 'ann'"))
-            return [(each.status, each.event.details) for each in calendar_entries.of_member(connection, ann, world.now)]
+            return [
+                (each.status, each.event.details) for each in calendar_entries.of_member(connection, ann, world.now)
+            ]
 
     assert calendar() == [("CONFIRMED", "By the gate")]
     event.answer("cat", "withdraw")

@@ -62,6 +62,13 @@ def test_a_second_run_repeats_the_first_and_another_key_does_not(tmp_path):
     assert (tmp_path / "state/hereabouts/perturb-key.json").stat().st_mode & 0o777 == 0o600
 
 
+def test_the_order_of_more_values_than_a_report_covers_changes_nothing(perturb):
+    def run(activities):
+        return perturb([row.replace("hiking|running", activities) for row in ROWS])
+
+    assert run("hiking|running|cycling|fitness") == run("fitness|cycling|running|hiking")
+
+
 def test_a_key_gives_the_same_draws_in_every_release(perturb):
     draws = [perturb(ROWS, preset=preset) for preset in ("balanced", "paper")]
     assert hashlib.sha256(json.dumps(draws).encode()).hexdigest()[:16] == "a9dfd7785746fd30"
