@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import RootModel
 
-from client_sdk import _ledger, _queue, _replies, _reporting, _statement, _transfer, _uploads
+from client_sdk import _draws, _ledger, _queue, _replies, _reporting, _statement, _transfer, _uploads
 from client_sdk._errors import ApiError, HereaboutsError, ProfileError, UsageError
 from client_sdk._history import History, read_history
 from client_sdk._hosting import Hosting
@@ -66,7 +66,7 @@ class Client:
         self._user_id = user_id
         self._user_path = path_of("users", user_id)
         self._state = State(Path(state).expanduser())
-        self._budget = budget or Budget()
+        self._budget = budget or _ledger.DEFAULT_BUDGET
         self._app = Server(app, timeout, retries, transport)
         self._anonymizer = Server(anonymizer, timeout, retries, transport)
         self._user_token = user_token
@@ -168,7 +168,9 @@ class Client:
 
     def set_profile(self, profile: Profile) -> None:
         """Keep the true profile on the device. Nothing is sent."""
-        self._state.put("profile", profile)
+        with self._state.transaction():
+            _draws.remember_saved_report(self._state)
+            self._state.put("profile", profile)
 
     def send_report(self, *, preset: str = "balanced", fresh: bool | Collection[str] = False) -> Report:
         """Send the noised profile. It is drawn once, and from then on re-sent unchanged.
@@ -176,14 +178,16 @@ class Client:
         A report that the app server already holds, from an import or another device, is charged to the ledger, and
         takes the place of this device's first draw. If the server cannot be asked for it, nothing is drawn.
 
-        Pass `fresh`, as True or as the fields to draw again, only when the person asks for it: it is charged to their
-        lifetime budget.
+        Pass `fresh`, as True or as the fields to update, only when the person asks for it. A true value is drawn
+        once, ever: only one that is new is drawn and charged to their budget.
         """
         schema = self._pinned_schema()
         path = f"{self._user_path}/profile"
         if unknown := self.profile().withheld - schema.fields.keys():
             raise ProfileError(f"withheld: {min(unknown)} is not one of the fields {', '.join(schema.fields)}")
         _reporting.adopt_report_on_server(self._state, self._app, path, self._user_token, schema)
+        with self._state.transaction():
+            _ledger.renew_allowance(self._state, self._budget, self._app.stated_time)
         with self._state.transaction():
             profile = self.profile()
             whole = _reporting.report_to_send(self._state, self._budget, schema, profile, preset, fresh)
@@ -194,7 +198,9 @@ class Client:
     def update_schema(self) -> None:
         """Take the server's present schema in place of the pinned one. The budget holds under any schema."""
         schema = self._app.request(ProfileSchema, "GET", "profile-schema", None)
-        self._state.put("schema", require_safe(schema))
+        with self._state.transaction():
+            _draws.remember_saved_report(self._state)
+            self._state.put("schema", require_safe(schema))
 
     def privacy_statement(self) -> PrivacyStatement:
         """What each server gets, and how much of the budget is left. It calls no server."""

@@ -65,6 +65,15 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _time_of(http_date: str) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return parsedate_to_datetime(http_date).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
 class Server:
     def __init__(self, url: httpx.URL, timeout: float, retries: int, transport: httpx.BaseTransport | None) -> None:
         self.url = url
@@ -72,6 +81,8 @@ class Server:
         self._retries = retries
         self._transport = transport
         self._retry_after = RetryAfter()
+        self.stated_time: float | None = None
+        """The time by the `Date` of the server's last answer, if that had one."""
 
     @cached_property
     def _http(self) -> httpx.Client:
@@ -129,6 +140,7 @@ class Server:
             except (httpx.HTTPError, UnicodeError, TimeoutError) as error:
                 failure = NetworkError(f"no answer from {self.url.host}: {type(error).__name__}")
                 continue
+            self.stated_time = _time_of(response.headers.get("Date", ""))
             if response.is_success:
                 return answer
             retry_after = self._retry_after.note(response.status_code, response.headers)

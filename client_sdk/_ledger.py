@@ -7,15 +7,16 @@ The fact `drawn` lists the fingerprints of the fields drawn here, so that they a
 
 import hashlib
 import json
-import math
 import secrets
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+from client_sdk import _allowance, _draws
 from client_sdk._errors import BudgetError, ProfileError
+from client_sdk._profile import BandedProfile
 from client_sdk._state import State
-from hereabouts_core.profiles import AREA, ProfileSchema, Report, SchemaError, Values
+from hereabouts_core.profiles import AREA, ProfileSchema, Report, SchemaError
 
 _ROUNDING = 1e-9  # costs are logarithms of ratios, so one that is meant to meet a limit may pass it by a hair
 _FINGERPRINT_PREFIX = "field:"
@@ -29,6 +30,24 @@ class Budget:
     lifetime: float = 16
     fields: Mapping[str, float] = field(default_factory=lambda: {"age": 2})
     """Limits on single fields in one report."""
+    yearly: float = 0
+    """What each year adds to `lifetime`, for changes. It is added only until `report` is left."""
+
+
+DEFAULT_BUDGET = Budget(yearly=4)
+"""Of a client that is given none. A year's allowance pays for a new activity and its level, or for a move and more."""
+
+
+def lifetime_limit(state: State, budget: Budget) -> float:
+    if not budget.yearly:
+        return budget.lifetime
+    return budget.lifetime + _allowance.granted(state)
+
+
+def renew_allowance(state: State, budget: Budget, server_time: float | None) -> None:
+    if budget.yearly:
+        left = lifetime_limit(state, budget) - spent(state)
+        _allowance.renew(state, server_time, budget.yearly, room=budget.report - left)
 
 
 def spent(state: State) -> float:
@@ -52,46 +71,73 @@ def field_costs(schema: ProfileSchema, names: Iterable[str], preset: str) -> dic
         raise ProfileError(str(error)) from None
 
 
-def _checked_costs(
-    schema: ProfileSchema, truth: Values, preset: str, budget: Budget, already_spent: float
-) -> dict[str, float]:
-    """What a report would cost, from the weights that it would be drawn with. Raises if that is past the budget."""
-    costs = field_costs(schema, truth, preset)
+def _require_within_report_limits(costs: Mapping[str, float], budget: Budget) -> None:
     total = sum(costs.values())
     for name, limit in budget.fields.items():
         if costs.get(name, 0) > limit + _ROUNDING:
             raise BudgetError(f"the report would spend ε = {costs[name]:.2f} on {name}; this device allows {limit:g}")
     if total > budget.report + _ROUNDING:
         raise BudgetError(f"the report would cost ε = {total:.2f}; this device allows {budget.report:g} for one")
-    if already_spent + total > budget.lifetime + _ROUNDING:
+
+
+def _require_within_lifetime_limit(state: State, costs: Mapping[str, float], budget: Budget) -> None:
+    total = sum(costs.values())
+    limit = lifetime_limit(state, budget)
+    left = limit - spent(state)
+    if costs and total > left + _ROUNDING:
+        renewal = f"; each year adds {budget.yearly:g}" if budget.yearly else ""
         raise BudgetError(
             f"the privacy budget is spent: the report would cost ε = {total:.2f}, "
-            f"and {max(budget.lifetime - already_spent, 0):.2f} of {budget.lifetime:g} is left"
+            f"and {max(left, 0):.2f} of {round(limit, 2):g} is left{renewal}"
         )
-    return costs
 
 
-def draw(state: State, budget: Budget, schema: ProfileSchema, truth: Values, region: str | None, preset: str) -> Report:
-    """Draw these fields, charge them and save them. The caller holds the state's transaction, and sends only after it.
+def draw(
+    state: State, budget: Budget, schema: ProfileSchema, truth: BandedProfile, names: set[str], preset: str
+) -> Report:
+    """Bring these fields up to date, and save the report. The caller holds the state's transaction, and sends after it.
 
-    Other fields keep what was drawn for them before, if that was under the same schema and preset.
+    Only a true value that was never drawn is drawn and charged. One that was keeps its draw, and is left out if that
+    draw had other noise. Other fields keep their draws, if the schema and the preset are the same as before.
     """
-    costs = _checked_costs(schema, truth, preset, budget, spent(state))
-    earlier = saved_report(state)
+    remembered = _draws.earlier_draws(state, truth, names)
+    new_names = names - remembered.keys()
+    costs = field_costs(schema, sorted(new_names), preset)
+    _require_within_report_limits(costs, budget)
+    _require_within_lifetime_limit(state, costs, budget)
     try:
-        report = schema.perturb(truth, preset, region)
+        drawn = schema.perturb({name: truth.values[name] for name in new_names}, preset).fields
     except SchemaError as error:
         raise ProfileError(str(error)) from None
+
+    fields = {}
+    region = truth.region
+    earlier = saved_report(state)
     if earlier and earlier.schema_id == schema.id and earlier.preset == preset:
-        merged = {"fields": earlier.fields | report.fields, "region": report.region or earlier.region}
-        report = report.model_copy(update=merged)
-        # The merged report must keep to the limits for one report. Its earlier fields are paid for already.
-        _checked_costs(schema, report.fields, preset, replace(budget, lifetime=math.inf), already_spent=0)
+        fields = {name: values for name, values in earlier.fields.items() if name not in names}
+        if AREA in fields:
+            region = earlier.region
+    fields |= reusable_fields(remembered, schema, preset) | drawn
+    region = region if AREA in fields else None
+    report = Report(fields=dict(sorted(fields.items())), preset=preset, schema_id=schema.id, region=region)
+    _require_within_report_limits(field_costs(schema, fields, preset), budget)
+
     # The earlier report's fingerprints are listed before it is replaced, since the server may still hold it.
     state.put("drawn", sorted(drawn_here(state)))
-    state.put("ledger", state.get("ledger", {}) | {secrets.token_hex(8): costs})
+    if costs:
+        state.put("ledger", state.get("ledger", {}) | {secrets.token_hex(8): costs})
+    _draws.remember(state, schema, report, truth, new_names)
     state.put("report", report)
     return report
+
+
+def reusable_fields(remembered: Mapping[str, _draws.Draw], schema: ProfileSchema, preset: str) -> dict[str, list[str]]:
+    """The remembered draws that a report under this schema and preset can hold."""
+    return {
+        name: earlier.reported
+        for name, earlier in remembered.items()
+        if earlier.noise_id == _draws.noise_id(schema, preset, name)
+    }
 
 
 def uncharged_fields(state: State, report: Report) -> list[str]:

@@ -1,7 +1,7 @@
 """Which report to send: the saved one, the one that the app server already holds, or a new draw.
 
-The app server may make up the report that it claims to hold. So nothing here compares that report with the true
-profile, and no claim leads to more noised data than the answer "there is none" would.
+The app server may make up the report that it claims to hold. So nothing here compares that report's noised values
+with the true profile, and no claim leads to more noised data than the answer "there is none" would.
 """
 
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from pydantic import ConfigDict, Field
 
-from client_sdk import _ledger
+from client_sdk import _draws, _ledger
 from client_sdk._errors import ApiError, BudgetError, NetworkError, UsageError
 from client_sdk._http import Server
 from client_sdk._ledger import Budget
@@ -33,18 +33,22 @@ def adopt_report_on_server(state: State, app: Server, path: str, token: str, pin
     if on_server is None:
         return
     costs = {}
+    its_schema = None
     if uncharged := _ledger.uncharged_fields(state, on_server):
-        costs = _costs_on_server(app, on_server, uncharged, pinned)
+        its_schema = _schema_of(app, on_server, pinned)
+        costs = _ledger.field_costs(its_schema, uncharged, on_server.preset)
     with state.transaction():
         _ledger.charge_drawn_elsewhere(state, on_server, costs)
         if _ledger.saved_report(state) is None:
             state.put("report", on_server)
+            _draws.remember_saved_report(state, its_schema)
 
 
 def report_to_send(
     state: State, budget: Budget, schema: ProfileSchema, profile: Profile, preset: str, fresh: bool | Collection[str]
 ) -> Report:
     """The saved report, after any draw that is due. The caller holds the state's transaction."""
+    _draws.remember_saved_report(state)
     saved = _ledger.saved_report(state)
     # Another device of this person may have drawn fields that the app server does not admit to.
     has_joined = state.get("enrolment", {}).get("joined")
@@ -63,8 +67,40 @@ def report_to_send(
         reportable &= set(fresh)
     if not reportable:
         raise UsageError("there is nothing to report; call set_profile first")
-    values = {name: truth.values[name] for name in reportable}
-    return _ledger.draw(state, budget, schema, values, truth.region, preset)
+    if saved:
+        return _updated(state, budget, schema, saved, truth, reportable, preset)
+    return _ledger.draw(state, budget, schema, truth, reportable, preset)
+
+
+def _updated(
+    state: State,
+    budget: Budget,
+    schema: ProfileSchema,
+    saved: Report,
+    truth: BandedProfile,
+    names: set[str],
+    preset: str,
+) -> Report:
+    """The saved report with these fields as they are now.
+
+    It keeps its own preset if that saves more of the earlier draws, and costs no more than the one that was asked for.
+    """
+    _ledger.field_costs(schema, names, preset)  # refuses an unknown preset
+    remembered = _draws.earlier_draws(state, truth, names)
+    new_names = names - remembered.keys()
+    if not new_names and all(earlier.is_in(saved) for earlier in remembered.values()):
+        return saved
+    if saved.schema_id == schema.id and _costs_no_more(schema, new_names, saved.preset, than=preset):
+        kept_under_own = _ledger.reusable_fields(remembered, schema, saved.preset)
+        if len(kept_under_own) > len(_ledger.reusable_fields(remembered, schema, preset)):
+            preset = saved.preset
+    return _ledger.draw(state, budget, schema, truth, names, preset)
+
+
+def _costs_no_more(schema: ProfileSchema, names: set[str], preset: str, than: str) -> bool:
+    allowed = _ledger.field_costs(schema, names, than)
+    needed = _ledger.field_costs(schema, names, preset)
+    return all(needed[name] <= allowed[name] for name in names)
 
 
 def _completed(
@@ -83,13 +119,10 @@ def _completed(
     """
     if not missing or adopted.schema_id != schema.id:
         return adopted
-    allowed = _ledger.field_costs(schema, missing, preset)
-    needed = _ledger.field_costs(schema, missing, adopted.preset)
-    if any(needed[name] > allowed[name] for name in missing):
+    if not _costs_no_more(schema, missing, adopted.preset, than=preset):
         return adopted
-    values = {name: truth.values[name] for name in missing}
     with suppress(BudgetError):
-        return _ledger.draw(state, budget, schema, values, truth.region, adopted.preset)
+        return _ledger.draw(state, budget, schema, truth, missing, adopted.preset)
     return adopted
 
 
@@ -106,8 +139,8 @@ def _fetch_report(app: Server, path: str, token: str, pinned: ProfileSchema) -> 
     return Report(fields=on_server.fields, preset=on_server.preset, schema_id=schema_id, region=on_server.region)
 
 
-def _costs_on_server(app: Server, on_server: Report, names: list[str], pinned: ProfileSchema) -> dict[str, float]:
-    """What these fields cost, by the weights of the report's own schema. That schema is never pinned or drawn under."""
+def _schema_of(app: Server, on_server: Report, pinned: ProfileSchema) -> ProfileSchema:
+    """The report's own schema, whose weights give its cost. It is never pinned or drawn under."""
     schema = pinned
     if on_server.schema_id != pinned.id:
         params = {"schema_id": str(on_server.schema_id)}
@@ -118,4 +151,4 @@ def _costs_on_server(app: Server, on_server: Report, names: list[str], pinned: P
         schema.check(on_server)
     except SchemaError as error:
         raise NetworkError(f"{app.url.host} holds a report that nobody could have drawn: {error}") from None
-    return _ledger.field_costs(schema, names, on_server.preset)
+    return schema

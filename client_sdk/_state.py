@@ -8,6 +8,8 @@ The table `queue` has the batches that wait to be uploaded (`_queue.py`). The ta
     report      the noised profile
     ledger      what each draw cost (`_ledger.py`)
     drawn       the fingerprints of the fields drawn here (`_ledger.py`)
+    draws       the true value that each field was drawn from (`_draws.py`)
+    allowance   the ε that the years have added (`_allowance.py`)
     replies     the terms of each invitation that was answered and each event that was joined (`_replies.py`)
     shield      private zones and blur
     tail        the fixes of a stay that is still open behind a shield (`_queue.py`)

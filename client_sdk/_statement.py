@@ -14,6 +14,10 @@ _ABOUT_THE_APP_SERVER = (
     "These are tied to your account, and many together can show your neighbourhood and your habits. "
     "It also knows your friends, your communities, your answers to events, and which events you came to."
 )
+_ABOUT_UPDATES = (
+    "An update is sent only when you ask. It tells the app which fields changed, and when, and whether one went back "
+    "to an earlier value. Each new value is scrambled once, and what the app can learn is the sum over all of them."
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,19 @@ class PrivacyStatement:
 
 def privacy_statement(state: State, budget: Budget) -> PrivacyStatement:
     spent = _ledger.spent(state)
-    left = max(budget.lifetime - spent, 0)
+    limit = _ledger.lifetime_limit(state, budget)
+    left = max(limit - spent, 0)
     about_the_budget = (
-        f"Reports have used ε = {spent:.1f} of your lifetime limit of {budget.lifetime:g}, which leaves {left:.1f}."
+        f"Reports have used ε = {spent:.1f} of your lifetime limit of {round(limit, 1):g}, which leaves {left:.1f}."
     )
+    if budget.yearly:
+        about_the_budget += (
+            f" For changes, each year raises the limit by up to {budget.yearly:g}, until {budget.report:g} is left."
+        )
     return PrivacyStatement(
         anonymizer=_about_the_anonymizer(saved_shield(state)),
         app_server=_ABOUT_THE_APP_SERVER,
-        profile=f"{_about_the_report(_ledger.saved_report(state))} {about_the_budget}",
+        profile=f"{_about_the_report(_ledger.saved_report(state))} {about_the_budget} {_ABOUT_UPDATES}",
         replies=_about_replies(state),
         epsilon_spent=spent,
         epsilon_left=left,

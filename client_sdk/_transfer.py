@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from client_sdk import _ledger, _replies
+from client_sdk import _allowance, _draws, _ledger, _replies
 from client_sdk._errors import StateError
 from client_sdk._state import FORMAT, State
 from hereabouts_core.unpacking import count_json_values
@@ -43,6 +43,11 @@ def import_state(state: State, exported: bytes) -> None:
             f"the export is damaged: a queued batch is no list of up to {_MOST_VALUES_IN_A_BATCH:,} values"
         )
     with state.transaction():
+        try:
+            _draws.join_draws(state, export.facts)
+            _allowance.join_allowances(state, export.facts)
+        except ValidationError:
+            raise StateError("the export is damaged: its record of earlier reports cannot be read") from None
         # A schema that was merely fetched here must not displace the one that the report was drawn under.
         has_own_report = state.get("report") and _ledger.has_drawn(state)
         if "schema" in export.facts and not has_own_report:
@@ -76,9 +81,9 @@ def _merged_fact(name: str, local: Any, imported: Any) -> Any:
 
 
 def wipe(state: State) -> None:
-    """Forget everything but the ledger, which is for life and holds only costs."""
+    """Forget everything but the ledger and the allowance, which are for life and hold only amounts and a date."""
     with state.transaction():
-        state.execute("DELETE FROM facts WHERE name != 'ledger'")
+        state.execute("DELETE FROM facts WHERE name NOT IN ('ledger', 'allowance')")
         state.execute("DELETE FROM queue")
         _ledger.forget_fingerprints(state)
     state.execute("VACUUM")

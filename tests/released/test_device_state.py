@@ -2,7 +2,7 @@
 
 import pytest
 
-from client_sdk import BudgetError, Stay
+from client_sdk import Stay
 from tests.released.stores import differences
 
 
@@ -26,9 +26,11 @@ def test_the_profile_the_report_the_ledger_and_the_reply_are_kept(upgraded, phon
     assert "your activity includes hiking" in statement.replies
     assert [(each.event.title, each.status) for each in phone.invitations()] == [("hike", "accepted")]
 
-    phone.send_report(fresh=True)  # the lifetime budget allows two reports
-    with pytest.raises(BudgetError):
-        phone.send_report(fresh=True)
+    assert phone.send_report(fresh=True) == phone.send_report()
+    assert phone.privacy_statement().epsilon_spent == statement.epsilon_spent
+    phone.set_profile(phone.profile().model_copy(update={"birth_year": 1940}))
+    phone.send_report(fresh=True)
+    assert phone.privacy_statement().epsilon_spent == pytest.approx(statement.epsilon_spent + 2, abs=1e-4)
 
 
 def test_the_enrolment_the_queue_and_the_shield_are_kept(upgraded, phone):

@@ -51,10 +51,11 @@ def test_a_report_is_saved_before_it_is_sent_and_resent_unchanged(sqlite_world, 
 
 def test_the_lifetime_ledger_survives_restarts(sqlite_world, tmp_path):
     token, budget = sqlite_world.user("ada").token, Budget(lifetime=5)
-    for _ in range(2):
+    for birth_year in (1990, 1980):
         phone = sqlite_world.phone(tmp_path / "state", "ada", token, budget=budget)
-        phone.set_profile(Profile(birth_year=1990))
+        phone.set_profile(Profile(birth_year=birth_year))
         last = phone.send_report(fresh=True)
+    phone.set_profile(Profile(birth_year=1970))
     with pytest.raises(BudgetError, match="spent"):
         phone.send_report(fresh=True)
     assert (phone.privacy_statement().epsilon_spent, phone.send_report()) == (pytest.approx(4, abs=1e-5), last)

@@ -128,7 +128,8 @@ def test_fresh_draws_stop_at_the_lifetime_cap_and_a_new_phone_does_not_reset_it(
     old = connect()
     old.send_report()
     backup = old.export_state()
-    for _ in range(30):
+    for age in range(37, 72, 5):
+        old.set_profile(ADA.model_copy(update={"birth_year": YEAR - age}))
         with suppress(BudgetError):
             old.send_report(fresh=["age"])
     assert len(liar.reports()) == 1 + 4
@@ -137,7 +138,7 @@ def test_fresh_draws_stop_at_the_lifetime_cap_and_a_new_phone_does_not_reset_it(
     new = connect("new", profile=None)
     new.import_state(old.export_state())
     new.import_state(backup)
-    assert (new.send_report(), new.profile()) == (old.send_report(), ADA)
+    assert (new.send_report(), new.profile()) == (old.send_report(), old.profile())
     with pytest.raises(BudgetError, match="spent"):
         new.send_report(fresh=True)
     with pytest.raises(StateError):

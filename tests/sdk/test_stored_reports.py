@@ -14,6 +14,13 @@ from tests.sdk.test_uploads import Wire, offline
 from tests.world import World
 
 TRUTH = ADA.in_bands(DEFAULT_SCHEMA, YEAR)
+CHANGED = Profile(
+    birth_year=YEAR - 52,
+    sex="male",
+    activities={"cycling": "beginner"},
+    free_times=["weekend_morning"],
+    home=(48.85, 2.35),
+)
 AGE_ONLY = ProfileSchema(fields={"age": FIELDS["age"]}, presets={"balanced": {"age": Noise(epsilon=5)}})
 
 
@@ -71,11 +78,14 @@ def test_an_imported_report_is_adopted_and_charged_once(sqlite_world, connect):
 
 
 def test_a_fresh_draw_counts_on_top_of_an_imported_report(sqlite_world, connect):
-    import_report(sqlite_world, drawn())
+    imported = import_report(sqlite_world, drawn())
     phone = connect()
+    assert phone.send_report(fresh=True) == imported
+    phone.set_profile(CHANGED)
     phone.send_report(fresh=True)
     phone.send_report()
     assert has_spent(phone, 16)
+    phone.set_profile(Profile(sex="other"))
     with pytest.raises(BudgetError, match="spent"):
         phone.send_report(fresh=["sex"])
 
@@ -101,6 +111,8 @@ def test_missing_fields_that_pass_the_budget_are_left_out(sqlite_world, connect)
 def test_a_report_past_the_budget_is_charged_in_full(sqlite_world, connect):
     imported = import_report(sqlite_world, drawn(preset="relaxed"))
     phone = connect()
+    phone.send_report()
+    phone.set_profile(CHANGED)
     with pytest.raises(BudgetError, match="spent"):
         phone.send_report(fresh=True)
     assert has_spent(phone, 12)
@@ -119,6 +131,7 @@ def test_a_report_under_an_earlier_schema_costs_what_that_schema_says(databases,
         phone.set_profile(ADA)
         assert phone.send_report() == imported
         assert has_spent(phone, 5)
+        phone.set_profile(CHANGED)
         assert phone.send_report(fresh=True).schema_id == DEFAULT_SCHEMA.id
         assert has_spent(phone, 13)
         world.anyone("GET", "profile-schema", status=404, schema_id="unknown")
@@ -129,12 +142,14 @@ def test_a_devices_own_draws_are_not_charged_again(sqlite_world, connect):
     first = phone.send_report()
     phone.set_profile(ADA.model_copy(update={"withheld": frozenset({"area", "sex"})}))
     phone.send_report()
-    for _ in range(10):
+    for age in range(37, 72, 5):
+        phone.set_profile(phone.profile().model_copy(update={"birth_year": YEAR - age}))
         phone.send_report(fresh=["age"])
+    phone.set_profile(phone.profile().model_copy(update={"activities": CHANGED.activities}))
     phone.send_report(preset="strict", fresh=["level"])
     sqlite_world.backend("PUT", "users/ada/profile", first.model_dump())
     phone.send_report()
-    assert has_spent(phone, 8 + 10 * 2 + 0.875)
+    assert has_spent(phone, 8 + 7 * 2 + 0.875)
 
 
 def test_a_second_phone_adopts_and_merged_states_count_each_draw_once(sqlite_world, connect):
@@ -156,7 +171,10 @@ def test_a_second_phone_adopts_and_merged_states_count_each_draw_once(sqlite_wor
 def test_another_phones_later_draw_is_charged_before_it_is_replaced(connect):
     first = connect("first")
     first.send_report()
-    connect("second").send_report(preset="strict", fresh=True)
+    second = connect("second")
+    second.send_report()
+    second.set_profile(CHANGED)
+    second.send_report(preset="strict", fresh=True)
     first.send_report()
     assert has_spent(first, 12)
 
