@@ -1,7 +1,8 @@
 """Estimates from noised reports, with 95% intervals.
 
 Every interval comes from the unbiased estimate and its variance. The figure quoted within it may be a better one: made
-non-negative, made to add up and, for an ordered field, smoothed as far as the reports themselves support.
+non-negative, made to add up and, as far as the reports themselves support, smoothed along an ordered field and drawn
+towards independence between fields.
 
 A report's *stand-in* for a value is a number whose expectation is 1 if the sender holds that value and 0 if not. The
 mean of a group's stand-ins is therefore an unbiased estimate of the value's share.
@@ -10,15 +11,16 @@ mean of a group's stand-ins is therefore an unbiased estimate of the value's sha
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from app.profiles.inversion import unbiased
 from app.profiles.reports import WITHHELD, Reports, translation
+from app.stats import dependence
 from app.stats.smoothing import adding_up, onto_simplex, smoothed
 from hereabouts_core.arrays import Floats
 from hereabouts_core.profiles import ProfileSchema
@@ -35,6 +37,10 @@ _LEAST_NOISE_VARIANCE = 1e-4
 """Smoothing divides by a stand-in's variance, whose estimate can be zero or negative."""
 _LEAST_SHARE = 1e-12
 """Makes cumulative shares rise strictly, so that a quantile can be read from them."""
+_MOST_TABULATED = 3
+"""Shares are worked out for every combination of the values of up to so many fields."""
+_MOST_COMPARED = 6
+"""A count is kept within the counts for every subset of so many of its conditions, the narrowest."""
 
 
 class TooFew(Exception):
@@ -120,6 +126,9 @@ class Population:
     uncertainty: Uncertainty = field(default_factory=Uncertainty)
     _by_pattern: dict[str, Floats] = field(default_factory=dict)
     _shares: dict[str, Floats] = field(default_factory=dict)
+    _margins: dict[str, dependence.Margin] = field(default_factory=dict)
+    _interactions: dict[tuple[str, ...], Floats] = field(default_factory=dict)
+    _joint_shares: dict[tuple[str, ...], Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.size = float(self.people.sum())
@@ -138,10 +147,82 @@ class Population:
             if all(wanted.any() for wanted in without_cut_bands.values()):
                 low = self._interval(self._moments(without_cut_bands)).low
             high = self._interval(self._moments(with_cut_bands)).high
-        # One condition gets the figure that its histogram shows, and several never get more than any one of them.
-        single_counts = [float(self.shares(name) @ wanted) * self.size for name, wanted in conditions.items()]
-        value = single_counts[0] if len(conditions) == 1 else min([value, *single_counts])
+        if conditions:
+            value = self._share_meeting(conditions) * self.size
         return _including(value, low, high)
+
+    def _share_meeting(self, conditions: Mapping[str, Floats]) -> float:
+        """The best estimate of the share who meet all conditions. It is never more than for only some of them."""
+        if len(conditions) <= _MOST_TABULATED:
+            return self._tabulated_share(conditions)
+        narrowest_first = sorted(conditions, key=lambda name: (float(self.shares(name) @ conditions[name]), name))
+        shares = [self._blended_share(conditions)]
+        compared = narrowest_first[:_MOST_COMPARED]
+        for count in range(_MOST_TABULATED, min(len(compared) + 1, len(conditions))):
+            estimate = self._tabulated_share if count == _MOST_TABULATED else self._blended_share
+            shares += [estimate({name: conditions[name] for name in names}) for names in combinations(compared, count)]
+        return min(shares)
+
+    def _tabulated_share(self, conditions: Mapping[str, Floats]) -> float:
+        names = tuple(sorted(conditions))
+        shares = self._shares_of_combinations(names)
+        for name in reversed(names):
+            shares = shares @ conditions[name]
+        if len(names) == 1:
+            return float(shares)
+        # Fitting keeps each cell within its wholes, but not always a sum of cells.
+        wholes = [{name: conditions[name] for name in others} for others in combinations(names, len(names) - 1)]
+        return min(float(shares), *map(self._tabulated_share, wholes))
+
+    def _blended_share(self, conditions: Mapping[str, Floats]) -> float:
+        """For more fields than are tabulated: the unbiased share, drawn towards a guess that takes them three by three.
+
+        The guess is taken to be off by its own size, or by as much of the gap as noise cannot explain.
+        """
+        names = sorted(conditions)
+        guess = 1.0
+        for start in range(0, len(names), _MOST_TABULATED):
+            guess *= self._tabulated_share({name: conditions[name] for name in names[start : start + _MOST_TABULATED]})
+        answered, total, squares = self._moments(conditions)
+        gap = total / answered - guess
+        noise_variance = max((squares - total) / answered, _LEAST_NOISE_VARIANCE) / answered
+        prior_variance = max(guess**2, gap**2 - Z_95**2 * noise_variance)
+        return max(guess + gap * prior_variance / (prior_variance + noise_variance), 0)
+
+    def _shares_of_combinations(self, names: tuple[str, ...]) -> Floats:
+        """The best estimate for up to three fields, in sorted order, with an axis for each."""
+        if len(names) == 1:
+            return self.shares(names[0])
+        if names not in self._joint_shares:
+            shares = dependence.outer([self.shares(name) for name in names]) + self._interaction(names)
+            without_each = [names[:axis] + names[axis + 1 :] for axis in range(len(names))]
+            if len(names) == _MOST_TABULATED:
+                for axis, pair in enumerate(without_each):
+                    with_pair = np.multiply.outer(self.shares(names[axis]), self._interaction(pair))
+                    shares += np.moveaxis(with_pair, 0, axis)
+            wholes = [self._shares_of_combinations(others) for others in without_each]
+            is_partition = [self._margin(name).holds_one_value for name in names]
+            self._joint_shares[names] = adding_up(shares, wholes, is_partition)
+        return self._joint_shares[names]
+
+    def _interaction(self, names: tuple[str, ...]) -> Floats:
+        if names not in self._interactions:
+            margins = [self._margin(name) for name in names]
+            self._interactions[names] = dependence.interaction(margins, self.people, FEWEST_REPORTS)
+        return self._interactions[names]
+
+    def _margin(self, name: str) -> dependence.Margin:
+        if name not in self._margins:
+            profile_field = self.stand_ins.schema.fields[name]
+            self._margins[name] = dependence.Margin(
+                stand_ins=self.stand_ins[name],
+                people_by_pattern=self._people_by_pattern(name),
+                pattern_by_row=self._column(name),
+                shares=self.shares(name),
+                is_ordered=profile_field.ordered,
+                holds_one_value=profile_field.most == 1,
+            )
+        return self._margins[name]
 
     def histogram(self, name: str) -> list[Estimate]:
         """How many people hold each of a field's values."""
@@ -150,16 +231,11 @@ class Population:
 
     def table(self, first: str, second: str) -> list[list[Estimate]]:
         """A two-way table. Where people hold one value of each field, it adds up to both histograms."""
-        fields = self.stand_ins.schema.fields
         cells = self._unbiased_table(first, second)
-        row_totals = self.shares(first) * self.size
-        column_totals = self.shares(second) * self.size
-        values = np.array([[cell.value for cell in row] for row in cells])
-        values = adding_up(
-            np.minimum(values, np.minimum.outer(row_totals, column_totals)),
-            row_totals if fields[second].most == 1 else None,
-            column_totals if fields[first].most == 1 else None,
-        )
+        if first < second:
+            values = self._shares_of_combinations((first, second)) * self.size
+        else:
+            values = self._shares_of_combinations((second, first)).T * self.size
         return [
             [_including(value, cell.low, cell.high) for value, cell in zip(row_values, row, strict=True)]
             for row_values, row in zip(values.tolist(), cells, strict=True)
@@ -169,11 +245,9 @@ class Population:
         """The intervals that `_moments` would give for every pair of values, worked out all at once."""
         down = self.stand_ins[first]
         across = self.stand_ins[second]
-        pattern_pairs = (self._column(first), self._column(second))
-        people = sparse.coo_array((self.people, pattern_pairs), shape=(len(down), len(across))).tocsr()
 
-        def sum_of_products(left: Floats, right: Floats) -> Floats:
-            return np.asarray(left.T @ (people @ right))
+        def sum_of_products(*tables: Floats) -> Floats:
+            return dependence.sum_of_products(tables, [self._column(first), self._column(second)], self.people)
 
         answered = sum_of_products(np.where(np.isnan(down), 0.0, 1.0), np.where(np.isnan(across), 0.0, 1.0))
         total = sum_of_products(np.nan_to_num(down), np.nan_to_num(across))

@@ -1,5 +1,8 @@
 """Turning unbiased estimates into ones that could be true. It is post-processing, so it costs no privacy."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from hereabouts_core.arrays import Floats
@@ -11,7 +14,9 @@ _ORDER = 3
 
 _FITTING_ROUNDS = 200
 _SEED_SHARE = 1e-3
-"""Of a table's mean cell. It is added to every cell, since scaling could never fill a row of zeros."""
+"""Of the most that a cell could hold. No cell starts lower, since scaling could never fill a row of zeros."""
+_SETTLED = 1e-10
+"""Fitting ends once a round moves no share by more."""
 _LEAST_TOTAL = 1e-12
 """Prevents a division by zero."""
 
@@ -57,12 +62,20 @@ def onto_simplex(shares: Floats, variance: Floats) -> Floats:
         is_positive &= moved > 0
 
 
-def adding_up(table: Floats, row_totals: Floats | None, column_totals: Floats | None) -> Floats:
-    """Scale a non-negative table until it has the given totals, by iterative proportional fitting."""
-    table = table + _SEED_SHARE * max(table.mean(), 1)
+def adding_up(shares: Floats, wholes: Sequence[Floats], is_partition: Sequence[bool]) -> Floats:
+    """Make a table of shares agree with the tables that lack one of its axes, by iterative proportional fitting.
+
+    `wholes` has such a table for each axis. No share exceeds its wholes, and along an axis whose values partition the
+    people the shares add up to them, as far as the wholes agree with one another.
+    """
+    wholes = [np.expand_dims(whole, axis) for axis, whole in enumerate(wholes)]
+    ceiling = reduce(np.minimum, wholes)
+    shares = np.clip(shares, _SEED_SHARE * ceiling, ceiling)
     for _ in range(_FITTING_ROUNDS):
-        if row_totals is not None:
-            table *= (row_totals / np.maximum(table.sum(axis=1), _LEAST_TOTAL))[:, None]
-        if column_totals is not None:
-            table *= column_totals / np.maximum(table.sum(axis=0), _LEAST_TOTAL)
-    return table
+        before = shares
+        for axis in np.flatnonzero(is_partition).tolist():
+            shares = shares * wholes[axis] / np.maximum(shares.sum(axis=axis, keepdims=True), _LEAST_TOTAL)
+        shares = np.minimum(shares, ceiling)
+        if np.abs(shares - before).max() < _SETTLED:
+            break
+    return shares

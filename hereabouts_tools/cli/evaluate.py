@@ -151,17 +151,26 @@ def stats(
     profiles: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table with an age column. Without it, simulated ages.")
     ] = None,
-    trials: Annotated[int, typer.Option(min=1, help="For each error. Coverage gets ten times as many.")] = 100,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=COLUMN",
+            help="A column of --profiles to play sex, activity or level beside age. Without any, simulated people.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option(min=1, help="For each error. Coverage gets ten times as many, several fields a fifth.")
+    ] = 100,
     peers: Annotated[bool, typer.Option(help="Also run multi-freq-ldpy, if the `peers` extra is installed.")] = True,
     plots: Plots = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Tong's Experiment 2 at true ε: the paper's counting, multi-freq-ldpy and ours, and our intervals' coverage."""
+    """Counts over one field (Tong's Experiment 2 at true ε) and several, against multi-freq-ldpy, with coverage."""
     from hereabouts_tools.evaluation import report, stats
 
     report.require_plotting(plots)
-    results = stats.evaluate(profiles, trials, peers, seed)
+    results = stats.evaluate(profiles, trials, peers, seed, column or [])
     for x in ("epsilon", "users"):
         rows = results[f"by_{x}"]
         lines = ["paper", "best_peer", "ours"]

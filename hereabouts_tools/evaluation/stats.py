@@ -1,5 +1,7 @@
 """Tong's Experiment 2: eleven five-year counts of ages 15 to 70, by their mean absolute percentage error."""
 
+import math
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from client_sdk.tables import Column
 from hereabouts_core.arrays import Floats, Ints
 from hereabouts_core.default_schema import AGES, DEFAULT_SCHEMA, FIELDS, LEVELS
 from hereabouts_core.profiles import Noise, ProfileSchema
-from hereabouts_tools.evaluation import simulation
+from hereabouts_tools.evaluation import several_fields, simulation
 from hereabouts_tools.files.tables import read_table
 from hereabouts_tools.simulation.population import age_band, draw_people, one_hot
 from hereabouts_tools.terminal import Failure, progress, say
@@ -32,6 +34,7 @@ _EPSILONS = (0.3, 0.5, 1, _USUAL_EPSILON, 4)
 _OTHER_USERS = (300, 1000, 3000, 10_000, 100_000)
 
 _COVERAGE_TRIALS_A_TRIAL = 10
+_TRIALS_A_CLUB = 5
 
 # Two cases that are hard for an estimate which smooths.
 _SHARE_IN_SPIKY_BANDS = {1: 0.6, 4: 0.3, 9: 0.1}
@@ -39,9 +42,10 @@ _BANDS_WHERE_LEVEL_RISES = (3, 6)
 _SHARE_WHOSE_LEVEL_FOLLOWS_AGE = 0.95
 
 
-def evaluate(profiles: Path | None, trials: int, with_peers: bool, seed: int) -> dict[str, Any]:
+def evaluate(profiles: Path | None, trials: int, with_peers: bool, seed: int, columns: Sequence[str]) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     ages = _ages(profiles, rng)
+    people = several_fields.people(profiles, columns, seed)
     if with_peers and not find_spec("multi_freq_ldpy"):
         say("Leaving out multi-freq-ldpy, which needs the `peers` extra.")
         with_peers = False
@@ -63,6 +67,8 @@ def evaluate(profiles: Path | None, trials: int, with_peers: bool, seed: int) ->
         "by_epsilon": [row for row in rows if row["users"] == _USUAL_USERS],
         "by_users": sorted(at_usual_epsilon, key=lambda row: row["users"]),
         "coverage": coverage_rows,
+        "people": profiles.name if profiles and columns else "simulated",
+        "several_fields": several_fields.evaluate(people, math.ceil(trials / _TRIALS_A_CLUB), with_peers, seed),
     }
 
 

@@ -1,0 +1,142 @@
+"""The shares of people who hold each combination of two or three fields' values.
+
+A combination's share is the product of its values' shares, plus *interactions*: the mean products of the fields'
+centred stand-ins. One field's shares are known well and interactions badly, so each interaction is shrunk towards
+zero, which is independence, as far as the reports of all its combinations suggest (empirical Bayes).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import softmax
+
+from hereabouts_core.arrays import Floats
+
+_STRENGTHS = 10 ** np.arange(-3, 0.6, 0.25)
+"""The prior's mean square contingency (φ²), from nearly independent fields to ones that determine each other."""
+_SMOOTH_PARTS = (0, 0.95)
+"""Neighbouring values of an ordered field behave unalike, or nearly alike. The reports decide which."""
+_SMOOTH_REACH = 0.25
+"""Over what part of an ordered field's range its values behave alike, if they do."""
+_LEAST_SHARE = 0.01
+"""A value whose estimated share is zero may yet be held, and so keeps some prior variance."""
+_LEAST_VARIANCE = 1e-9
+"""Below this a direction is constant, as the sum of a one-value field's stand-ins is."""
+
+
+class _Basis(NamedTuple):
+    """Coordinates for one field in which the noise has variance 1, and both it and the prior are uncorrelated."""
+
+    from_values: Floats
+    to_values: Floats
+    prior_variance: Floats
+
+
+@dataclass
+class Margin:
+    """One field, as a group reported it."""
+
+    stand_ins: Floats
+    """Patterns by values, with NaN where a pattern cannot tell."""
+    people_by_pattern: Floats
+    pattern_by_row: NDArray[np.integer]
+    shares: Floats
+    is_ordered: bool
+    holds_one_value: bool
+
+    @cached_property
+    def can_tell(self) -> Floats:
+        return np.where(np.isnan(self.stand_ins), 0.0, 1.0)
+
+    @cached_property
+    def centred(self) -> Floats:
+        """The stand-ins less their mean, and zero where a pattern cannot tell."""
+        answered = np.maximum(self.people_by_pattern @ self.can_tell, 1)
+        mean = self.people_by_pattern @ np.nan_to_num(self.stand_ins) / answered
+        return np.asarray(np.nan_to_num(self.stand_ins - mean))
+
+    @cached_property
+    def bases(self) -> list[_Basis]:
+        """One for each prior that is tried."""
+        answered = np.maximum(self.people_by_pattern @ self.can_tell, 1)
+        scaled = self.centred / np.sqrt(answered)
+        variances, directions = np.linalg.eigh(scaled.T * self.people_by_pattern @ scaled)
+        varies = variances > _LEAST_VARIANCE
+        whitening = directions[:, varies] / np.sqrt(variances[varies])
+        colouring = directions[:, varies] * np.sqrt(variances[varies])
+        bases = []
+        for smooth_part in _SMOOTH_PARTS if self.is_ordered else (0,):
+            prior_variance, rotation = np.linalg.eigh(whitening.T @ self._prior_covariance(smooth_part) @ whitening)
+            bases.append(_Basis((whitening @ rotation).T, colouring @ rotation, np.maximum(prior_variance, 0)))
+        return bases
+
+    def _prior_covariance(self, smooth_part: float) -> Floats:
+        """Of this field's side of an interaction whose φ² is 1. Commoner values have more room to differ."""
+        count = len(self.shares)
+        places = np.arange(count) / count
+        nearness = np.exp(-((np.subtract.outer(places, places) / _SMOOTH_REACH) ** 2) / 2)
+        correlation = smooth_part * nearness + (1 - smooth_part) * np.eye(count)
+        shares = np.maximum(self.shares, _LEAST_SHARE)
+        covariance = correlation * np.sqrt(np.outer(shares, shares))
+        if self.holds_one_value:
+            # What one value gains, the others lose.
+            centring = np.eye(count) - (shares / shares.sum())[:, None]
+            covariance = centring @ covariance @ centring.T
+        return np.asarray(covariance / max((covariance.diagonal() / shares).sum(), _LEAST_VARIANCE))
+
+
+def interaction(margins: Sequence[Margin], people: Floats, fewest_reports: int) -> Floats:
+    """The posterior mean of these fields' interaction, with an axis for each. It is zero where too few can tell."""
+    patterns = [margin.pattern_by_row for margin in margins]
+    answered = sum_of_products([margin.can_tell for margin in margins], patterns, people)
+    is_known = answered >= fewest_reports
+    if not is_known.any():
+        return np.zeros(answered.shape)
+    totals = sum_of_products([margin.centred for margin in margins], patterns, people)
+    observed = np.where(is_known, totals / np.maximum(answered, 1), 0)
+    noise_variance = float(np.mean(1 / answered[is_known]))
+
+    means = []
+    log_evidence = []
+    for bases in product(*(margin.bases for margin in margins)):
+        coordinates = _transformed(observed, [basis.from_values for basis in bases])
+        unit_prior_variance = outer([basis.prior_variance for basis in bases])
+        # From here the first axis is the strength.
+        variance = np.multiply.outer(_STRENGTHS, unit_prior_variance) + noise_variance
+        misfit = (np.log(variance) + coordinates**2 / variance).reshape(len(_STRENGTHS), -1).sum(axis=1)
+        part_kept = np.tensordot(softmax(-misfit / 2), 1 - noise_variance / variance, 1)
+        means.append(_transformed(part_kept * coordinates, [basis.to_values for basis in bases]))
+        log_evidence.append(np.logaddexp.reduce(-misfit / 2))
+    return np.tensordot(softmax(log_evidence), means, 1)
+
+
+def sum_of_products(tables: Sequence[Floats], patterns: Sequence[NDArray[np.integer]], people: Floats) -> Floats:
+    """For each combination of values, the sum over people of the product of their entries in two or more tables.
+
+    A table is one field's patterns by its values, and `patterns` has that field's pattern for each row of `people`.
+    """
+    first, second, *others = tables
+    if others:
+        by_value = [sum_of_products(tables[1:], patterns[1:], people * column[patterns[0]]) for column in first.T]
+        return np.array(by_value)
+    by_patterns = sparse.coo_array((people, (patterns[0], patterns[1])), shape=(len(first), len(second)))
+    return np.asarray(first.T @ (by_patterns.tocsr() @ second))
+
+
+def outer(vectors: Sequence[Floats]) -> Floats:
+    """Every product of one entry from each vector, with an axis for each."""
+    return reduce(np.multiply.outer, vectors)
+
+
+def _transformed(table: Floats, matrices: Sequence[Floats]) -> Floats:
+    """Apply one matrix along each axis."""
+    for matrix in matrices:
+        # This takes the first axis away and adds its image as the last, so the axes end in their first order.
+        table = np.tensordot(table, matrix, (0, 1))
+    return table
