@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import softmax
 
 from hereabouts_core.arrays import Floats
@@ -114,6 +115,21 @@ def interaction(margins: Sequence[Margin], people: Floats, fewest_reports: int) 
         means.append(_transformed(part_kept * coordinates, [basis.to_values for basis in bases]))
         log_evidence.append(np.logaddexp.reduce(-misfit / 2))
     return np.tensordot(softmax(log_evidence), means, 1)
+
+
+def share_from_pairs(pair_shares: Floats) -> float:
+    """The share who meet all conditions, if those depend on one another only along a tree of their strongest links.
+
+    `pair_shares` has the share who meet each two, and on its diagonal each one. The tree is like Chow and Liu's (1968).
+    """
+    shares = pair_shares.diagonal()
+    if not shares.all():
+        return 0
+    if_independent = np.outer(shares, shares)
+    strength = np.abs(pair_shares - if_independent) / np.sqrt(if_independent)
+    # SciPy finds the lightest tree, and takes a weight of zero for no link.
+    links = minimum_spanning_tree(np.triu(1 / (1 + strength), 1)).nonzero()
+    return float(shares.prod() * (pair_shares / if_independent)[links].prod())
 
 
 def sum_of_products(tables: Sequence[Floats], patterns: Sequence[NDArray[np.integer]], people: Floats) -> Floats:

@@ -175,14 +175,13 @@ class Population:
         return min(float(shares), *map(self._tabulated_share, wholes))
 
     def _blended_share(self, conditions: Mapping[str, Floats]) -> float:
-        """For more fields than are tabulated: the unbiased share, drawn towards a guess that takes them three by three.
+        """For more fields than are tabulated: the unbiased share, drawn towards a guess that is made from pairs.
 
         The guess is taken to be off by its own size, or by as much of the gap as noise cannot explain.
         """
-        names = sorted(conditions)
-        guess = 1.0
-        for start in range(0, len(names), _MOST_TABULATED):
-            guess *= self._tabulated_share({name: conditions[name] for name in names[start : start + _MOST_TABULATED]})
+        singles = [{name: conditions[name]} for name in sorted(conditions)]
+        pair_shares = np.array([[self._tabulated_share(first | second) for second in singles] for first in singles])
+        guess = dependence.share_from_pairs(pair_shares)
         answered, total, squares = self._moments(conditions)
         gap = total / answered - guess
         noise_variance = max((squares - total) / answered, _LEAST_NOISE_VARIANCE) / answered
