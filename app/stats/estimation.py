@@ -41,6 +41,8 @@ _MOST_TABULATED = 3
 """Shares are worked out for every combination of the values of up to so many fields."""
 _MOST_COMPARED = 6
 """A count is kept within the counts for every subset of so many of its conditions, the narrowest."""
+_ERROR_OF_GUESS = 0.5
+"""A share over more fields than are tabulated is expected to differ from its guess by about this part."""
 
 
 class TooFew(Exception):
@@ -177,7 +179,7 @@ class Population:
     def _blended_share(self, conditions: Mapping[str, Floats]) -> float:
         """For more fields than are tabulated: the unbiased share, drawn towards a guess that is made from pairs.
 
-        The guess is taken to be off by its own size, or by as much of the gap as noise cannot explain.
+        The guess is taken to be off by part of its size, or by as much of the gap as noise cannot explain.
         """
         singles = [{name: conditions[name]} for name in sorted(conditions)]
         pair_shares = np.array([[self._tabulated_share(first | second) for second in singles] for first in singles])
@@ -185,7 +187,7 @@ class Population:
         answered, total, squares = self._moments(conditions)
         gap = total / answered - guess
         noise_variance = max((squares - total) / answered, _LEAST_NOISE_VARIANCE) / answered
-        prior_variance = max(guess**2, gap**2 - Z_95**2 * noise_variance)
+        prior_variance = max((_ERROR_OF_GUESS * guess) ** 2, gap**2 - Z_95**2 * noise_variance)
         return max(guess + gap * prior_variance / (prior_variance + noise_variance), 0)
 
     def _shares_of_combinations(self, names: tuple[str, ...]) -> Floats:

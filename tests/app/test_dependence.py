@@ -81,7 +81,8 @@ def test_four_related_fields_are_not_taken_for_independent():
     rng = np.random.default_rng(2)
     people = club(100_000, rng, dependent=True)
     wanted = {"age": np.tri(12)[3], "level": np.eye(3)[0], "sex": np.eye(3)[0], "activity": np.eye(8)[0]}
-    assert reported(people, rng).count(wanted).value == pytest.approx(100_000 / 3 / 8, rel=0.3)
+    counts = [reported(people, rng).count(wanted).value for _ in range(5)]
+    assert np.median(counts) == pytest.approx(100_000 / 3 / 8, rel=0.25)  # independence would give a sixth of it
 
 
 def test_those_who_withheld_a_field_are_taken_to_be_like_the_rest():

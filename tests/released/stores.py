@@ -70,6 +70,11 @@ class UpgradedWorld(World):
 def differences(released, today, where):
     """Where today's answer does not contain the release's. Fields may be added, and explanations reworded."""
     if isinstance(released, dict) and isinstance(today, dict):
+        if where.startswith("stats/table") and "estimate" in released:
+            # A cell is estimated better today, so it need only lie in the release's interval.
+            if not released["low"] <= today["estimate"] <= released["high"]:
+                yield f"{where} was {released!r} and is {today!r}"
+            released = {name: value for name, value in released.items() if name not in ("estimate", "low", "high")}
         for name, value in released.items():
             if name in today:
                 yield from differences(value, today[name], f"{where}.{name}")
