@@ -22,8 +22,9 @@ from hereabouts_infra.http.batches import validate_items
 from hereabouts_infra.http.credentials import Bearer, basic_password
 from hereabouts_infra.http.errors import TooManyRequests, Unauthorized, Unavailable
 from hereabouts_infra.http.openapi import answer_example, problems
+from hereabouts_infra.http.query_parameters import ANY_PARAMETERS
 
-router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401))
+router = APIRouter(prefix="/v1", tags=["tracking apps"], responses=problems(401), dependencies=[ANY_PARAMETERS])
 
 PATH_WITH_THE_TOKEN_INSIDE = "/v1/osmand"
 PATHS = ("/v1/owntracks", "/v1/overland", PATH_WITH_THE_TOKEN_INSIDE)

@@ -11,6 +11,7 @@ from hereabouts_core.wire import Answer, Latitude, Longitude, Page
 InvitationStatus = Literal[
     "pending", "accepted", "waitlisted", "conditional", "declined", "withdrawn", "expired", "cancelled"
 ]
+EventStatus = Literal["open", "closed", "cancelled", "scheduled"]
 Audience = Literal["named", "invited", "open"]
 
 
@@ -67,7 +68,7 @@ class Event(Answer):
     """The rule that its series was created with."""
     opens_at: datetime | None = Field(default=None, examples=[None])
     """When its first invitations go out. Null for a single event that opened as it was created."""
-    status: Literal["open", "closed", "cancelled", "scheduled"]
+    status: EventStatus
     """`scheduled` until it opens: nobody is invited yet, and it is on no board."""
     starts_at: datetime = Field(examples=["2036-06-07T14:00:00Z"])
     ends_at: datetime = Field(examples=["2036-06-07T16:00:00Z"])

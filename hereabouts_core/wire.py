@@ -80,7 +80,7 @@ def field_of(error: ErrorDetails) -> str:
     for part in error["loc"]:
         if isinstance(part, int):
             path += f"[{part}]"
-        elif _is_name(part):
+        elif is_name(part):
             path += f".{part}"
         else:
             path += ".?"
@@ -96,7 +96,7 @@ def explain(error: ValidationError) -> str:
     return "; ".join(faults)
 
 
-def _is_name(key: str) -> bool:
+def is_name(key: str) -> bool:
     return len(key) <= _LONGEST_NAME and key.isascii() and key.replace("-", "_").isidentifier()
 
 

@@ -47,6 +47,16 @@ whatever the invitation's status, and whenever the event is or was.
 """
 
 
+def event_status(now: int) -> sa.ColumnElement[str]:
+    """`EventRow.status`, for a query."""
+    return sa.case(
+        (events.c.is_cancelled, "cancelled"),
+        (events.c.opens_at > now, "scheduled"),
+        (events.c.respond_by > now, "open"),
+        else_="closed",
+    )
+
+
 def has_status(member: block_rule.Member, status: str) -> sa.Exists:
     """A condition on events: the member's invitation has this stored status."""
     own = invitations.alias()

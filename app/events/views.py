@@ -23,7 +23,7 @@ from app.friends.block_rule import Member, no_block_between
 from app.friends.tables import friendships
 from app.users.store import User
 from app.users.tables import users
-from hereabouts_core.social import Event, Invitation
+from hereabouts_core.social import Event, Invitation, InvitationStatus
 from hereabouts_core.wire import Page, to_time
 from hereabouts_infra.db.database import Database
 from hereabouts_infra.db.queries import Query, Row, among
@@ -113,6 +113,21 @@ def _shown_status(stored: str, shown_event: Event) -> Any:
     return "expired" if stored == "pending" and shown_event.status == "closed" else stored
 
 
+def _is_shown_as(status: InvitationStatus | None, now: int) -> sa.ColumnElement[bool]:
+    """A filter by `_shown_status`, on invitations joined to their events."""
+    if status is None:
+        return sa.true()
+    stored = invitations.c.status
+    event_status = store.event_status(now)
+    shown = sa.case(
+        ((event_status == "cancelled") | (stored == store.REMOVED), "cancelled"),
+        ((event_status == "closed") & stored.in_(["pending", *store.CONDITIONAL]), "expired"),
+        (stored.in_(store.CONDITIONAL), "conditional"),
+        else_=stored,
+    )
+    return shown == status
+
+
 _AS_THEIR_MEMBERS_SEE_THEM = sa.select(
     invitations.c.number,
     invitations.c.id,
@@ -137,9 +152,14 @@ def _invitation_from(row: Sequence[Any], user_id: str, now: int) -> Invitation:
     )
 
 
-def received(database: Database, user: User, paging: PageRequest, now: int) -> Page[Invitation]:
+def received(
+    database: Database, user: User, paging: PageRequest, now: int, status: InvitationStatus | None = None
+) -> Page[Invitation]:
     """A page of a user's own invitations."""
-    rows, cursor = paging.fetch_listing(database, _RECEIVED, member=user.member)
+    listing = _RECEIVED
+    if status:
+        listing = Listing(_AS_THEIR_MEMBERS_SEE_THEM.where(_IS_RECEIVED, _is_shown_as(status, now)), 1)
+    rows, cursor = paging.fetch_listing(database, listing, member=user.member)
     return Page(items=[_invitation_from(row, user.id, now) for row in rows], next=cursor)
 
 
@@ -154,12 +174,17 @@ def own_invitation(connection: sa.Connection, number: int, user_id: str, now: in
 
 
 def replies_for_a_host(
-    connection: sa.Connection, host: User, hosted: EventRow, paging: PageRequest, now: int
+    connection: sa.Connection,
+    host: User,
+    hosted: EventRow,
+    paging: PageRequest,
+    now: int,
+    status: InvitationStatus | None = None,
 ) -> Page[InvitationDetail]:
     """Those who have a seat or are on the waitlist, each as if their reply were firm."""
     has_accepted = invitations.c.status.in_(seats.COMING)
     is_unblocked = store.NOT_ACROSS_A_BLOCK & no_block_between(host.member, invitations.c.member)
-    rows, cursor = _invitations_to(connection, hosted, paging, has_accepted, is_unblocked)
+    rows, cursor = _invitations_to(connection, hosted, paging, has_accepted, is_unblocked, _is_shown_as(status, now))
     shown = event(connection, host, hosted.number, now)
     items = [
         InvitationDetail(id=row.id, user_id=row.user_id, status=_shown_status(row.status, shown), event=shown)
@@ -169,9 +194,9 @@ def replies_for_a_host(
 
 
 def invitations_for_the_backend(
-    connection: sa.Connection, stored: EventRow, paging: PageRequest, now: int
+    connection: sa.Connection, stored: EventRow, paging: PageRequest, now: int, status: InvitationStatus | None = None
 ) -> Page[InvitationDetail]:
-    rows, cursor = _invitations_to(connection, stored, paging)
+    rows, cursor = _invitations_to(connection, stored, paging, _is_shown_as(status, now))
     on_the_page = among(connection, invitations.c.number, [row.number for row in rows])
     as_seen = {row[0]: row for row in connection.execute(_AS_THEIR_MEMBERS_SEE_THEM.where(on_the_page))}
     friend_counts = _friends_invited(connection, stored, [row.member for row in rows])

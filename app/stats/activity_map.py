@@ -11,6 +11,7 @@ from app.facts import MapDrawn, declare
 from app.stats import central
 from app.stats.schemas import ActivityMap, MapTile, Polygon, TileCount
 from app.stats.tables import maps
+from app.users.tables import users
 from app.visits.tables import visits
 from hereabouts_core import tiles
 from hereabouts_core.arrays import Ints, rank_in_run, run_starts
@@ -31,6 +32,7 @@ _SCALES_FOR_95 = math.log(20)
 """Laplace noise is beyond this many times its scale once in 20."""
 
 _LATEST = sa.select(maps).order_by(maps.c.drawn_at.desc()).limit(1)
+_ACCOUNTS = sa.select(sa.func.count()).select_from(users)
 _VISIT_COUNTS = sa.select(visits.c.member, visits.c.tile, sa.func.count()).group_by(visits.c.member, visits.c.tile)
 
 
@@ -73,7 +75,15 @@ class MapPublisher:
                 latest = self._draw()
             finally:
                 self._drawing.release()
-        return bytes(latest.content) if latest else ActivityMap().model_dump_json().encode()
+        if latest:
+            return bytes(latest.content)
+        reason = "the privacy budget allows no map"
+        if may_draw:
+            reason = f"too few members: a map needs more than {self._threshold()} with visits in one tile"
+        return ActivityMap(reason=reason).model_dump_json().encode()
+
+    def _threshold(self) -> int:
+        return central.tile_threshold(TILES_EACH, self._server.settings.map_epsilon, DELTA)
 
     def _may_draw(self, connection: sa.Connection, latest: Row | None) -> bool:
         settings = self._server.settings
@@ -88,6 +98,9 @@ class MapPublisher:
         with database.read() as connection:
             latest = connection.execute(_LATEST).first()
             if not self._may_draw(connection, latest):
+                return latest
+            # Accounts are counted, not visitors, so that this refusal tells nothing of anyone's visits.
+            if connection.execute(_ACCOUNTS).scalar_one() <= self._threshold():
                 return latest
             member, tile, visit_count = fetch_columns(connection, _VISIT_COUNTS)
         if not len(member):
@@ -105,6 +118,9 @@ class MapPublisher:
                     epsilon=settings.map_epsilon,
                     delta=DELTA,
                     budget_left=settings.map_budget - spent,
+                    reason=None
+                    if noised
+                    else f"no tile had more than about {self._threshold()} members when it was drawn",
                 )
                 save(connection, drawn)
             return connection.execute(_LATEST).first()

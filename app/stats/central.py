@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 # Not `opendp.prelude`, which spends over a second loading scikit-learn and Polars.
@@ -42,6 +43,20 @@ def noised_tile_counts(
     Which tiles have anyone at all is secret too, so a tile is kept only above a threshold. OpenDP 0.16 keeps a value
     equal to its threshold, but counts δ as if it did not; dropping those makes its figure true.
     """
+    release, scale, threshold = _tile_release(tiles_each, epsilon, delta)
+    noised = release({str(tile): count for tile, count in counts.items()})
+    return {int(tile): count for tile, count in noised.items() if count > threshold}, scale
+
+
+def tile_threshold(tiles_each: int, epsilon: float, delta: float) -> int:
+    """The noised count that a tile must exceed to be kept."""
+    _release, _scale, threshold = _tile_release(tiles_each, epsilon, delta)
+    return threshold
+
+
+@cache
+def _tile_release(tiles_each: int, epsilon: float, delta: float) -> tuple[Any, float, int]:
+    """OpenDP's measurement, with its scale and threshold."""
     domain = map_domain(atom_domain(T=str), atom_domain(T=int))
     metric = l01inf_distance(absolute_distance(T=int))
     # In this metric: how many counts one person changes, by how much in all, and by how much each at most.
@@ -55,5 +70,4 @@ def noised_tile_counts(
             break
         threshold += 1 + threshold // _THRESHOLD_PRECISION
     assert epsilon_spent <= epsilon
-    noised = release({str(tile): count for tile, count in counts.items()})
-    return {int(tile): count for tile, count in noised.items() if count > threshold}, scale
+    return release, scale, threshold

@@ -1,13 +1,16 @@
 """From a request's parameters to an answer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from starlette.datastructures import QueryParams
 
+from app.stats import wording
 from app.stats.estimation import Estimate, Population
 from app.stats.schemas import Figure
+from app.stats.subgroups import Subgroup
 from hereabouts_core import matching
 from hereabouts_core.arrays import Floats
 from hereabouts_core.profiles import AREA, ProfileField, ProfileSchema, SchemaError
@@ -19,12 +22,16 @@ _LONGEST_NAME_SHOWN = 40
 _RELIABLE_SHARE_OF_RANGE = 0.25
 """A mean or a quantile is reliable if its interval spans no more of the field's range."""
 _DECIMALS = 2
+_MOST_CELLS_WITH_CONDITIONS = 300
+"""Each is a count of its own, and anyone may ask."""
+_MOST_FIELDS_TOGETHER = 4
+"""In any figure but a single count. Each further field doubles the work on every cell."""
 
 
-def conditions(schema: ProfileSchema, parameters: QueryParams) -> dict[str, Floats]:
-    """Every parameter but the scope's is a condition on a field."""
+def conditions(schema: ProfileSchema, parameters: QueryParams, own: Collection[str] = ()) -> dict[str, Floats]:
+    """Every parameter but the scope's and the route's `own` is a condition on a field."""
     found = {}
-    for name in parameters.keys() - {"community", "region"}:
+    for name in parameters.keys() - {"community", "region", *own}:
         if not name.isidentifier() or len(name) > _LONGEST_NAME_SHOWN:
             raise SchemaError(f"?: not a profile field; the fields are {', '.join(schema.fields)}")
         found[name] = np.array(matching.select(schema, name, parameters.getlist(name)).shares)
@@ -33,18 +40,48 @@ def conditions(schema: ProfileSchema, parameters: QueryParams) -> dict[str, Floa
     return dict(sorted(found.items()))
 
 
+def require_countable(schema: ProfileSchema, names: Sequence[str], asked: Mapping[str, Floats]) -> None:
+    """Refuse conditions under which the members cannot be counted by these fields."""
+    if len({*names, *asked}) > _MOST_FIELDS_TOGETHER:
+        raise SchemaError(f"field: with its conditions, this figure takes at most {_MOST_FIELDS_TOGETHER} fields")
+    for name in names:
+        if schema.field(name).most > 1 and name in asked:
+            raise SchemaError(f"{name}: cannot be a condition on itself, since a report names one of a member's values")
+    if asked and math.prod(len(schema.fields[name].values) for name in names) > _MOST_CELLS_WITH_CONDITIONS:
+        raise SchemaError(f"by: a table with conditions has at most {_MOST_CELLS_WITH_CONDITIONS} cells")
+
+
+def require_whole_bands(asked: Mapping[str, Floats]) -> None:
+    for name, wanted in asked.items():
+        if not wanted.any() or ((wanted > 0) & (wanted < 1)).any():
+            raise SchemaError(f"{name}: a mean or a quantile takes a range of whole bands")
+
+
+def is_everyone(schema: ProfileSchema, asked: Mapping[str, Floats]) -> bool:
+    return all(schema.fields[name].most == 1 and (wanted == 1).all() for name, wanted in asked.items())
+
+
 def require_region(fields: Sequence[str], region: str | None) -> None:
     if AREA in fields and not region:
         raise SchemaError("region: needed with area, whose cells divide one region")
 
 
-def figure(estimate: Estimate, rounded: int | None = None) -> dict[str, int | bool]:
-    """A count in whole people. It is reliable if it is at least as large as its interval is wide."""
-    value = round(estimate.value) if rounded is None else rounded
+def figure(estimate: Estimate, rounded: int | None = None, *, head_count: float = math.inf) -> dict[str, Any]:
+    """A count in whole people, up to the head count. It is reliable if it is as large as its interval is wide."""
+    value = round(min(estimate.value if rounded is None else rounded, head_count))
     low = min(round(estimate.low), value)
-    high = max(round(estimate.high), value)
-    is_reliable = value > 0 and value >= high - low
-    return Figure(estimate=value, low=low, high=high, reliable=is_reliable).model_dump()
+    high = max(round(min(estimate.high, head_count)), value)
+    about = wording.rounded(value, low, high)
+    bound = wording.more_than(low)
+    return Figure(
+        estimate=value,
+        low=low,
+        high=high,
+        reliable=value > 0 and value >= high - low,
+        text=wording.text(about, bound),
+        rounded=about,
+        more_than=bound,
+    ).model_dump()
 
 
 def rounded_together(estimates: Sequence[Estimate]) -> list[int]:
@@ -67,7 +104,7 @@ def edges(schema: ProfileSchema, name: str) -> tuple[Floats, Floats]:
     return lows, np.where(np.isinf(highs), lows + _OPEN_BAND_WIDTH, highs)
 
 
-def quantile(population: Population, name: str, share: float, lows: Floats, highs: Floats) -> Estimate:
+def quantile(population: Population | Subgroup, name: str, share: float, lows: Floats, highs: Floats) -> Estimate:
     """The figure assumes an even spread within its band. The interval is made of whole bands."""
     position, first, last = population.quantile(name, share)
     band = min(math.floor(position), len(lows) - 1)

@@ -1,5 +1,6 @@
 """Answering one caller's questions from the published snapshot."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -7,10 +8,12 @@ from typing import Any, TypeVar
 
 from starlette.datastructures import QueryParams
 
-from app.stats import queries, snapshots, undercounts
-from app.stats.estimation import Estimate, Population, TooFew
+from app.stats import queries, snapshots, undercounts, wording
+from app.stats.estimation import FEWEST_REPORTS, Estimate, Population, TooFew
 from app.stats.groups import EVERYONE, Scope
 from app.stats.schemas import Count, FromSnapshot, Histogram, Measure, Table
+from app.stats.subgroups import Subgroup
+from hereabouts_core.arrays import Floats
 from hereabouts_core.profiles import ProfileSchema
 from hereabouts_core.wire import to_time
 
@@ -19,6 +22,10 @@ Result = TypeVar("Result", bound=FromSnapshot)
 # Anyone may ask, so the memory that a snapshot's cached answers take is bounded.
 _MOST_CACHED_COUNTS = 20_000
 _LONGEST_CACHED_QUESTION = 500
+
+_NO_CONDITIONS = QueryParams()
+_TOO_FEW = f"too few members have reported this: a figure needs about {FEWEST_REPORTS} reports"
+"""The same however many there are, since a small group's size is not public."""
 
 
 def question_of(parameters: QueryParams, community: str | None, region: str | None) -> str:
@@ -42,42 +49,68 @@ class SnapshotReader:
         if question in cache:
             return cache[question]
         conditions = queries.conditions(self.schema, parameters)
-        count = self._answer(Count, list(conditions), lambda population: queries.figure(population.count(conditions)))
+        count = self._answer(Count, list(conditions), lambda population: self._count(population, conditions))
         if len(cache) < _MOST_CACHED_COUNTS and len(question) < _LONGEST_CACHED_QUESTION:
             cache[question] = count
         return count
 
-    def histogram(self, field: str) -> Histogram:
+    def histogram(self, field: str, parameters: QueryParams = _NO_CONDITIONS) -> Histogram:
+        conditions = queries.conditions(self.schema, parameters, own=["field"])
+        queries.require_countable(self.schema, [field], conditions)
+
         def compute(population: Population) -> dict[str, Any]:
             labels = [{"value": value} for value in self.schema.fields[field].values]
-            return {"total": population.size, "bins": _labelled_figures(labels, population.histogram(field))}
+            bins = Subgroup(population, conditions).cells([field]) if conditions else population.histogram(field)
+            return {"total": _total(population, conditions), "bins": _labelled_figures(labels, bins, population.size)}
 
-        return self._answer(Histogram, [field], compute)
+        return self._answer(Histogram, [field, *conditions], compute)
 
-    def table(self, field: str, by: str) -> Table:
+    def table(self, field: str, by: str, parameters: QueryParams = _NO_CONDITIONS) -> Table:
+        conditions = queries.conditions(self.schema, parameters, own=["field", "by"])
+        queries.require_countable(self.schema, [field, by], conditions)
+
         def compute(population: Population) -> dict[str, Any]:
             pairs = product(self.schema.fields[field].values, self.schema.fields[by].values)
             labels = [{"value": value, "by_value": by_value} for value, by_value in pairs]
-            cells = [cell for row in population.table(field, by) for cell in row]
-            return {"total": population.size, "cells": _labelled_figures(labels, cells)}
+            if conditions:
+                cells = Subgroup(population, conditions).cells([field, by])
+            else:
+                cells = [cell for row in population.table(field, by) for cell in row]
+            return {"total": _total(population, conditions), "cells": _labelled_figures(labels, cells, population.size)}
 
-        return self._answer(Table, [field, by], compute)
+        return self._answer(Table, [field, by, *conditions], compute)
 
-    def mean(self, field: str) -> Measure:
+    def mean(self, field: str, parameters: QueryParams = _NO_CONDITIONS) -> Measure:
         lows, highs = queries.edges(self.schema, field)
+        conditions = queries.conditions(self.schema, parameters, own=["field"])
+        queries.require_countable(self.schema, [field], conditions)
+        queries.require_whole_bands(conditions)
 
         def compute(population: Population) -> dict[str, Any]:
-            return queries.measure(population.mean(field, lows, highs), lows, highs)
+            members = Subgroup(population, conditions) if conditions else population
+            return queries.measure(members.mean(field, lows, highs), lows, highs)
 
-        return self._answer(Measure, [field], compute)
+        return self._answer(Measure, [field, *conditions], compute)
 
-    def quantile(self, field: str, share: float) -> Measure:
+    def quantile(self, field: str, share: float, parameters: QueryParams = _NO_CONDITIONS) -> Measure:
         lows, highs = queries.edges(self.schema, field)
+        conditions = queries.conditions(self.schema, parameters, own=["field", "q"])
+        queries.require_countable(self.schema, [field], conditions)
+        queries.require_whole_bands(conditions)
 
         def compute(population: Population) -> dict[str, Any]:
-            return queries.measure(queries.quantile(population, field, share, lows, highs), lows, highs)
+            members = Subgroup(population, conditions) if conditions else population
+            return queries.measure(queries.quantile(members, field, share, lows, highs), lows, highs)
 
-        return self._answer(Measure, [field], compute)
+        return self._answer(Measure, [field, *conditions], compute)
+
+    def _count(self, population: Population, conditions: Mapping[str, Floats]) -> dict[str, Any]:
+        # The head count is noised too, so its own interval reaches above it.
+        head_count = math.inf if queries.is_everyone(self.schema, conditions) else population.size
+        figure = queries.figure(population.count(conditions), head_count=head_count)
+        if figure["text"] is None:
+            figure["reason"] = wording.why_no_text(figure["estimate"], figure["low"], figure["high"], population.size)
+        return figure
 
     def _answer(
         self, model: type[Result], fields: list[str], compute: Callable[[Population], Mapping[str, Any]]
@@ -93,7 +126,7 @@ class SnapshotReader:
             population = self.snapshot.population(self._scope())
             figures = undercounts.marked(compute(population), population, fields)
         except TooFew:
-            return model(snapshot_at=snapshot_at, reason="too few members have reported this")
+            return model(snapshot_at=snapshot_at, reason=_TOO_FEW)
         return model(snapshot_at=snapshot_at, **figures)
 
     def _scope(self) -> Scope:
@@ -104,9 +137,15 @@ class SnapshotReader:
         return EVERYONE
 
 
-def _labelled_figures(labels: list[dict[str, str]], estimates: list[Estimate]) -> list[dict[str, Any]]:
+def _total(population: Population, conditions: Mapping[str, Floats]) -> int:
+    return round(population.count(conditions).value if conditions else population.size)
+
+
+def _labelled_figures(
+    labels: list[dict[str, str]], estimates: list[Estimate], head_count: float
+) -> list[dict[str, Any]]:
     wholes = queries.rounded_together(estimates)
     return [
-        label | queries.figure(estimate, whole)
+        label | queries.figure(estimate, whole, head_count=head_count)
         for label, estimate, whole in zip(labels, estimates, wholes, strict=True)
     ]

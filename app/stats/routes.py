@@ -18,12 +18,13 @@ from hereabouts_core.profiles import Name, Region
 from hereabouts_core.wire import Label, to_time
 from hereabouts_infra.http.errors import Invalid
 from hereabouts_infra.http.openapi import problems
+from hereabouts_infra.http.query_parameters import ANY_PARAMETERS
 
 router = APIRouter(prefix="/v1/stats", tags=["statistics"])
 
 
 def _condition(name: str, description: str, example: str | None = None) -> dict[str, Any]:
-    """Describe a parameter of `/count` for OpenAPI. The route reads them itself, since the schema sets their names."""
+    """Describe a condition for OpenAPI. The routes read them themselves, since the schema sets their names."""
     parameter = {"name": name, "in": "query", "schema": {"type": "string"}, "description": description}
     if example:
         parameter["example"] = example
@@ -74,42 +75,51 @@ async def _public_turn(server: Anyone, request: Request) -> AsyncIterator[None]:
 
 
 _IN_TURN = [Depends(_public_turn, scope="function")]
+_WITH_CONDITIONS = [*_IN_TURN, ANY_PARAMETERS]
+"""`queries.conditions` refuses a parameter that is no field of the profile schema."""
+_CONDITIONS_IN_OPENAPI = {
+    "parameters": [{key: value for key, value in each.items() if key != "example"} for each in _CONDITIONS]
+}
+"""Without the examples, which the explorer would send."""
 
 
-@router.get("/count", dependencies=_IN_TURN, openapi_extra={"parameters": _CONDITIONS})
+@router.get("/count", dependencies=_WITH_CONDITIONS, openapi_extra={"parameters": _CONDITIONS})
 def count_members(reader: Reader, request: Request) -> Count:
     """How many members meet all the conditions. Any field of the profile schema can be a parameter."""
     return reader.count(request.query_params)
 
 
-@router.get("/histogram", dependencies=_IN_TURN)
-def get_histogram(reader: Reader, field: Annotated[Name, _field("age")]) -> Histogram:
+@router.get("/histogram", dependencies=_WITH_CONDITIONS, openapi_extra=_CONDITIONS_IN_OPENAPI)
+def get_histogram(reader: Reader, request: Request, field: Annotated[Name, _field("age")]) -> Histogram:
     """How many members hold each of a field's values."""
-    return reader.histogram(field)
+    return reader.histogram(field, request.query_params)
 
 
-@router.get("/table", dependencies=_IN_TURN)
-def get_table(reader: Reader, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]) -> Table:
+@router.get("/table", dependencies=_WITH_CONDITIONS, openapi_extra=_CONDITIONS_IN_OPENAPI)
+def get_table(
+    reader: Reader, request: Request, field: Annotated[Name, _field("age")], by: Annotated[Name, _field("sex")]
+) -> Table:
     """How many members hold each pair of two fields' values. The fields are not assumed to be independent."""
     if field == by:
         raise Invalid(("by", "should be another field"))
-    return reader.table(field, by)
+    return reader.table(field, by, request.query_params)
 
 
-@router.get("/mean", dependencies=_IN_TURN)
-def get_mean(reader: Reader, field: Annotated[Name, _field("age")]) -> Measure:
+@router.get("/mean", dependencies=_WITH_CONDITIONS, openapi_extra=_CONDITIONS_IN_OPENAPI)
+def get_mean(reader: Reader, request: Request, field: Annotated[Name, _field("age")]) -> Measure:
     """The mean of an ordered field. Its interval holds however members are spread within their bands."""
-    return reader.mean(field)
+    return reader.mean(field, request.query_params)
 
 
-@router.get("/quantile", dependencies=_IN_TURN)
+@router.get("/quantile", dependencies=_WITH_CONDITIONS, openapi_extra=_CONDITIONS_IN_OPENAPI)
 def get_quantile(
     reader: Reader,
+    request: Request,
     field: Annotated[Name, _field("age")],
     q: Annotated[float, Query(gt=0, lt=1, description="0.5 is the median.")] = 0.5,
 ) -> Measure:
     """A quantile of an ordered field. Its interval is made of whole bands."""
-    return reader.quantile(field, q)
+    return reader.quantile(field, q, request.query_params)
 
 
 class GeoJson(JSONResponse):

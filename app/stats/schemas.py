@@ -13,12 +13,18 @@ class Figure(Answer):
     """With `low`, a 95% interval."""
     reliable: bool = False
     """Whether the interval is no wider than the estimate. Quote a figure only if it is."""
+    text: str | None = Field(default=None, examples=["about 1,200"])
+    """For a page to print: `rounded` or else `more_than`, in English. Null if there is neither."""
+    rounded: int | None = Field(default=None, examples=[1200])
+    """A round figure, if both ends of the interval are within a fifth of the estimate."""
+    more_than: int | None = Field(default=None, examples=[1100])
+    """A round number below the whole interval, if that is 10 or more."""
 
 
 class FromSnapshot(Answer):
     snapshot_at: datetime | None
     reason: str | None = Field(default=None, examples=[None])
-    """Why there is no figure."""
+    """Why there is no figure or, for a count, no `text`."""
     may_undercount: bool = False
     """Whether members who hold more values than a report covers count only in part. `high` then bounds nothing."""
 
@@ -33,7 +39,7 @@ class Bin(Figure):
 
 class Histogram(FromSnapshot):
     total: int | None = Field(default=None, examples=[9200])
-    """The bins add up to it, unless a member can hold several of the field's values."""
+    """The members who meet the conditions. The bins add up to it, unless a member can hold several values."""
     bins: list[Bin] = []
 
 
@@ -86,3 +92,5 @@ class ActivityMap(Answer):
     delta: float | None = Field(default=None, examples=[1e-07])
     budget_left: float | None = Field(default=None, examples=[3])
     """The ε left for later maps. When it is spent, this map stays."""
+    reason: str | None = Field(default=None, examples=[None])
+    """Why the map is empty."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from app.stats import wording
 from app.stats.estimation import Population
 
 _NEARLY_FULL = 0.5
@@ -27,6 +28,10 @@ def _unreliable(figures: Mapping[str, Any]) -> dict[str, Any]:
     answer = dict(figures)
     if "reliable" in answer:
         answer["reliable"] = False
+    if "rounded" in answer:
+        # A lower bound still holds.
+        answer["rounded"] = None
+        answer["text"] = wording.text(None, answer["more_than"])
     for parts in answer.keys() & {"bins", "cells"}:
         answer[parts] = [_unreliable(part) for part in answer[parts]]
     return answer

@@ -12,7 +12,7 @@ from hereabouts_core.social import Visit
 from hereabouts_core.wire import Deleted, Page
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging, as_json
-from hereabouts_infra.http.time_ranges import AskedRange
+from hereabouts_infra.http.time_ranges import AskedRange, TimeFilter
 
 router = APIRouter(prefix="/v1", tags=["visits"], responses=problems(401, 403, 404))
 
@@ -48,9 +48,9 @@ def unlink_pseudonym(call: Caller, user_id: UserInPath) -> None:
 
 
 @router.get("/users/{user_id}/visits", response_model=Page[Visit])
-def list_visits(call: Caller, user_id: UserInPath, paging: Paging) -> Response:
+def list_visits(call: Caller, user_id: UserInPath, paging: Paging, during: TimeFilter) -> Response:
     """The user's cloaks, newest first."""
-    return as_json(store.page(call.server, call.acting_for(user_id).member, paging))
+    return as_json(store.page(call.server, call.acting_for(user_id).member, paging, during))
 
 
 @router.delete("/users/{user_id}/visits")

@@ -25,7 +25,7 @@ from hereabouts_infra.db.locks import lock
 from hereabouts_infra.db.queries import among, fetch_columns
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.pages import Listing, PageRequest
-from hereabouts_infra.http.time_ranges import TimeRange
+from hereabouts_infra.http.time_ranges import ALL_TIME, TimeRange
 from hereabouts_infra.runtime.tokens import digest
 
 EXAMPLE_CLOAK = {"zoom": 14, "x": 3743, "y": 6745, "start": "2026-06-06T18:00:00Z", "end": "2026-06-06T19:00:00Z"}
@@ -193,14 +193,21 @@ def _remember_range(connection: sa.Connection, member: int, since: int, until: i
 
 
 _VISITS_OF_MEMBER = Listing(
-    sa.select(*visits.c["start", "end", "tile"]).where(visits.c.member == sa.bindparam("member")), 3
+    sa.select(*visits.c["start", "end", "tile"]).where(
+        visits.c.member == sa.bindparam("member"),
+        visits.c.end > sa.bindparam("since", type_=sa.BigInteger),
+        visits.c.start < sa.bindparam("until", type_=sa.BigInteger),
+    ),
+    3,
 )
 _cached_time = lru_cache(maxsize=1 << 16)(to_time)  # windows start and end on few distinct hours
 
 
-def page(server: App, member: int, paging: PageRequest) -> dict[str, Any]:
+def page(server: App, member: int, paging: PageRequest, during: TimeRange = ALL_TIME) -> dict[str, Any]:
     """A `Page[Visit]`, as plain values."""
-    rows, cursor = paging.fetch_listing(server.database, _VISITS_OF_MEMBER, member=member)
+    rows, cursor = paging.fetch_listing(
+        server.database, _VISITS_OF_MEMBER, member=member, since=during.since, until=during.until
+    )
     areas = server.instance_of(PlaceCache).current().describe([tile for _, _, tile in rows])
     items = [
         {"start": _cached_time(start), "end": _cached_time(end), **area}

@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from hereabouts_core.version import __version__
 from hereabouts_infra.db.database import THREADS
 from hereabouts_infra.db.stalls import REQUEST_LOCK_SECONDS
-from hereabouts_infra.http import errors, openapi
+from hereabouts_infra.http import errors, openapi, query_parameters
 from hereabouts_infra.http.credentials import Key
 from hereabouts_infra.http.gate import Gate, Policy
 from hereabouts_infra.http.metrics import Gauges, Metrics
@@ -52,13 +52,14 @@ def create_api(
     )
     for router in (*routers, _health(readiness, metrics)):
         api.include_router(router)
+    query_parameters.refuse_unknown(api)
     openapi.finish(api)
     server.limit_waiting(REQUEST_LOCK_SECONDS)
     return api
 
 
 def _health(readiness: Readiness, metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["health"])
+    router = APIRouter(tags=["health"], dependencies=[query_parameters.ANY_PARAMETERS])
     scraper = Key("metrics_key", "a metrics key", "metrics", "backend", "operator")
 
     @router.get("/healthz", responses=openapi.answer_example({"status": "ok"}))

@@ -17,6 +17,7 @@ from hereabouts_infra.http.bodies import BodyReader, replaying, require_within_l
 from hereabouts_infra.http.credentials import bearer_token
 from hereabouts_infra.http.metrics import Metrics
 from hereabouts_infra.http.rate_limits import RateLimiter
+from hereabouts_infra.http.revalidation import TaggedAnswer
 from hereabouts_infra.runtime.keys import KeyRing
 from hereabouts_infra.runtime.logs import log, log_event
 
@@ -32,7 +33,7 @@ class RequestLimits:
     caller: str
     """Whose requests are counted together."""
     is_public: bool = False
-    """Any web page may read the answer, and caches may keep it."""
+    """Any web page may read the answer, and caches may keep it if they ask each time whether it still holds."""
     retries_on_429: bool = True
     """A caller who does not is throttled with a 503."""
     reads_body: bool = True
@@ -46,7 +47,7 @@ class Policy(Protocol):
 
 _BEFORE_ANY_POLICY = RequestLimits(body_bytes=0, per_minute=None, caller="")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
-_MAY_BE_CACHED = (b"cache-control", b"public, max-age=300")
+_MAY_BE_CACHED = (b"cache-control", b"public, no-cache")
 _NOT_TO_BE_CACHED = (b"cache-control", b"no-store")
 _ANY_ORIGIN = [(b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"Retry-After")]
 _PREFLIGHT = {
@@ -82,7 +83,8 @@ class _Answer:
             headers.append((b"connection", b"close"))
         if self.limits.is_public:
             headers += _ANY_ORIGIN
-        headers.append(_MAY_BE_CACHED if self.limits.is_public and self.status == HTTPStatus.OK else _NOT_TO_BE_CACHED)
+        may_be_cached = self.limits.is_public and self.status in (HTTPStatus.OK, HTTPStatus.NOT_MODIFIED)
+        headers.append(_MAY_BE_CACHED if may_be_cached else _NOT_TO_BE_CACHED)
         headers.append((b"x-request-id", self.request_id.encode()))
         return headers
 
@@ -131,7 +133,10 @@ class Gate:
         _keep_escaped_slashes(scope)
         declared_length = int(headers.get(b"content-length", 0))
         if not declared_length and b"transfer-encoding" not in headers:
-            await self._app(scope, receive, answer)
+            send: Send = answer
+            if limits.is_public and scope["method"] == "GET":
+                send = TaggedAnswer(answer, headers.get(b"if-none-match", b""))
+            await self._app(scope, receive, send)
             return
         if not limits.reads_body:
             require_within_limit(declared_length, limits.body_bytes)

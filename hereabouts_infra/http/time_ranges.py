@@ -31,6 +31,9 @@ class TimeRange(NamedTuple):
         return now
 
 
+ALL_TIME = TimeRange(-(2**62), 2**62)
+
+
 async def _time_range(
     since: Annotated[
         AwareDatetime, Query(alias="from", openapi_examples={"example": {"value": "2026-06-01T00:00:00Z"}})
@@ -43,3 +46,16 @@ async def _time_range(
 
 
 AskedRange = Annotated[TimeRange, Depends(_time_range)]
+
+
+async def _time_filter(
+    since: Annotated[AwareDatetime | None, Query(alias="from", description="Only what ends after this.")] = None,
+    until: Annotated[AwareDatetime | None, Query(alias="to", description="Only what starts before this.")] = None,
+) -> TimeRange:
+    if since and until:
+        return await _time_range(since, until)
+    return TimeRange(to_seconds(since) if since else ALL_TIME.since, to_seconds(until) if until else ALL_TIME.until)
+
+
+TimeFilter = Annotated[TimeRange, Depends(_time_filter)]
+"""For a list. Either end may be left out."""

@@ -67,7 +67,7 @@ def show_counts(cast: Cast, backend: Remote) -> None:
     rows = []
     for field, value, matching in (("activity", "hiking", hikers), ("age", "20-39", young), ("sex", "female", women)):
         count = backend.call("GET", "stats/count", **{field: value})
-        interval = count["reason"] or f"{count['low']:,} to {count['high']:,}"
+        interval = count["reason"] if count["estimate"] is None else f"{count['low']:,} to {count['high']:,}"
         estimate = "-" if count["estimate"] is None else f"{count['estimate']:,}"
         rows.append((f"{field}={value}", estimate, interval, len(matching)))
     heading(f"Counts from {len(cast.people):,} noised profiles")

@@ -87,6 +87,13 @@ def test_histograms_tables_means_and_quantiles(sqlite_world):
         ("count?area=a1", "region"),
         ("mean?field=sex", "field"),
         ("histogram?field=shoe", "shoe"),
+        ("histogram?field=age&comunity=leeds", "comunity"),
+        ("histogram?field=activity&activity=hiking", "activity"),
+        ("table?field=age&by=sex&area=a1", "region"),
+        ("mean?field=level&age=27-33", "age"),
+        ("mean?field=age&q=0.5", "q"),
+        ("table?field=age&by=sex&level=beginner&activity=hiking&free_time=weekend_morning", "field"),
+        ("map?community=leeds", "community"),
     ],
 )
 def test_a_query_outside_the_schema_is_refused_by_name(sqlite_world, path, field):
@@ -174,7 +181,7 @@ def test_public_routes_have_cors_cache_headers_and_one_rate_limit_across_replica
         urls = [world.app_url, world.app_replica(public_requests_per_minute=40)[1]] * 25
         responses = [world.http.get(f"{url}/v1/stats/count") for url in urls]
         assert [each.status_code for each in responses] == [200] * 40 + [429] * 10
-        assert [each.headers["cache-control"] for each in responses[::49]] == ["public, max-age=300", "no-store"]
+        assert [each.headers["cache-control"] for each in responses[::49]] == ["public, no-cache", "no-store"]
         assert (responses[-1].headers["retry-after"], responses[-1].headers["access-control-allow-origin"]) == (
             "60",
             "*",
@@ -236,6 +243,28 @@ def test_the_map_is_drawn_once_a_period_across_replicas_until_its_budget_is_spen
             drawn.append(world.anyone("GET", "stats/map"))
         assert drawn[0] == drawn[1]
         assert (len(drawn[0]["features"]), drawn[0]["budget_left"]) == (2, 0)
+
+
+def add_accounts_for_a_map(world):
+    world.backend("POST", "imports/users", {"users": [{"id": f"idle{number}"} for number in range(50)]})
+
+
+def test_an_empty_map_says_why_and_too_few_members_spend_nothing(sqlite_world):
+    world = sqlite_world
+    settle(world, 3, CAFE)
+    refused = world.anyone("GET", "stats/map")
+    assert (refused["drawn_at"], refused["features"], "too few members" in refused["reason"]) == (None, [], True)
+    assert world.rows("app")["maps"] == []
+    settle(world, 150, CAFE, first=3)
+    drawn = world.anyone("GET", "stats/map")
+    assert (len(drawn["features"]), drawn["budget_left"], drawn["reason"]) == (1, 23, None)
+
+
+def test_a_map_that_is_drawn_empty_says_why(sqlite_world):
+    settle(sqlite_world, 1, CAFE)
+    add_accounts_for_a_map(sqlite_world)
+    drawn = sqlite_world.anyone("GET", "stats/map")
+    assert (drawn["features"], drawn["budget_left"], "no tile had" in drawn["reason"]) == ([], 23, True)
 
 
 def test_one_person_adds_one_to_at_most_two_tiles():

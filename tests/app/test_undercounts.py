@@ -49,6 +49,8 @@ def test_a_count_that_can_fall_short_says_so_even_after_the_schema_is_widened(da
         table = world.anyone("GET", "stats/table", field="sex", by="free_time")
         assert (histogram["may_undercount"], table["may_undercount"]) == (True, True)
         assert not any(each["reliable"] for each in histogram["bins"] + table["cells"])
+        mornings = world.anyone("GET", "stats/count", free_time="weekend_morning")
+        assert (mornings["rounded"], mornings["text"]) == (None, f"more than {mornings['more_than']:,}")
     with serving(schema_covering(6), urls, tmp_path) as world:
         assert marks(world, free_time="weekend_morning") == (True, False)
 

@@ -7,6 +7,7 @@ a table or imports a server's module: those may change, while what users see of 
 import gzip
 import json
 import os
+import re
 from functools import cache
 from pathlib import Path
 
@@ -63,8 +64,21 @@ class UpgradedWorld(World):
         changed = []
         for asked in self.expected["answers"][topic]:
             answer = self.ask(asked["who"], asked["path"])
-            changed += differences(asked["answer"], answer, f"{asked['path']} for {asked['who']}")
+            released = self._within_the_head_count(asked["path"], asked["answer"])
+            changed += differences(released, answer, f"{asked['path']} for {asked['who']}")
         return changed
+
+    def _within_the_head_count(self, path, released):
+        """The release let an interval pass the head count, where today's ends."""
+        if path.startswith(("stats/histogram", "stats/table")):
+            parts = "bins" if "bins" in released else "cells"
+            capped = [part | {"high": min(part["high"], released["total"])} for part in released[parts]]
+            return released | {parts: capped}
+        if path.startswith("stats/count?") and released["high"] is not None:
+            scope = re.findall(r"(?:community|region)=[^&]+", path)
+            head_count = self.ask("anyone", f"stats/count?{'&'.join(scope)}")["estimate"]
+            return released | {"high": min(released["high"], head_count)}
+        return released
 
 
 def differences(released, today, where):
@@ -92,6 +106,8 @@ def _is_same_value(released, today, where):
         return today == pytest.approx(released, rel=1e-9)
     if where.endswith(".reason") and isinstance(released, str) and " " in released:
         return isinstance(today, str)
+    if where.startswith("stats/count") and where.endswith(".reason") and released is None:
+        return today is None or today.startswith("too uncertain to print")  # an upgrade step in the changelog
     return today == released
 
 

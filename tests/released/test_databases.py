@@ -35,7 +35,7 @@ def all_released(count):
 
 def test_every_answer_contains_what_the_release_answered(upgraded):
     changed = [each for topic in upgraded.expected["answers"] for each in upgraded.changed_answers(topic)]
-    assert changed == []
+    assert changed == [], "\n".join(changed)
 
 
 @pytest.mark.parametrize(

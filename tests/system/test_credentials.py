@@ -6,14 +6,15 @@ import pytest
 
 from tests.app.test_events import hike
 
-PUBLIC = re.compile(r"GET (profile-schema|stats/.*)")
+PUBLIC = re.compile(r"GET (profile-schema|stats/.*|calendars/.*)")
 ALLOWED = {
     "app": [
         (r"POST deliveries", {"delivery"}),
         (r"POST users|\w+ (imports|ties|stats)/.*|GET changes|POST events/.*/waves", {"backend"}),
+        (r"\w+ communities.*", {"backend"}),
         (r"GET places|GET events", {"backend", "owner", "stranger", "invitee"}),
         (r"GET events/{event_id}(/calendar.ics)?", {"backend", "owner", "invitee"}),
-        (r"POST invitations/.*", {"backend", "invitee"}),
+        (r"POST invitations/.*|POST events/.*/join", {"backend", "invitee"}),
         (r".*", {"backend", "owner"}),
     ],
     "anonymizer": [

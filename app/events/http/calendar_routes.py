@@ -15,6 +15,7 @@ from app.users.turns import COSTLY, PUBLIC
 from hereabouts_core.social import CalendarLink
 from hereabouts_core.wire import Label
 from hereabouts_infra.http.openapi import answer_example, problems
+from hereabouts_infra.http.query_parameters import ANY_PARAMETERS
 
 router = APIRouter(prefix="/v1", tags=["calendars"], responses=problems(404))
 
@@ -67,7 +68,9 @@ def revoke_calendar_link(call: Caller, user_id: UserInPath) -> None:
         calendar_links.revoke(connection, member)
 
 
-@router.get("/calendars/{secret}/calendar.ics", response_class=Calendar, responses=_FILE, dependencies=[PUBLIC])
+@router.get(
+    "/calendars/{secret}/calendar.ics", response_class=Calendar, responses=_FILE, dependencies=[PUBLIC, ANY_PARAMETERS]
+)
 def get_linked_calendar(server: Anyone, secret: Secret) -> Response:
     """A member's calendar, for whoever has its secret address."""
     with server.database.read() as connection:

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 
 from app.events import access, inviting, naming, seats, store, views
 from app.events.access import EventId
@@ -12,7 +12,7 @@ from app.friends import block_rule
 from app.users.auth import Call, Caller, UserInPath
 from app.users.tables import users
 from app.users.turns import COSTLY
-from hereabouts_core.social import Invitation, Other
+from hereabouts_core.social import Invitation, InvitationStatus, Other
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict, Forbidden, NotFound
 from hereabouts_infra.http.openapi import example, problems
@@ -20,6 +20,7 @@ from hereabouts_infra.http.pages import Paging
 
 router = APIRouter(prefix="/v1", tags=["invitations"], responses=problems(401, 403, 404))
 
+StatusFilter = Annotated[InvitationStatus | None, Query(description="Only those with this status.")]
 InvitationId = Annotated[
     Label,
     Path(description="The `id` of an item from a list of invitations.", examples=["c41d7e02a96b4f58b3e0d7a15f2c8b64"]),
@@ -27,14 +28,16 @@ InvitationId = Annotated[
 
 
 @router.get("/events/{event_id}/invitations")
-def list_event_invitations(call: Caller, event_id: EventId, paging: Paging) -> Page[InvitationDetail]:
+def list_event_invitations(
+    call: Caller, event_id: EventId, paging: Paging, status: StatusFilter = None
+) -> Page[InvitationDetail]:
     """The backend key sees every invitation. A host sees those who accepted, never who was shortlisted."""
     event = access.organized(call, event_id)
     now = call.server.clock()
     with call.server.database.snapshot() as connection:
         if call.user is None:
-            return views.invitations_for_the_backend(connection, event, paging, now)
-        return views.replies_for_a_host(connection, call.user, event, paging, now)
+            return views.invitations_for_the_backend(connection, event, paging, now, status)
+        return views.replies_for_a_host(connection, call.user, event, paging, now, status)
 
 
 @router.post("/events/{event_id}/invitations", status_code=204, responses=problems(409), dependencies=[COSTLY])
@@ -79,9 +82,11 @@ def list_attendees(call: Caller, event_id: EventId, paging: Paging) -> Page[Othe
 
 
 @router.get("/users/{user_id}/invitations")
-def list_user_invitations(call: Caller, user_id: UserInPath, paging: Paging) -> Page[Invitation]:
+def list_user_invitations(
+    call: Caller, user_id: UserInPath, paging: Paging, status: StatusFilter = None
+) -> Page[Invitation]:
     """Newest first. The device shows only those whose requirements its owner truly meets."""
-    return views.received(call.server.database, call.acting_for(user_id), paging, call.server.clock())
+    return views.received(call.server.database, call.acting_for(user_id), paging, call.server.clock(), status)
 
 
 @router.post("/invitations/{invitation_id}/accept", responses=problems(409))

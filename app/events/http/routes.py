@@ -1,6 +1,7 @@
 from dataclasses import replace
 from typing import Annotated
 
+import sqlalchemy as sa
 from fastapi import APIRouter, Header, Query
 
 from app.events import access, idempotency, inviting, lifecycle, naming, previews, store, views
@@ -12,11 +13,12 @@ from app.stats.snapshots import SnapshotCache
 from app.users.auth import Backend, Call, Caller
 from app.users.turns import COSTLY
 from hereabouts_core.hosting import EventChange, NewEvent
-from hereabouts_core.social import Event
+from hereabouts_core.social import Event, EventStatus
 from hereabouts_core.wire import Label, Page, UserId
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.openapi import example, problems
 from hereabouts_infra.http.pages import Paging
+from hereabouts_infra.http.time_ranges import TimeFilter
 
 router = APIRouter(prefix="/v1/events", tags=["events"], responses=problems(401, 403, 404))
 
@@ -75,13 +77,21 @@ def create_event(call: Caller, body: Annotated[NewEvent, example(_AN_EVENT)], ke
 def list_events(
     call: Caller,
     paging: Paging,
+    during: TimeFilter,
     organizer_id: Annotated[UserId | None, Query(description="Only those that this user organizes.")] = None,
     host_id: Annotated[UserId | None, Query(description="Only those that this user hosts in any way.")] = None,
     community: Annotated[Label | None, Query(description="Only this community's.")] = None,
     series_id: Annotated[Label | None, Query(description="Only this series' occurrences, earliest first.")] = None,
+    status: Annotated[EventStatus | None, Query(description="Only those with this status.")] = None,
 ) -> Page[Event]:
     """Newest first. The backend key may list everyone's, and a user's token those that the user hosts."""
-    where = []
+    now = call.server.clock()
+    where = [
+        events.c.ends_at > sa.literal(during.since, sa.BigInteger),
+        events.c.starts_at < sa.literal(during.until, sa.BigInteger),
+    ]
+    if status:
+        where.append(store.event_status(now) == status)
     if organizer_id:
         where.append(events.c.organizer == call.acting_for(organizer_id, "organizer_id").member)
     host = call.acting_for(host_id, "host_id") if host_id else call.user
@@ -92,7 +102,7 @@ def list_events(
     if series_id:
         where.append(events.c.series_id == series_id)
     with call.server.database.read() as connection:
-        return views.event_page(connection, call.user, paging, call.server.clock(), *where, newest=series_id is None)
+        return views.event_page(connection, call.user, paging, now, *where, newest=series_id is None)
 
 
 @router.get("/{event_id}")
