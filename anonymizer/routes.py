@@ -40,6 +40,7 @@ from hereabouts_core.devices import (
 from hereabouts_core.wire import Answer, Body, Deleted, Label, Page, Receipt, to_time
 from hereabouts_infra.http.batches import Unchecked, validate_items_or_refuse
 from hereabouts_infra.http.openapi import example, problems
+from hereabouts_infra.http.pages import ONE_PAGE
 from hereabouts_infra.http.time_ranges import AskedRange
 from hereabouts_infra.runtime.tokens import digest
 
@@ -106,7 +107,7 @@ def enrol_device(
     return enrolment.enrol(server, credential, asked, asked.name)
 
 
-@router.get("/devices", tags=["devices"])
+@router.get("/devices", dependencies=[ONE_PAGE], tags=["devices"])
 def list_devices(server: auth.Server, device: auth.Device) -> Page[DeviceView]:
     with server.database.read() as connection:
         return Page(items=devices.of_person(connection, device))

@@ -19,7 +19,7 @@ from hereabouts_core.social import MembershipView
 from hereabouts_core.wire import Label, Page
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.openapi import example, problems
-from hereabouts_infra.http.pages import Paging, PagingByName
+from hereabouts_infra.http.pages import ONE_PAGE, Paging, PagingByName
 
 router = APIRouter(prefix="/v1", tags=["communities"], responses=problems(401, 403, 404))
 
@@ -79,7 +79,7 @@ def remove_member(server: Backend, community: CommunityInPath, user_id: UserInPa
         leaving.remove(connection, member, community, server.clock())
 
 
-@router.get("/users/{user_id}/communities")
+@router.get("/users/{user_id}/communities", dependencies=[ONE_PAGE])
 def list_user_communities(call: Caller, user_id: UserInPath) -> Page[MembershipView]:
     """By name, all in one page."""
     member = call.acting_for(user_id).member

@@ -9,6 +9,7 @@ from hereabouts_core.wire import Label, Page
 from hereabouts_infra.db.locks import lock
 from hereabouts_infra.http.errors import Conflict
 from hereabouts_infra.http.openapi import problems
+from hereabouts_infra.http.pages import ONE_PAGE
 
 router = APIRouter(prefix="/v1/users", tags=["users"], responses=problems(401, 403, 404))
 
@@ -31,7 +32,7 @@ def issue_user_token(call: Caller, user_id: UserInPath) -> UserToken:
         return store.issue_token(connection, member, user_id, call.server.clock())
 
 
-@router.get("/{user_id}/tokens")
+@router.get("/{user_id}/tokens", dependencies=[ONE_PAGE])
 def list_user_tokens(call: Caller, user_id: UserInPath) -> Page[TokenView]:
     member = call.acting_for(user_id).member
     with call.server.database.read() as connection:

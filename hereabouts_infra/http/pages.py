@@ -122,3 +122,13 @@ async def _name_page_request(
 
 
 PagingByName = Annotated[NamePageRequest, Depends(_name_page_request)]
+
+
+async def _one_page(
+    limit: Annotated[int, Query(ge=1, le=MOST_ITEMS, description="This short list always comes whole.")] = MOST_ITEMS,
+) -> None:
+    """Clients send `limit` to every list."""
+
+
+ONE_PAGE = Depends(_one_page)
+"""For the `dependencies` of a list that has no second page."""

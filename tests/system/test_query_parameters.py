@@ -76,3 +76,15 @@ def test_events_and_invitations_are_filtered_by_the_status_that_they_show(world)
 
     between = world.backend.items("events", **{"from": rfc3339(NOON + 3 * DAY), "to": rfc3339(starts[2])})
     assert [each["id"] for each in between] == [events[1]["id"]]
+
+
+def test_every_list_takes_the_limit_that_clients_send(sqlite_world):
+    world = sqlite_world
+    takes_limit = {}
+    for url in (world.app_url, world.at_anonymizer(None).url):
+        for path, methods in world.http.get(f"{url}/openapi.json").json()["paths"].items():
+            operation = methods.get("get", {"responses": {}})
+            if re.search(r"schemas/\w+Page'", str(operation["responses"])):
+                takes_limit[path] = "limit" in [each["name"] for each in operation.get("parameters", ())]
+    assert takes_limit["/v1/devices"]
+    assert [path for path, takes in takes_limit.items() if not takes] == []
