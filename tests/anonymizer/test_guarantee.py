@@ -349,13 +349,27 @@ def no_journal():
         (crowds_of_three, "exposed"),
         (no_own_places, "exposed"),
         (forgotten_ranges, "came back"),
-        (no_journal, "came back"),
     ],
 )
 def test_the_invariants_notice_each_weakened_rule(sqlite_world, tmp_path, weakening, complaint):
     options = settings(max_examples=40, stateful_step_count=30, phases=["generate"], report_multiple_bugs=False)
     with weakening(), pytest.raises(AssertionError, match=complaint):
         run_state_machine_as_test(lambda: Guarantee(sqlite_world, Counter(), tmp_path), settings=options)
+
+
+def test_the_invariants_notice_a_restore_without_the_journal(sqlite_world, tmp_path):
+    """Its steps are given, since a short random run need not erase someone between a backup and its restore."""
+
+    def erase_and_restore():
+        machine = Guarantee(sqlite_world, Counter(), tmp_path)
+        machine.enrol_everyone(ks=[3] * 6)
+        machine.erase(slot=0, at_the_app=True)
+        machine.restore(parties=PARTIES)
+        machine.what_was_deleted_stays_deleted()
+
+    erase_and_restore()
+    with no_journal(), pytest.raises(AssertionError, match="came back"):
+        erase_and_restore()
 
 
 def test_with_every_upload_on_time_the_service_equals_the_file_command(sqlite_world, tmp_path):
