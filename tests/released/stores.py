@@ -88,7 +88,7 @@ def differences(released, today, where):
             # A cell is estimated better today, so it need only lie in the release's interval.
             if not released["low"] <= today["estimate"] <= released["high"]:
                 yield f"{where} was {released!r} and is {today!r}"
-            released = {name: value for name, value in released.items() if name not in ("estimate", "low", "high")}
+            released = {name: value for name, value in released.items() if name != "estimate"}
         for name, value in released.items():
             if name in today:
                 yield from differences(value, today[name], f"{where}.{name}")
